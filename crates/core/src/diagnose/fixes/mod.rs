@@ -1,0 +1,64 @@
+//! Ways out. Each is applied to the snapshot and solved again, with the model of Ray's placer, before it is offered.
+
+mod capacity;
+mod grow_group;
+mod placer;
+mod rewrite;
+
+pub use capacity::add_nodes;
+pub use placer::guide_placer;
+pub use rewrite::{for_misfit, rewrite, working};
+
+use super::ladder::Ladder;
+use super::rooms::Rung;
+use super::{Cause, Finding, Severity};
+
+/// A report longer than this is not read to the end, and each of these fixes takes many searches.
+const MOST_FINDINGS: usize = 32;
+
+/// Adds the fixes that serve all of a finding's demands at once.
+pub fn add_shared(ladder: &Ladder, findings: &mut [Finding]) {
+    for finding in
+        findings.iter_mut().filter(|finding| finding.severity > Severity::Note).take(MOST_FINDINGS)
+    {
+        let Some(first) = finding.waiting.first().map(|&index| &ladder.snapshot.demands[index])
+        else {
+            continue;
+        };
+        let fixes = match finding.cause {
+            Cause::OutgrowsBundle { group: Some(group), .. } => {
+                vec![grow_group::fix(ladder, group)]
+            }
+            _ if first.inside.is_some() => continue,
+            Cause::IdleReservation { wholly: true } => {
+                vec![capacity::remove_groups(ladder, finding)]
+            }
+            Cause::IdleReservation { .. }
+            | Cause::Busy
+            | Cause::Fragmented
+            | Cause::FractionalSplit { .. }
+            | Cause::ReplicaCap
+            | Cause::Deadlock
+                if finding.fixes.is_empty() =>
+            {
+                let ending = capacity::end_work(ladder, &first.request, &finding.holders);
+                vec![ending, add_nodes(ladder, &first.request, ladder.rooms.at(Rung::Free))]
+            }
+            _ => continue,
+        };
+        finding.fixes.extend(fixes.into_iter().flatten());
+    }
+}
+
+/// The least number in `1..=most` for which `works` holds, given that it then holds for all larger ones.
+fn least(most: u64, works: impl Fn(u64) -> bool) -> Option<u64> {
+    let (mut fails, mut holds) = (0, most);
+    if most == 0 || !works(most) {
+        return None;
+    }
+    while holds - fails > 1 {
+        let middle = fails + (holds - fails) / 2;
+        if works(middle) { holds = middle } else { fails = middle }
+    }
+    Some(holds)
+}

@@ -1,0 +1,56 @@
+//! Merges findings that say the same about different demands, and orders the report.
+
+use std::cmp::Reverse;
+use std::collections::HashMap;
+
+use super::Finding;
+use crate::model::Snapshot;
+
+/// `behind` pairs a demand with the pending group's demand that it waits for.
+pub fn fold(
+    snapshot: &Snapshot,
+    findings: Vec<Finding>,
+    behind: &[(usize, usize)],
+) -> Vec<Finding> {
+    // Longest waiting first, so that a merged finding's proof is about the demand that it lists first.
+    let seniority = |index: &usize| {
+        let demand = &snapshot.demands[*index];
+        (
+            demand.since(),
+            Reverse(demand.request.total()),
+            &demand.request,
+            demand.kind,
+            &demand.inside,
+        )
+    };
+    let mut findings = findings;
+    findings.sort_by_cached_key(|finding| {
+        (finding.waiting.is_empty(), finding.waiting.first().map(seniority))
+    });
+
+    let mut folded: Vec<Finding> = Vec::new();
+    let mut places = HashMap::new();
+    for finding in findings {
+        let (cause, scarce) = (finding.cause.clone(), finding.scarce.clone());
+        let key = (cause, finding.severity, scarce, finding.holders.clone(), finding.fixes.clone());
+        match *places.entry(key).or_insert(folded.len()) {
+            place if place == folded.len() => folded.push(finding),
+            place => folded[place].waiting.extend(finding.waiting),
+        }
+    }
+
+    let mut followers: HashMap<usize, Vec<usize>> = HashMap::new();
+    behind.iter().for_each(|&(demand, group)| followers.entry(group).or_default().push(demand));
+    for finding in &mut folded {
+        finding.waiting.dedup();
+        finding.behind = finding
+            .waiting
+            .iter()
+            .filter_map(|group| followers.get(group))
+            .flatten()
+            .copied()
+            .collect();
+    }
+    folded.sort_by_key(|finding| (Reverse(finding.severity), finding.cause.code()));
+    folded
+}

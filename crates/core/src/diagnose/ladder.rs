@@ -1,0 +1,120 @@
+use std::borrow::Cow;
+use std::cell::OnceCell;
+use std::collections::HashMap;
+
+use super::deadlock::Stuck;
+use super::growth::{Growth, Prospect};
+use super::holds::Holder;
+use super::rooms::{Rooms, Rung, Unexplained};
+use super::{Cause, Finding, Severity, Unsettled, blocked, names, never, patience, ready};
+use crate::model::{Demand, GroupState, Kind, Millis, Request, Snapshot};
+use crate::place::{self, Fit, Prediction, Room};
+
+/// Everything that one diagnosis shares between demands.
+pub struct Ladder<'a> {
+    pub snapshot: &'a Snapshot,
+    pub rooms: Rooms<'a>,
+    pub growth: Growth,
+    /// Indexes into the snapshot's groups, by id.
+    pub groups: HashMap<&'a str, usize>,
+    stuck: OnceCell<Stuck>,
+    steps: u64,
+}
+
+impl<'a> Ladder<'a> {
+    pub fn new(snapshot: &'a Snapshot, steps: u64) -> Self {
+        Self {
+            snapshot,
+            rooms: Rooms::new(snapshot),
+            growth: Growth::new(snapshot),
+            groups: snapshot
+                .groups
+                .iter()
+                .enumerate()
+                .map(|(index, group)| (group.id.as_str(), index))
+                .collect(),
+            stuck: OnceCell::new(),
+            steps,
+        }
+    }
+
+    pub fn solve(&self, request: &Request, room: &Room) -> Fit {
+        place::solve(request, room, self.steps)
+    }
+
+    pub fn predict(&self, request: &Request, room: &Room) -> Prediction {
+        place::predict(request, room, self.steps)
+    }
+
+    /// Anything but a proven no.
+    pub fn may_fit(&self, request: &Request, rung: Rung) -> bool {
+        !self.solve(request, self.rooms.at(rung)).is_no()
+    }
+
+    pub fn stuck(&self) -> &Stuck {
+        self.stuck.get_or_init(|| Stuck::find(self))
+    }
+
+    pub fn has_waited(&self, demand: &Demand, limit: Millis) -> bool {
+        patience::exceeds(self.snapshot.age(demand.since()), limit)
+    }
+
+    /// The causes for a demand outside any group.
+    pub fn explain(&self, demand: &Demand) -> Vec<Finding> {
+        let emptied = self.emptied_for(demand);
+        if let Fit::No(proof) = self.solve(&demand.request, &emptied) {
+            return self.explain_by_scaling(demand, &emptied, proof);
+        }
+        match self.solve(&demand.request, self.rooms.at(Rung::Free)) {
+            Fit::No(proof) => blocked::explain(self, demand, proof),
+            fit => vec![ready::explain(self, demand, fit)],
+        }
+    }
+
+    fn explain_by_scaling(
+        &self,
+        demand: &Demand,
+        emptied: &Room,
+        proof: place::Proof,
+    ) -> Vec<Finding> {
+        let scaled = emptied.with(self.growth.unlimited());
+        let prospect = if names::any_misspelled(self, &demand.request, &scaled) {
+            Prospect::None
+        } else {
+            self.growth.prospect(self, demand, emptied)
+        };
+        let with_proof = |cause, severity| Finding {
+            proof: Some(proof.clone()),
+            ..Finding::new(cause, severity)
+        };
+        match prospect {
+            Prospect::None => never::explain(self, demand, &scaled),
+            Prospect::NotInferable => never::explain(self, demand, emptied),
+            Prospect::Unanswered => {
+                vec![with_proof(Cause::NeedMoreInput(Unsettled::NodeTypes), Severity::Warning)]
+            }
+            Prospect::Found(cause @ Cause::ScaleLimit { likely: true, .. }) => {
+                let mut findings = never::explain(self, demand, emptied);
+                findings.push(Finding::new(cause, Severity::Error));
+                findings
+            }
+            Prospect::Found(cause @ Cause::NodeStarting { .. }) => {
+                vec![with_proof(cause, Severity::Note)]
+            }
+            Prospect::Found(cause) => vec![with_proof(cause, Severity::Error)],
+        }
+    }
+
+    /// A group that lost a node keeps its other bundles whatever else ends.
+    fn emptied_for(&self, demand: &Demand) -> Cow<'_, Room> {
+        let own = demand.waiters.first().filter(|_| demand.kind == Kind::Group);
+        match own.and_then(|waiter| self.groups.get(waiter.id.as_deref()?)) {
+            Some(&own) if self.snapshot.groups[own].state == GroupState::Rescheduling => {
+                Cow::Owned(self.rooms.keeping(Unexplained::GOES, |hold, name| {
+                    hold.resources.get(name).when(hold.holder == Holder::Group(own))
+                }))
+            }
+            _ => Cow::Borrowed(self.rooms.at(Rung::Emptied)),
+        }
+    }
+}

@@ -1,0 +1,48 @@
+//! Turns fits into findings.
+//!
+//! Each demand climbs a ladder of ever larger rooms: what is free, that plus idle reservations, the cluster
+//! emptied, and the cluster scaled. The first rung that is not a no, with the proof from the rung before it,
+//! gives the cause.
+
+mod blocked;
+mod deadlock;
+mod finding;
+mod fixes;
+mod fold;
+mod growth;
+mod holds;
+mod inside;
+mod ladder;
+mod names;
+mod never;
+mod patience;
+mod ready;
+mod rooms;
+mod standing;
+
+pub use finding::{Cause, Change, Code, Finding, Fix, Outlook, Severity, Unsettled};
+pub use holds::Holder;
+
+use crate::model::Snapshot;
+use ladder::Ladder;
+
+/// Why each demand waits, worst first. `steps` is the budget of each single search.
+pub fn diagnose(snapshot: &Snapshot, steps: u64) -> Vec<Finding> {
+    let ladder = Ladder::new(snapshot, steps);
+    let mut findings = standing::findings(snapshot);
+    let mut behind = Vec::new();
+    for (index, demand) in snapshot.demands.iter().enumerate() {
+        let causes = if demand.inside.is_none() {
+            ladder.explain(demand)
+        } else {
+            let (causes, group) = inside::explain(&ladder, demand);
+            behind.extend(group.map(|group| (index, group)));
+            causes
+        };
+        findings
+            .extend(causes.into_iter().map(|finding| Finding { waiting: vec![index], ..finding }));
+    }
+    let mut findings = fold::fold(snapshot, findings, &behind);
+    fixes::add_shared(&ladder, &mut findings);
+    findings
+}

@@ -1,0 +1,149 @@
+//! Causes for a demand that would not fit even an empty cluster.
+//!
+//! Each cause found is taken out of the request, which is then solved again, so that all of them are reported.
+
+use super::ladder::Ladder;
+use super::{Cause, Change, Finding, Severity, fixes, names};
+use crate::model::resource::{self, BUILT_IN};
+use crate::model::{Bundle, Constraint, Demand, Kind, Request, Selector, Strategy};
+use crate::place::{Fit, Proof, Room};
+
+pub fn explain(ladder: &Ladder, demand: &Demand, room: &Room) -> Vec<Finding> {
+    let (mut findings, mut rest) = by_name(ladder, demand, room);
+    while let Fit::No(proof) = ladder.solve(&rest, room) {
+        let (cause, relaxed) = classify(ladder, &rest, room, &proof);
+        let mut finding = Finding::new(cause, Severity::Error);
+        finding.scarce = proof.lacks().iter().map(|lack| lack.resource.clone()).collect();
+        // A rewrite is offered only if it cures everything, so it is solved from the request as it was asked.
+        finding.fixes = fixes::for_misfit(ladder, &demand.request, &proof, room);
+        finding.proof = Some(proof);
+        findings.push(finding);
+        let Some(relaxed) = relaxed else { break };
+        rest = relaxed;
+    }
+    findings
+}
+
+/// Findings for the names that no node has, and the request with those names corrected or left out.
+pub fn by_name(ladder: &Ladder, demand: &Demand, room: &Room) -> (Vec<Finding>, Request) {
+    let mut findings = Vec::new();
+    let mut request = demand.request.clone();
+    let misspelled = names::missing(ladder, &request, room).misspelled;
+    if !misspelled.is_empty() {
+        if demand.kind == Kind::Group {
+            request = names::with_extras_as_bundles(&request);
+        }
+        request = names::respelled(&request, &misspelled);
+        let fixes = vec![fixes::rewrite(ladder, Change::Respell, request.clone())];
+        findings.push(Finding {
+            fixes,
+            ..Finding::new(Cause::MisspelledResource { names: misspelled }, Severity::Error)
+        });
+    }
+
+    let missing = names::missing(ladder, &request, room);
+    let without = |request: &Request, names: &[String]| {
+        request.with_resources(|resources| {
+            resources.only(|name| !names.iter().any(|dropped| dropped == name))
+        })
+    };
+    let dropping = |names: &[String]| {
+        // Work cannot do without its CPUs or GPUs.
+        let is_tag =
+            |name: &String| !BUILT_IN.contains(&name.as_str()) && !resource::is_per_device(name);
+        names
+            .iter()
+            .all(is_tag)
+            .then(|| fixes::working(ladder, Change::DropResource, without(&request, names)))?
+    };
+    let adding = || fixes::add_nodes(ladder, &request, room);
+    let mut report =
+        |cause, fixes| findings.push(Finding { fixes, ..Finding::new(cause, Severity::Error) });
+    if !missing.accelerators.is_empty() {
+        let switch = |offered: &String| {
+            let names: Vec<_> =
+                missing.accelerators.iter().map(|asked| (asked.clone(), offered.clone())).collect();
+            fixes::working(ladder, Change::SwitchAccelerator, names::respelled(&request, &names))
+        };
+        let fixes = missing.offered.iter().filter_map(switch).chain(adding()).collect();
+        report(
+            Cause::WrongAccelerator {
+                asked: missing.accelerators.clone(),
+                offered: missing.offered,
+            },
+            fixes,
+        );
+    }
+    if !missing.unknown.is_empty() {
+        let fixes = adding().into_iter().chain(dropping(&missing.unknown)).collect();
+        report(Cause::UnknownResource { names: missing.unknown.clone() }, fixes);
+    }
+    if !missing.pins.is_empty() {
+        report(
+            Cause::MissingNode { pins: missing.pins.clone() },
+            dropping(&missing.pins).into_iter().collect(),
+        );
+    }
+    (findings, without(&request, &[missing.accelerators, missing.unknown, missing.pins].concat()))
+}
+
+/// The cause that a proof shows, and the request without that cause if others could hide behind it.
+fn classify(
+    ladder: &Ladder,
+    request: &Request,
+    room: &Room,
+    proof: &Proof,
+) -> (Cause, Option<Request>) {
+    let blamed = |name: &str| proof.lacks().iter().any(|lack| lack.resource == name);
+    let unblamed =
+        || Some(request.with_resources(|resources| resources.only(|name| !blamed(name))));
+    match proof {
+        Proof::NoNodeMatches(bundle) => {
+            let constraints = unmet(bundle, room);
+            let cause = match constraints.iter().find(|constraint| constraint.is_node_pin()) {
+                Some(pin) if constraints.len() == 1 => {
+                    Cause::MissingNode { pins: pin.values.iter().cloned().collect() }
+                }
+                _ => Cause::LabelMismatch { constraints },
+            };
+            let relax = |other: &Bundle| match other.selectors == bundle.selectors {
+                true => Bundle::from(other.resources.clone()),
+                false => other.clone(),
+            };
+            (cause, Some(request.with_bundles(request.bundles.iter().map(relax).collect())))
+        }
+        Proof::TooLarge { .. } => (Cause::ExceedsNode, unblamed()),
+        Proof::Short(_) => (Cause::ExceedsCluster, unblamed()),
+        Proof::TooFewNodes { .. } => (Cause::TooFewNodes, None),
+        _ if !ladder.solve(request, &room.with_devices_pooled()).is_no() => {
+            (Cause::FractionalSplit { likely: false }, None)
+        }
+        Proof::NoDomain(key) if !has_label(room, key) => {
+            let constraints =
+                vec![Constraint { key: key.clone(), negated: false, values: Default::default() }];
+            (
+                Cause::LabelMismatch { constraints },
+                Some(Request { same_label: None, ..request.clone() }),
+            )
+        }
+        _ if request.strategy == Strategy::StrictPack && request.same_label.is_none() => {
+            (Cause::ExceedsNode, None)
+        }
+        _ => (Cause::ExceedsCluster, None),
+    }
+}
+
+/// The constraints that no node meets on their own or, if there are none, all those of the first selector.
+pub fn unmet(bundle: &Bundle, room: &Room) -> Vec<Constraint> {
+    let constraints =
+        || bundle.selectors.iter().take(1).flat_map(|Selector(constraints)| constraints).cloned();
+    let is_met = |constraint: &Constraint| {
+        room.hosts.iter().flat_map(|host| &host.labels).any(|l| constraint.matches(l))
+    };
+    let alone: Vec<Constraint> = constraints().filter(|constraint| !is_met(constraint)).collect();
+    if alone.is_empty() { constraints().collect() } else { alone }
+}
+
+fn has_label(room: &Room, key: &str) -> bool {
+    room.hosts.iter().any(|host| host.labels.as_ref().is_none_or(|labels| labels.contains_key(key)))
+}

@@ -1,0 +1,18 @@
+//! How long something may last before it means anything.
+
+use crate::model::Millis;
+
+/// Ray's sums and tables lag each other by a second or two.
+pub const REPORT_LAG: Millis = 3_000;
+/// A group is usually made a moment before its workers.
+pub const SETTLING: Millis = 10_000;
+/// Four rounds of Ray's autoscaler.
+pub const AUTOSCALER_ROUNDS: Millis = 20_000;
+pub const LONG: Millis = 120_000;
+/// Ray gives up on a runtime environment after this long, and a launch failure this old is history.
+pub const VERY_LONG: Millis = 600_000;
+
+/// An unknown age counts as long enough: someone had time to paste it.
+pub fn exceeds(age: Option<Millis>, limit: Millis) -> bool {
+    age.is_none_or(|age| age >= limit)
+}

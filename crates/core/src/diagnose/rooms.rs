@@ -1,0 +1,269 @@
+//! The room that there would be if only some holders stayed.
+
+use std::cell::OnceCell;
+use std::collections::{BTreeMap, BTreeSet};
+use std::rc::Rc;
+
+use super::holds::{self, Hold, Holder};
+use crate::model::{Amount, Bounds, Inventory, Labels, Snapshot, Stock, Table, Unlisted, resource};
+use crate::place::{Host, Piece, Pool, Room, Site};
+
+#[derive(Clone, Copy)]
+pub enum Rung {
+    Free,
+    /// Groups without a tenant are gone.
+    IdleFreed,
+    /// So is every unused part of a group.
+    UnusedFreed,
+    /// Tasks and trials have ended.
+    PassingEnded,
+    /// Only groups without a tenant stay.
+    OnlyIdle,
+    Emptied,
+}
+
+/// What becomes of use that no known holder explains: all of it in a paste, and live, tasks too new to be listed.
+#[derive(Clone, Copy)]
+pub struct Unexplained {
+    pub use_stays: bool,
+    pub idle_stays: bool,
+}
+
+impl Unexplained {
+    pub const STAYS: Self = Self { use_stays: true, idle_stays: true };
+    pub const GOES: Self = Self { use_stays: false, idle_stays: false };
+}
+
+pub struct Rooms<'a> {
+    snapshot: &'a Snapshot,
+    pub holds: Vec<Hold<'a>>,
+    /// Indexes into `holds`, by node.
+    holds_on: Vec<Vec<usize>>,
+    labels: Vec<Option<Rc<Labels>>>,
+    /// The per-device resources of which some work is known to use a fraction.
+    fractions: BTreeSet<&'a str>,
+    rungs: [OnceCell<Room>; 6],
+}
+
+impl<'a> Rooms<'a> {
+    pub fn new(snapshot: &'a Snapshot) -> Self {
+        let holds = holds::all(snapshot);
+        let mut holds_on = vec![Vec::new(); snapshot.nodes.len()];
+        for (index, node) in
+            holds.iter().enumerate().filter_map(|(index, hold)| Some((index, hold.node?)))
+        {
+            holds_on[node].push(index);
+        }
+        let asked = snapshot
+            .demands
+            .iter()
+            .flat_map(|demand| &demand.request.bundles)
+            .map(|b| &b.resources);
+        let shapes = asked.chain(snapshot.work.iter().map(|work| &work.resources));
+        let fractions =
+            shapes.flat_map(|shape| shape.iter()).filter(|(_, amount)| !amount.is_whole());
+        Self {
+            snapshot,
+            holds,
+            holds_on,
+            labels: snapshot.nodes.iter().map(|node| node.labels.clone().map(Rc::new)).collect(),
+            fractions: fractions.map(|(name, _)| name).collect(),
+            rungs: Default::default(),
+        }
+    }
+
+    pub fn at(&self, rung: Rung) -> &Room {
+        self.rungs[rung as usize].get_or_init(|| {
+            let all_if =
+                |stays: bool, hold: &Hold, name: &str| hold.resources.get(name).when(stays);
+            let wholly_idle = self.reservations_are_wholly_idle();
+            match rung {
+                Rung::Free => {
+                    self.keeping(Unexplained::STAYS, |hold, name| hold.resources.get(name))
+                }
+                Rung::IdleFreed => {
+                    let unexplained = Unexplained { use_stays: true, idle_stays: !wholly_idle };
+                    self.keeping(unexplained, |hold, name| all_if(!hold.is_idle, hold, name))
+                }
+                Rung::UnusedFreed => {
+                    let unexplained = Unexplained { use_stays: true, idle_stays: false };
+                    self.keeping(unexplained, |hold, name| {
+                        hold.resources.get(name) - hold.unused.get(name)
+                    })
+                }
+                Rung::PassingEnded => self
+                    .keeping(self.unexplained_once_tasks_end(), |hold, name| {
+                        all_if(!hold.is_passing, hold, name)
+                    }),
+                Rung::OnlyIdle => {
+                    let unexplained = Unexplained { use_stays: false, idle_stays: wholly_idle };
+                    self.keeping(unexplained, |hold, name| all_if(hold.is_idle, hold, name))
+                }
+                Rung::Emptied => self.keeping(Unexplained::GOES, |_, _| Amount::ZERO),
+            }
+        })
+    }
+
+    /// With every actor and group listed, whatever else holds resources is a task.
+    pub fn unexplained_once_tasks_end(&self) -> Unexplained {
+        let all_listed =
+            self.snapshot.shows_all(Table::Actors) && self.snapshot.shows_all(Table::Groups);
+        if all_listed { Unexplained::GOES } else { Unexplained::STAYS }
+    }
+
+    /// What is free now, plus what these holders have.
+    pub fn without(&self, holders: &[Holder]) -> Room {
+        let gone: BTreeSet<_> = holders.iter().collect();
+        self.keeping(Unexplained::STAYS, |hold, name| {
+            hold.resources.get(name).when(!gone.contains(&hold.holder))
+        })
+    }
+
+    /// `kept` says how much of a resource a holder keeps.
+    pub fn keeping(&self, unexplained: Unexplained, kept: impl Fn(&Hold, &str) -> Amount) -> Room {
+        let snapshot = self.snapshot;
+        let free = |stock: Stock, name: &str, holds: &mut dyn Iterator<Item = &Hold>| {
+            let (mut held, mut staying, mut unused) = (Amount::ZERO, Amount::ZERO, Amount::ZERO);
+            for hold in holds {
+                held += hold.resources.get(name);
+                staying += kept(hold, name);
+                unused += hold.unused.get(name);
+            }
+            let idle = if snapshot.shows_all(Table::Groups) {
+                Bounds::ZERO
+            } else {
+                stock.idle - unused.into()
+            };
+            let ceiling = stock.total
+                - staying.into()
+                - if unexplained.idle_stays { idle } else { Bounds::ZERO };
+            let freed = stock.free
+                + (held - staying).into()
+                + if unexplained.idle_stays { Bounds::ZERO } else { idle };
+            let most = Bounds::exactly(ceiling.at_most);
+            if unexplained.use_stays { freed.min(most) } else { ceiling }.max(stock.free)
+        };
+        let sum_names = || snapshot.sums.iter().flat_map(|sums| sums.stocks.keys());
+        let mut sums = BTreeMap::new();
+        let mut totals = BTreeMap::new();
+        for name in sum_names() {
+            let stock = snapshot.stock(name);
+            sums.insert(name.clone(), free(stock, name, &mut self.holds.iter()));
+            totals.insert(name.as_str(), stock.total);
+        }
+
+        let places = self.places();
+        let mut figures: Vec<BTreeMap<&str, (Bounds, Bounds)>> = (places.iter())
+            .map(|&(site, inventory)| {
+                let figure = |name: &'a String| {
+                    let stock = inventory.stock(name);
+                    let here = self.holds_at(site).iter().map(|&index| &self.holds[index]);
+                    (name.as_str(), (stock.total, free(stock, name, &mut here.into_iter())))
+                };
+                inventory.stocks.keys().chain(sum_names()).map(figure).collect()
+            })
+            .collect();
+        for (name, &sum) in &sums {
+            share_out(
+                totals[name.as_str()],
+                figures.iter_mut().filter_map(|f| Some(&mut f.get_mut(name.as_str())?.0)),
+            );
+            share_out(
+                sum,
+                figures.iter_mut().filter_map(|f| Some(&mut f.get_mut(name.as_str())?.1)),
+            );
+        }
+
+        let host = |(&(site, inventory), figures): (
+            &(Site, &Inventory),
+            BTreeMap<&str, (Bounds, Bounds)>,
+        )| {
+            let pool = |(name, (total, free)): (&str, (Bounds, Bounds))| {
+                let piece = |&index: &usize| {
+                    let hold = &self.holds[index];
+                    Piece { amount: kept(hold, name), device: self.device_of(hold, name) }
+                };
+                // The unlisted nodes' figure is their sum, and any one of them may have none of it.
+                let free = if site == Site::Unlisted { Bounds::up_to(free.at_most) } else { free };
+                (
+                    name.to_owned(),
+                    self.pool(name, total, free, self.holds_at(site).iter().map(piece)),
+                )
+            };
+            Host {
+                site,
+                copies: if site == Site::Unlisted { u64::MAX } else { 1 },
+                labels: self.labels_at(site),
+                pools: figures.into_iter().map(pool).collect(),
+                unlisted: inventory
+                    .unlisted
+                    .min(snapshot.sums.as_ref().map_or(Unlisted::Unknown, |s| s.unlisted)),
+            }
+        };
+        let vague = places.iter().any(|(_, inventory)| inventory.unlisted == Unlisted::Unknown);
+        let only_sums = snapshot.has_unlisted_nodes || (vague && places.len() > 1);
+        Room { hosts: places.iter().zip(figures).map(host).collect(), sums, only_sums }
+    }
+
+    pub fn pool(
+        &self,
+        name: &str,
+        total: Bounds,
+        free: Bounds,
+        pieces: impl Iterator<Item = Piece>,
+    ) -> Pool {
+        if !resource::is_per_device(name)
+            || !total.is_bounded()
+            || total.exact().is_some_and(|t| !t.is_whole())
+        {
+            return Pool::sum(total.at_most, free);
+        }
+        let pieces: Vec<Piece> = pieces.filter(|piece| !piece.amount.is_zero()).collect();
+        Pool::devices(total, free, &pieces, !self.fractions.contains(name))
+    }
+
+    pub fn labels_at(&self, site: Site) -> Option<Rc<Labels>> {
+        let Site::Node(node) = site else { return None };
+        self.labels[node].clone()
+    }
+
+    /// Where groups are not listed: whether the sums show none of any reservation in use.
+    pub fn reservations_are_wholly_idle(&self) -> bool {
+        let mut stocks =
+            self.snapshot.inventories().flat_map(|inventory| inventory.stocks.values());
+        stocks.all(|stock| stock.reserved == stock.idle)
+    }
+
+    fn places(&self) -> Vec<(Site, &'a Inventory)> {
+        static UNKNOWN: Inventory = Inventory::UNKNOWN;
+        let nodes = self.snapshot.nodes.iter().enumerate().filter(|(_, node)| !node.is_draining);
+        let listed = nodes.map(|(index, node)| (Site::Node(index), &node.inventory));
+        listed
+            .chain(self.snapshot.has_unlisted_nodes.then_some((Site::Unlisted, &UNKNOWN)))
+            .collect()
+    }
+
+    fn holds_at(&self, site: Site) -> &[usize] {
+        let Site::Node(node) = site else { return &[] };
+        &self.holds_on[node]
+    }
+
+    fn device_of(&self, hold: &Hold, name: &str) -> Option<u32> {
+        let Holder::Work(work) = hold.holder else { return None };
+        self.snapshot.work[work].devices.get(name).copied()
+    }
+}
+
+/// Narrows each part by what the others leave of their sum.
+fn share_out<'a>(sum: Bounds, parts: impl Iterator<Item = &'a mut Bounds>) {
+    let mut parts: Vec<_> = parts.collect();
+    parts.iter_mut().for_each(|part| **part = part.within(Bounds::up_to(sum.at_most)));
+    let all: Bounds = parts.iter().map(|part| **part).sum();
+    for part in parts {
+        let others =
+            Bounds { at_least: all.at_least - part.at_least, at_most: all.at_most - part.at_most };
+        let others =
+            if all.is_bounded() { others } else { Bounds { at_most: Amount::UNBOUNDED, ..others } };
+        *part = part.within(sum - others);
+    }
+}

@@ -1,0 +1,81 @@
+//! Findings that need no search: they can be read off the snapshot.
+
+use std::collections::{BTreeMap, HashSet};
+
+use super::patience::{self, REPORT_LAG, VERY_LONG};
+use super::{Cause, Finding, Fix, Holder, Severity, Unsettled};
+use crate::model::{Gap, GroupState, Kind, LaunchFailure, Phase, Snapshot};
+
+pub fn findings(snapshot: &Snapshot) -> Vec<Finding> {
+    let failed = |(failure, _)| Finding::new(Cause::LaunchFailure { failure }, Severity::Error);
+    let mut findings: Vec<Finding> = current_failures(snapshot).map(failed).collect();
+    findings.extend(slow_starts(snapshot));
+    findings.extend(abandoned_requests(snapshot));
+    if snapshot.gaps.contains(&Gap::Demands) && snapshot.demands.is_empty() && findings.is_empty() {
+        findings.push(Finding::new(Cause::NeedMoreInput(Unsettled::Demands), Severity::Warning));
+    }
+    findings
+}
+
+/// Each type's latest failure, unless it is old or a node of that type has started since.
+pub fn current_failures(snapshot: &Snapshot) -> impl Iterator<Item = (usize, &LaunchFailure)> {
+    let mut latest: BTreeMap<&str, (usize, &LaunchFailure)> = BTreeMap::new();
+    for (index, failure) in
+        snapshot.autoscaler.iter().flat_map(|autoscaler| &autoscaler.failures).enumerate()
+    {
+        let entry = latest.entry(&failure.node_type).or_insert((index, failure));
+        if failure.at > entry.1.at {
+            *entry = (index, failure);
+        }
+    }
+    latest.into_values().filter(|(_, failure)| {
+        let mut same_type = snapshot
+            .nodes
+            .iter()
+            .filter(|node| node.node_type.as_ref() == Some(&failure.node_type));
+        let recovered = failure.at.is_some() && same_type.any(|node| node.started_at > failure.at);
+        !recovered && snapshot.age(failure.at).is_none_or(|age| age < VERY_LONG)
+    })
+}
+
+fn slow_starts(snapshot: &Snapshot) -> impl Iterator<Item = Finding> {
+    let mut starting: BTreeMap<(Phase, Severity), Vec<Holder>> = BTreeMap::new();
+    for (index, work) in
+        snapshot.work.iter().enumerate().filter(|(_, work)| work.phase != Phase::Running)
+    {
+        let age = snapshot.age(work.since);
+        let severity = if age.is_some_and(|age| age >= VERY_LONG) {
+            Severity::Warning
+        } else {
+            Severity::Note
+        };
+        if patience::exceeds(age, REPORT_LAG) {
+            starting.entry((work.phase, severity)).or_default().push(Holder::Work(index));
+        }
+    }
+    let finding = |((phase, severity), holders)| Finding {
+        holders,
+        ..Finding::new(Cause::SlowStart { phase }, severity)
+    };
+    starting.into_iter().map(finding)
+}
+
+fn abandoned_requests(snapshot: &Snapshot) -> Option<Finding> {
+    let is_stale = |index: &usize| {
+        let group = &snapshot.groups[*index];
+        matches!(group.state, GroupState::Pending | GroupState::Rescheduling)
+            && group.is_abandoned()
+    };
+    let groups: Vec<usize> = (0..snapshot.groups.len()).filter(is_stale).collect();
+    let ids: HashSet<&str> =
+        groups.iter().map(|&index| snapshot.groups[index].id.as_str()).collect();
+    let waiting = snapshot.demands.iter().enumerate().filter(|(_, demand)| {
+        demand.kind == Kind::Group
+            && demand.waiters.iter().any(|w| w.id.as_deref().is_some_and(|id| ids.contains(id)))
+    });
+    (!groups.is_empty()).then(|| Finding {
+        waiting: waiting.map(|(index, _)| index).collect(),
+        fixes: vec![Fix::RemoveGroups { groups, one_at_a_time: false }],
+        ..Finding::new(Cause::StaleDemand { is_group: true }, Severity::Warning)
+    })
+}

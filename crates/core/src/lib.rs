@@ -1,0 +1,5 @@
+//! Everything that rayfit decides. No I/O, no clock and no wording: a snapshot goes in, findings come out.
+
+pub mod diagnose;
+pub mod model;
+pub mod place;

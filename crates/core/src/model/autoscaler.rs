@@ -1,0 +1,37 @@
+use serde::{Deserialize, Serialize};
+
+use super::{Location, Millis, Resources};
+
+/// An autoscaler that can add nodes. The monitor of a fixed cluster is none.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Autoscaler {
+    /// Empty unless the autoscaler publishes its configuration, which Ray's own does not.
+    pub node_types: Vec<NodeType>,
+    pub starting: Vec<Starting>,
+    pub failures: Vec<LaunchFailure>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct NodeType {
+    pub name: String,
+    pub resources: Resources,
+    /// `None` for no limit.
+    pub max_count: Option<u64>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct Starting {
+    pub node_type: String,
+    pub count: u64,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct LaunchFailure {
+    pub node_type: String,
+    /// The provider's own words.
+    pub reason: String,
+    pub at: Option<Millis>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub locations: Vec<Location>,
+}

@@ -1,0 +1,175 @@
+use serde::{Deserialize, Serialize};
+
+use super::{Id, Labels, Millis, Resources, Selector};
+
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize,
+)]
+#[serde(rename_all = "SCREAMING_SNAKE_CASE")]
+pub enum Strategy {
+    #[default]
+    Pack,
+    Spread,
+    StrictPack,
+    StrictSpread,
+}
+
+impl Strategy {
+    pub const ALL: [Self; 4] = [Self::Pack, Self::Spread, Self::StrictPack, Self::StrictSpread];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Pack => "PACK",
+            Self::Spread => "SPREAD",
+            Self::StrictPack => "STRICT_PACK",
+            Self::StrictSpread => "STRICT_SPREAD",
+        }
+    }
+
+    pub fn named(name: &str) -> Option<Self> {
+        Self::ALL.into_iter().find(|strategy| strategy.name() == name)
+    }
+}
+
+/// What must land on one node.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct Bundle {
+    pub resources: Resources,
+    /// The selector and its fallbacks, any one of which will do. Empty for any node.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub selectors: Vec<Selector>,
+}
+
+impl Bundle {
+    pub fn new(resources: Resources, mut selectors: Vec<Selector>) -> Self {
+        if selectors.iter().any(Selector::is_empty) {
+            selectors.clear();
+        }
+        Self { resources, selectors }
+    }
+
+    pub fn selects(&self, labels: &Labels) -> bool {
+        self.selectors.is_empty() || self.selectors.iter().any(|selector| selector.matches(labels))
+    }
+}
+
+impl From<Resources> for Bundle {
+    fn from(resources: Resources) -> Self {
+        Self { resources, selectors: Vec::new() }
+    }
+}
+
+/// Bundles that are placed all together or not at all. A task or an actor is one bundle.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct Request {
+    pub bundles: Vec<Bundle>,
+    pub strategy: Strategy,
+    /// A label whose value all the chosen nodes must share: Ray's `topology_strategy`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub same_label: Option<String>,
+}
+
+impl Request {
+    pub fn new(bundles: Vec<Bundle>, strategy: Strategy) -> Self {
+        Self { bundles, strategy, same_label: None }
+    }
+
+    pub fn single(bundle: Bundle) -> Self {
+        Self::new(vec![bundle], Strategy::Pack)
+    }
+
+    pub fn total(&self) -> Resources {
+        self.bundles.iter().map(|bundle| &bundle.resources).sum()
+    }
+
+    pub fn with_bundles(&self, bundles: Vec<Bundle>) -> Self {
+        Self { bundles, strategy: self.strategy, same_label: self.same_label.clone() }
+    }
+
+    pub fn with_resources(&self, change: impl Fn(&Resources) -> Resources) -> Self {
+        let changed = |old: &Bundle| Bundle::new(change(&old.resources), old.selectors.clone());
+        self.with_bundles(self.bundles.iter().map(changed).collect())
+    }
+
+    pub fn needs_labels(&self) -> bool {
+        self.same_label.is_some() || self.bundles.iter().any(|bundle| !bundle.selectors.is_empty())
+    }
+
+    /// Consecutive equal bundles, with their number.
+    pub fn runs(&self) -> impl Iterator<Item = (&Bundle, usize)> {
+        self.bundles.chunk_by(PartialEq::eq).map(|run| (&run[0], run.len()))
+    }
+}
+
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize,
+)]
+#[serde(rename_all = "kebab-case")]
+pub enum Kind {
+    Group,
+    Actor,
+    Task,
+    /// Ray's demand reports do not tell the two apart.
+    #[default]
+    TaskOrActor,
+}
+
+/// The placement group in which a task or an actor runs.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct Inside {
+    /// `None` where the source says only that there is one.
+    pub group: Option<Id>,
+    pub bundle: Option<usize>,
+}
+
+/// A part of a demand that the source does not show, and that may be what blocks it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Unseen {
+    /// The request says PACK, the loosest strategy, in its place.
+    Strategy,
+    /// Ray leaves work with a hard node affinity out of its demand reports, and never shows the node.
+    Affinity,
+}
+
+/// Equal requests that wait.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Demand {
+    pub kind: Kind,
+    pub request: Request,
+    pub count: u64,
+    pub inside: Option<Inside>,
+    /// Who waits, as far as is known.
+    pub waiters: Vec<Waiter>,
+    /// The autoscaler has said that it can add no node for this.
+    pub refused: bool,
+    pub unseen: Option<Unseen>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub locations: Vec<Location>,
+}
+
+impl Demand {
+    pub fn since(&self) -> Option<Millis> {
+        self.waiters.iter().filter_map(|waiter| waiter.since).min()
+    }
+}
+
+/// One group, one actor, or tasks with the same name and parent.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Waiter {
+    pub since: Option<Millis>,
+    pub id: Option<Id>,
+    pub name: String,
+    pub count: u64,
+    pub job: Option<Id>,
+    /// The actor or task that asked for it.
+    pub parent: Option<Id>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct Location {
+    pub file: String,
+    pub line: u64,
+}

@@ -1,0 +1,77 @@
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Bundle, Id, Millis, Request, Resources, Strategy};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum GroupState {
+    #[default]
+    Pending,
+    Created,
+    /// It lost a node, and keeps its other bundles while it waits.
+    Rescheduling,
+    Removed,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Group {
+    pub id: Id,
+    pub name: String,
+    pub state: GroupState,
+    pub strategy: Strategy,
+    pub same_label: Option<String>,
+    pub bundles: Vec<Reservation>,
+    /// What is unused on each node. Old Ray does not charge a bundle for work without a bundle index,
+    /// so this can be less than the bundles' own figures add up to.
+    pub unused: BTreeMap<Id, Resources>,
+    pub job: Option<Id>,
+    /// The actor that made it, or failing that the task that waits for it to be ready.
+    pub parent: Option<Id>,
+    /// The actor that made it is dead or, if no actor did, its job has ended.
+    pub creator_gone: bool,
+    pub is_detached: bool,
+    pub requested_at: Option<Millis>,
+    /// Some task or actor, even one that holds nothing or still waits, belongs to it.
+    pub has_tenant: bool,
+    /// When its last tenant ended, or when it was placed if it provably never had one.
+    pub idle_since: Option<Millis>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Reservation {
+    pub bundle: Bundle,
+    /// `None` until it is placed.
+    pub node: Option<Id>,
+    pub unused: Resources,
+}
+
+impl Group {
+    pub fn request(&self) -> Request {
+        let bundles = self.bundles.iter().map(|reservation| reservation.bundle.clone()).collect();
+        Request { bundles, strategy: self.strategy, same_label: self.same_label.clone() }
+    }
+
+    /// The bundles that hold resources now, with their index and node.
+    pub fn placed(&self) -> impl Iterator<Item = (usize, &str, &Reservation)> + Clone {
+        let holds = matches!(self.state, GroupState::Created | GroupState::Rescheduling);
+        let bundles = self.bundles.iter().enumerate().filter(move |_| holds);
+        bundles.filter_map(|(index, bundle)| Some((index, bundle.node.as_deref()?, bundle)))
+    }
+
+    pub fn reserved(&self) -> Resources {
+        self.placed().map(|(_, _, reservation)| &reservation.bundle.resources).sum()
+    }
+
+    /// Serve would only make it again, and its creator's job always reads as dead.
+    pub fn belongs_to_serve(&self) -> bool {
+        self.name.starts_with("SERVE_")
+    }
+
+    pub fn is_abandoned(&self) -> bool {
+        self.creator_gone && !self.has_tenant
+    }
+}

@@ -1,0 +1,111 @@
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Amount, Bounds, Resources, resource};
+
+/// One resource, on a node or summed over the cluster.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Stock {
+    pub total: Bounds,
+    pub free: Bounds,
+    /// Set aside by placement groups, whether used or not.
+    #[serde(default, skip_serializing_if = "Bounds::is_zero")]
+    pub reserved: Bounds,
+    /// The part of `reserved` that nothing uses.
+    #[serde(default, skip_serializing_if = "Bounds::is_zero")]
+    pub idle: Bounds,
+}
+
+impl Stock {
+    pub const UNKNOWN: Self = Self::with_unknown_use(Bounds::UNKNOWN);
+
+    pub fn unused(total: Bounds) -> Self {
+        Self { total, free: total, ..Self::default() }
+    }
+
+    pub const fn with_unknown_use(total: Bounds) -> Self {
+        let part = Bounds::up_to(total.at_most);
+        Self { total, free: part, reserved: part, idle: part }
+    }
+
+    pub fn used(&self) -> Bounds {
+        self.total - self.free - self.idle
+    }
+
+    fn combine(self, other: Self, each: impl Fn(Bounds, Bounds) -> Bounds) -> Self {
+        Self {
+            total: each(self.total, other.total),
+            free: each(self.free, other.free),
+            reserved: each(self.reserved, other.reserved),
+            idle: each(self.idle, other.idle),
+        }
+    }
+
+    pub fn plus(self, other: Self) -> Self {
+        self.combine(other, std::ops::Add::add)
+    }
+
+    /// See [`Bounds::within`].
+    pub fn within(self, other: Self) -> Self {
+        self.combine(other, Bounds::within)
+    }
+}
+
+/// What it means that an inventory does not list a name. Ordered from most known to least.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Unlisted {
+    #[default]
+    Absent,
+    /// Absent, except that `node:` names are hidden, as in `ray status -v`.
+    HidesPins,
+    /// `accelerator_type:` names are hidden too, as in plain `ray status`.
+    HidesMarkers,
+    Unknown,
+}
+
+impl Unlisted {
+    pub fn stock(self, name: &str) -> Stock {
+        let hidden = match self {
+            Self::Absent => false,
+            Self::HidesPins => name.starts_with(resource::NODE_PREFIX),
+            Self::HidesMarkers => {
+                name.starts_with(resource::NODE_PREFIX)
+                    || name.starts_with(resource::ACCELERATOR_PREFIX)
+            }
+            Self::Unknown => true,
+        };
+        match (hidden, resource::is_implicit(name)) {
+            (true, true) => Stock::with_unknown_use(Amount::ONE.into()),
+            (false, true) => Stock::unused(Amount::ONE.into()),
+            (true, false) => Stock::UNKNOWN,
+            (false, false) => Stock::default(),
+        }
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Inventory {
+    pub stocks: BTreeMap<String, Stock>,
+    pub unlisted: Unlisted,
+}
+
+impl Inventory {
+    pub const UNKNOWN: Self = Self { stocks: BTreeMap::new(), unlisted: Unlisted::Unknown };
+
+    pub fn unused(totals: &Resources, unlisted: Unlisted) -> Self {
+        let stock = |(name, total): (&str, Amount)| (name.to_owned(), Stock::unused(total.into()));
+        Self { stocks: totals.iter().map(stock).collect(), unlisted }
+    }
+
+    pub fn stock(&self, name: &str) -> Stock {
+        self.stocks.get(name).copied().unwrap_or_else(|| self.unlisted.stock(name))
+    }
+
+    /// The names of which there is certainly some.
+    pub fn present(&self) -> impl Iterator<Item = &str> {
+        let present = self.stocks.iter().filter(|(_, stock)| !stock.total.at_least.is_zero());
+        present.map(|(name, _)| name.as_str())
+    }
+}

@@ -1,0 +1,28 @@
+use serde::{Deserialize, Serialize};
+
+use super::{Id, Inventory, Labels, Millis, Resources};
+
+/// A live node. Text often shows that a node exists and nothing more.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Node {
+    pub id: Option<Id>,
+    pub address: Option<String>,
+    pub node_type: Option<String>,
+    pub is_head: bool,
+    /// A draining node takes no new work.
+    pub is_draining: bool,
+    pub started_at: Option<Millis>,
+    /// `None` where the source does not show labels.
+    pub labels: Option<Labels>,
+    pub inventory: Inventory,
+}
+
+/// Kept to explain what became of a pinned node, or of the only node that had a resource.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct DeadNode {
+    pub id: Id,
+    pub address: String,
+    pub died_at: Option<Millis>,
+    pub resources: Resources,
+}

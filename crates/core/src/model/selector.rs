@@ -1,0 +1,78 @@
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::{Deserialize, Serialize};
+
+pub const NODE_ID_LABEL: &str = "ray.io/node-id";
+
+pub type Labels = BTreeMap<String, String>;
+
+/// Constraints on a node's labels, all of which must hold.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct Selector(pub BTreeSet<Constraint>);
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct Constraint {
+    pub key: String,
+    pub negated: bool,
+    pub values: BTreeSet<String>,
+}
+
+impl Selector {
+    pub fn node(id: &str) -> Self {
+        Self::from_iter([Constraint::parse(NODE_ID_LABEL, id)])
+    }
+
+    /// From Ray's dict form, such as `{"zone": "in(a,b)"}`.
+    pub fn parse(labels: &Labels) -> Self {
+        labels.iter().map(|(key, expression)| Constraint::parse(key, expression)).collect()
+    }
+
+    pub fn to_labels(&self) -> Labels {
+        self.0.iter().map(|constraint| (constraint.key.clone(), constraint.expression())).collect()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub fn pins_node(&self) -> bool {
+        self.0.iter().any(Constraint::is_node_pin)
+    }
+
+    pub fn matches(&self, labels: &Labels) -> bool {
+        self.0.iter().all(|constraint| constraint.matches(labels))
+    }
+}
+
+impl FromIterator<Constraint> for Selector {
+    fn from_iter<I: IntoIterator<Item = Constraint>>(constraints: I) -> Self {
+        Self(constraints.into_iter().collect())
+    }
+}
+
+impl Constraint {
+    /// Reads `a`, `!a`, `in(a,b)` and `!in(a,b)`.
+    pub fn parse(key: &str, expression: &str) -> Self {
+        let positive = expression.strip_prefix('!').unwrap_or(expression);
+        let values = match positive.strip_prefix("in(").and_then(|list| list.strip_suffix(')')) {
+            Some(list) => list.split(',').map(|value| value.trim().to_owned()).collect(),
+            None => BTreeSet::from([positive.to_owned()]),
+        };
+        Self { key: key.to_owned(), negated: expression.starts_with('!'), values }
+    }
+
+    pub fn expression(&self) -> String {
+        let not = if self.negated { "!" } else { "" };
+        let values = self.values.iter().map(String::as_str).collect::<Vec<_>>().join(",");
+        if self.values.len() == 1 { format!("{not}{values}") } else { format!("{not}in({values})") }
+    }
+
+    /// A node without the label satisfies a negated constraint.
+    pub fn matches(&self, labels: &Labels) -> bool {
+        labels.get(&self.key).is_some_and(|value| self.values.contains(value)) != self.negated
+    }
+
+    pub fn is_node_pin(&self) -> bool {
+        self.key == NODE_ID_LABEL && !self.negated
+    }
+}

@@ -1,0 +1,83 @@
+use std::collections::BTreeSet;
+
+use serde::{Deserialize, Serialize};
+
+use super::{
+    Autoscaler, DeadNode, Demand, Gap, Group, Inventory, Job, Millis, Node, Stock, Table, Work,
+};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Source {
+    #[default]
+    Gcs,
+    Dashboard,
+    Text,
+}
+
+/// Major and minor.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct RayVersion(pub u32, pub u32);
+
+impl RayVersion {
+    pub fn parse(text: &str) -> Option<Self> {
+        let mut numbers = text.split('.').map(str::parse);
+        Some(Self(numbers.next()?.ok()?, numbers.next()?.ok()?))
+    }
+}
+
+/// A cluster at one moment.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Snapshot {
+    pub source: Source,
+    pub ray_version: Option<RayVersion>,
+    /// Ages count up to this moment, so a saved snapshot keeps saying what it said.
+    pub taken_at: Option<Millis>,
+    pub nodes: Vec<Node>,
+    /// There may be nodes besides `nodes`.
+    pub has_unlisted_nodes: bool,
+    pub dead_nodes: Vec<DeadNode>,
+    /// Cluster-wide figures, where they say more than the nodes' own.
+    pub sums: Option<Inventory>,
+    pub groups: Vec<Group>,
+    pub work: Vec<Work>,
+    pub demands: Vec<Demand>,
+    pub jobs: Vec<Job>,
+    pub autoscaler: Option<Autoscaler>,
+    pub gaps: Vec<Gap>,
+}
+
+impl Snapshot {
+    pub fn age(&self, since: Option<Millis>) -> Option<Millis> {
+        Some(self.taken_at?.saturating_sub(since?))
+    }
+
+    pub fn shows_all(&self, table: Table) -> bool {
+        !self.gaps.iter().any(|gap| gap.hides_rows_of(table))
+    }
+
+    pub fn job(&self, id: &str) -> Option<&Job> {
+        self.jobs.iter().find(|job| job.id == id)
+    }
+
+    pub fn node(&self, id: &str) -> Option<&Node> {
+        self.nodes.iter().find(|node| node.id.as_deref() == Some(id))
+    }
+
+    pub fn inventories(&self) -> impl Iterator<Item = &Inventory> {
+        self.nodes.iter().map(|node| &node.inventory).chain(&self.sums)
+    }
+
+    /// The resources of which the cluster certainly has some.
+    pub fn resource_names(&self) -> BTreeSet<&str> {
+        self.inventories().flat_map(Inventory::present).collect()
+    }
+
+    /// One resource over the whole cluster.
+    pub fn stock(&self, name: &str) -> Stock {
+        let unlisted = if self.has_unlisted_nodes { Stock::UNKNOWN } else { Stock::default() };
+        let added =
+            self.nodes.iter().map(|node| node.inventory.stock(name)).fold(unlisted, Stock::plus);
+        self.sums.as_ref().map_or(added, |sums| added.within(sums.stock(name)))
+    }
+}

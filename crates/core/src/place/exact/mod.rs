@@ -1,0 +1,102 @@
+//! The exact solver. It fits the worst case that the input allows to say yes, and the best to say no.
+
+mod device_packing;
+mod matching;
+mod packing;
+mod problem;
+mod refute;
+
+use std::collections::BTreeSet;
+
+use super::budget::{Budget, OutOfSteps};
+use super::{Case, Doubt, Fit, Proof, Room, Slot, Witness};
+use crate::model::{Amount, Request, Strategy, resource};
+use problem::Problem;
+
+type Search = Result<Result<Vec<Slot>, Proof>, OutOfSteps>;
+
+pub fn solve(request: &Request, room: &Room, steps: u64) -> Fit {
+    let mut budget = Budget(steps);
+    match search(request, room, Case::Best, &mut budget) {
+        Ok(Err(proof)) => Fit::No(proof),
+        Ok(Ok(slots)) if is_certain(request, room) => Fit::Yes(Witness::Placed(slots)),
+        Ok(Ok(_)) => match search(request, room, Case::Worst, &mut budget) {
+            Ok(Ok(slots)) => Fit::Yes(Witness::Placed(slots)),
+            _ if fits_any_split(request, room) => Fit::Yes(Witness::AnySplit),
+            Ok(Err(_)) => Fit::Undecided(Doubt::Input),
+            Err(OutOfSteps) => Fit::Undecided(Doubt::Budget),
+        },
+        Err(OutOfSteps) => Fit::Undecided(Doubt::Budget),
+    }
+}
+
+fn search(request: &Request, room: &Room, case: Case, budget: &mut Budget) -> Search {
+    if let Some(proof) = refute::at_a_glance(request, room) {
+        return Ok(Err(proof));
+    }
+    let Some(key) = &request.same_label else {
+        return search_one_domain(request, room, case, budget);
+    };
+    for domain in room.by_label(key, case) {
+        budget.spend(room.hosts.len())?;
+        if refute::at_a_glance(request, &domain).is_none()
+            && let Ok(slots) = search_one_domain(request, &domain, case, budget)?
+        {
+            return Ok(Ok(slots));
+        }
+    }
+    Ok(Err(Proof::NoDomain(key.clone())))
+}
+
+fn search_one_domain(request: &Request, room: &Room, case: Case, budget: &mut Budget) -> Search {
+    let problem = Problem::new(request, room, case);
+    let loads = match request.strategy {
+        Strategy::StrictSpread => matching::one_per_host(&problem, budget)?,
+        Strategy::StrictPack => packing::on_one_host(&problem, budget)?.ok_or(Proof::Exhausted),
+        Strategy::Pack | Strategy::Spread => match refute::by_counting(&problem, budget) {
+            Some(proof) => Err(proof),
+            None => packing::anywhere(&problem, budget)?.ok_or(Proof::Exhausted),
+        },
+    };
+    match (loads, refute::by_sums(request, room)) {
+        (Err(proof), _) | (_, Some(proof)) => Ok(Err(proof)),
+        (Ok(loads), None) => Ok(Ok(problem.slots(&loads, budget)?)),
+    }
+}
+
+/// Whether the worst case and the best are the same for this request.
+fn is_certain(request: &Request, room: &Room) -> bool {
+    let total = request.total();
+    let needs_labels = request.needs_labels();
+    room.hosts.iter().all(|host| {
+        let mut pools = total.names().map(|name| host.pool(name));
+        (host.labels.is_some() || !needs_labels)
+            && pools.all(|pool| {
+                pool.free.exact().is_some()
+                    && pool.devices_in(Case::Worst) == pool.devices_in(Case::Best)
+            })
+    })
+}
+
+/// By pigeonhole: a bundle finds no node only if every node has less than it needs.
+fn fits_any_split(request: &Request, room: &Room) -> bool {
+    let names: BTreeSet<_> =
+        request.bundles.iter().flat_map(|bundle| bundle.resources.names()).collect();
+    let (Some(&name), 1) = (names.first(), names.len()) else { return false };
+    let unconstrained = !request.needs_labels()
+        && (request.bundles.len() == 1
+            || matches!(request.strategy, Strategy::Pack | Strategy::Spread));
+    if !unconstrained || resource::is_per_device(name) {
+        return false;
+    }
+    let hosts = room.hosts.iter().map(|host| host.copies).fold(0, u64::saturating_add);
+    let mut sizes: Vec<_> =
+        request.bundles.iter().map(|bundle| bundle.resources.get(name)).collect();
+    sizes.sort_unstable();
+    let mut left = room.free(name).at_least;
+    sizes.into_iter().rev().all(|size| {
+        let finds_a_node = size.is_zero() || left > (size - Amount::SMALLEST).times(hosts);
+        left -= size;
+        finds_a_node
+    })
+}

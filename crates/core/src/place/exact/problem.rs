@@ -1,0 +1,138 @@
+//! A request and a room as plain numbers, with equal bundles and equal hosts grouped.
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+
+use super::device_packing;
+use crate::model::{Amount, Bundle, Request, resource};
+use crate::place::budget::{Budget, OutOfSteps};
+use crate::place::{Case, Devices, Room, Slot};
+
+/// Equal bundles.
+pub struct Shape<'a> {
+    pub bundle: &'a Bundle,
+    /// By [`Problem::resources`].
+    pub need: Vec<Amount>,
+    /// Indexes into the request.
+    pub members: Vec<usize>,
+}
+
+/// All that tells one host from another, for this request.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+pub struct Capacity {
+    pub free: Vec<Amount>,
+    pub devices: Vec<Option<Devices>>,
+    /// How many of each shape it holds, that shape alone.
+    pub fits: Vec<u64>,
+}
+
+pub struct Class {
+    pub capacity: Capacity,
+    /// Host and copy.
+    pub members: Vec<(usize, u64)>,
+}
+
+/// What one member of a class is given: a count for each shape.
+pub struct Load {
+    pub class: usize,
+    pub counts: Vec<u64>,
+}
+
+pub struct Problem<'a> {
+    pub resources: Vec<&'a str>,
+    /// Hardest to place first.
+    pub shapes: Vec<Shape<'a>>,
+    /// Largest first. The order depends only on the contents, never on the order of the input.
+    pub classes: Vec<Class>,
+}
+
+impl<'a> Problem<'a> {
+    pub fn new(request: &'a Request, room: &Room, case: Case) -> Self {
+        let mut members: BTreeMap<&Bundle, Vec<usize>> = BTreeMap::new();
+        for (index, bundle) in request.bundles.iter().enumerate() {
+            members.entry(bundle).or_default().push(index);
+        }
+        let mut resources: Vec<&str> =
+            members.keys().flat_map(|bundle| bundle.resources.names()).collect();
+        resources.sort_unstable_by_key(|&name| (!resource::is_per_device(name), name));
+        resources.dedup();
+        let shape = |(bundle, members): (&'a Bundle, _)| Shape {
+            bundle,
+            need: resources.iter().map(|name| bundle.resources.get(name)).collect(),
+            members,
+        };
+        let mut shapes: Vec<_> = members.into_iter().map(shape).collect();
+        shapes.sort_by_cached_key(|shape| {
+            (shape.bundle.selectors.is_empty(), Reverse(shape.need.clone()))
+        });
+        let classes = classes(request, room, case, &resources, &shapes);
+        Self { resources, shapes, classes }
+    }
+
+    pub fn counts(&self) -> Vec<u64> {
+        self.shapes.iter().map(|shape| shape.members.len() as u64).collect()
+    }
+
+    /// The amounts of one resource that a load asks for, each with its number.
+    pub fn pieces(&self, counts: &[u64], resource: usize) -> Vec<(Amount, u64)> {
+        self.shapes
+            .iter()
+            .zip(counts)
+            .map(|(shape, &count)| (shape.need[resource], count))
+            .collect()
+    }
+
+    /// Turns loads into a slot for each bundle.
+    pub fn slots(&self, loads: &[Load], budget: &mut Budget) -> Result<Vec<Slot>, OutOfSteps> {
+        let mut slots = vec![Slot::default(); self.counts().iter().sum::<u64>() as usize];
+        let mut bundles: Vec<_> = self.shapes.iter().map(|shape| shape.members.iter()).collect();
+        let mut hosts: Vec<_> = self.classes.iter().map(|class| class.members.iter()).collect();
+        for load in loads {
+            let Some(&(host, copy)) = hosts[load.class].next() else { continue };
+            let here: Vec<Vec<usize>> = (bundles.iter_mut().zip(&load.counts))
+                .map(|(members, &count)| members.take(count as usize).copied().collect())
+                .collect();
+            for &bundle in here.iter().flatten() {
+                (slots[bundle].host, slots[bundle].copy) = (host, copy);
+            }
+            for (resource, devices) in self.classes[load.class].capacity.devices.iter().enumerate()
+            {
+                let Some(devices) = devices else { continue };
+                let chosen =
+                    device_packing::pack(devices, &self.pieces(&load.counts, resource), budget)?;
+                for (members, chosen) in here.iter().zip(chosen.unwrap_or_default()) {
+                    for (&bundle, device) in members.iter().zip(chosen) {
+                        slots[bundle].devices.insert(self.resources[resource].to_owned(), device);
+                    }
+                }
+            }
+        }
+        Ok(slots)
+    }
+}
+
+fn classes(
+    request: &Request,
+    room: &Room,
+    case: Case,
+    resources: &[&str],
+    shapes: &[Shape],
+) -> Vec<Class> {
+    let total = request.total();
+    let mut classes: BTreeMap<Capacity, Vec<(usize, u64)>> = BTreeMap::new();
+    for (index, host) in room.hosts.iter().enumerate() {
+        let fits = |shape: &Shape| host.fits(shape.bundle, case).min(shape.members.len() as u64);
+        let fits: Vec<u64> = shapes.iter().map(fits).collect();
+        if fits.iter().all(|&count| count == 0) {
+            continue;
+        }
+        let pools = || resources.iter().map(|name| (name, host.pool(name)));
+        // Room beyond what the whole request needs makes no difference, and hides equal hosts.
+        let free = pools().map(|(name, pool)| pool.amount(case).min(total.get(name))).collect();
+        let devices = pools().map(|(_, pool)| pool.devices_in(case).cloned()).collect();
+        let members = classes.entry(Capacity { free, devices, fits }).or_default();
+        let wanted = (request.bundles.len() - members.len()) as u64;
+        members.extend((0..host.copies.min(wanted)).map(|copy| (index, copy)));
+    }
+    classes.into_iter().rev().map(|(capacity, members)| Class { capacity, members }).collect()
+}

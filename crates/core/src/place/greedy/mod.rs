@@ -1,0 +1,105 @@
+//! A model of Ray's placer for groups. It takes bundles largest first, gives each the roomiest node, and never
+//! backtracks. It sees only each node's sums; the raylet then refuses a choice that its devices cannot hold.
+//!
+//! Ray breaks ties in hash order, so every tie is followed.
+
+mod order;
+mod walk;
+
+use super::budget::{Budget, OutOfSteps};
+use super::{Case, Fit, Host, Room, solve};
+use crate::model::{Amount, Request, Strategy};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Prediction {
+    Always,
+    /// It depends on hash order, which stays the same from one retry to the next.
+    Sometimes,
+    Never,
+    /// The input or the step budget ran out.
+    Unknown,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Outcomes {
+    placed: bool,
+    missed: bool,
+}
+
+impl Outcomes {
+    fn both(self) -> bool {
+        self.placed && self.missed
+    }
+}
+
+pub fn predict(request: &Request, room: &Room, steps: u64) -> Prediction {
+    if cannot_choose_badly(request, room) {
+        return match solve(request, room, steps) {
+            Fit::Yes(_) => Prediction::Always,
+            Fit::No(_) => Prediction::Never,
+            Fit::Undecided(_) => Prediction::Unknown,
+        };
+    }
+    if !is_known(request, room) {
+        return Prediction::Unknown;
+    }
+    let mut budget = Budget(steps);
+    let outcomes = match &request.same_label {
+        None => outcomes(request, room, &mut budget),
+        // Ray tries each value in turn, so it misses only if it misses in all of them.
+        Some(key) => room.by_label(key, Case::Worst).try_fold(
+            Outcomes { placed: false, missed: true },
+            |all, domain| {
+                let here = outcomes(request, &domain, &mut budget)?;
+                Ok(Outcomes {
+                    placed: all.placed || here.placed,
+                    missed: all.missed && here.missed,
+                })
+            },
+        ),
+    };
+    match outcomes {
+        Ok(Outcomes { placed: true, missed: false }) => Prediction::Always,
+        Ok(Outcomes { placed: true, missed: true }) => Prediction::Sometimes,
+        Ok(Outcomes { placed: false, .. }) => Prediction::Never,
+        Err(OutOfSteps) => Prediction::Unknown,
+    }
+}
+
+fn outcomes(request: &Request, room: &Room, budget: &mut Budget) -> Result<Outcomes, OutOfSteps> {
+    let mut outcomes = Outcomes::default();
+    for order in order::possible(request).ok_or(OutOfSteps)? {
+        walk::explore(request, room, &order, &mut outcomes, budget)?;
+    }
+    Ok(outcomes)
+}
+
+/// With equal bundles any node that has room is as good as another, unless its devices hold fewer than its sums.
+fn cannot_choose_badly(request: &Request, room: &Room) -> bool {
+    let mut runs = request.runs();
+    let (Some((bundle, count)), None) = (runs.next(), runs.next()) else {
+        return request.bundles.is_empty();
+    };
+    let most = if request.strategy == Strategy::StrictSpread { 1 } else { count as u64 };
+    let pools = |host| {
+        bundle
+            .resources
+            .iter()
+            .map(move |(name, each): (&str, Amount)| (Host::pool(host, name), each))
+    };
+    room.hosts.iter().all(|host| {
+        let by_sums =
+            pools(host).map(|(pool, each)| pool.free.at_least.fits(each)).fold(most, u64::min);
+        pools(host).all(|(pool, each)| pool.fits(each, Case::Worst) >= by_sums)
+    })
+}
+
+/// Ray's choices follow from exact sums and labels. Only the split over devices may be open.
+fn is_known(request: &Request, room: &Room) -> bool {
+    let total = request.total();
+    let needs_labels = request.needs_labels();
+    room.hosts.iter().all(|host| {
+        (host.labels.is_some() || !needs_labels)
+            && total.names().all(|name| host.pool(name).free.exact().is_some())
+    })
+}

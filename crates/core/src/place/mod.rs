@@ -1,0 +1,26 @@
+//! Where bundles can go ([`solve`]), and where Ray will put them ([`predict`]).
+
+mod budget;
+mod devices;
+mod exact;
+mod fit;
+mod greedy;
+mod pool;
+mod room;
+mod verify;
+
+pub use budget::DEFAULT_STEPS;
+pub use devices::Devices;
+pub use exact::solve;
+pub use fit::{Doubt, Fit, Proof, Shortfall, Slot, Witness};
+pub use greedy::{Prediction, predict};
+pub use pool::{Piece, Pool};
+pub use room::{Host, Room, Site};
+pub use verify::{Flaw, verify};
+
+/// Which end of every unknown to assume.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Case {
+    Worst,
+    Best,
+}

@@ -1,0 +1,192 @@
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::{Case, Devices};
+use crate::model::{Amount, Bounds};
+
+/// Above this many devices, or ways to spread fractions over them, only the sum is used.
+const MOST_DEVICES: u64 = 1024;
+const MOST_SPLITS: usize = 256;
+
+/// The room for one resource on one node.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Pool {
+    pub free: Bounds,
+    /// The most there would be with nothing running.
+    pub total: Amount,
+    /// The worst and the best that the split over devices can be. `None` for a plain sum.
+    pub split: Option<(Devices, Devices)>,
+}
+
+/// One holder's share of a node's devices.
+#[derive(Clone, Copy, Debug)]
+pub struct Piece {
+    pub amount: Amount,
+    pub device: Option<u32>,
+}
+
+impl Pool {
+    pub fn sum(total: Amount, free: Bounds) -> Self {
+        Self { free, total, split: None }
+    }
+
+    pub fn exact_devices(count: u64, free: Devices) -> Self {
+        let sum = Amount::whole(free.whole) + free.parts.iter().copied().sum();
+        Self { free: sum.into(), total: Amount::whole(count), split: Some((free.clone(), free)) }
+    }
+
+    /// Devices whose free sum is known, and whose split follows as far as it can from the holders' pieces.
+    /// Use that no piece explains is taken to be whole devices if `rest_is_whole` and it is a whole number.
+    pub fn devices(total: Bounds, free: Bounds, pieces: &[Piece], rest_is_whole: bool) -> Self {
+        let count = total.at_most.ceil();
+        let mut pieces = pieces.to_vec();
+        let unexplained = |pieces: &[Piece]| {
+            total - free - pieces.iter().map(|piece| piece.amount).sum::<Amount>().into()
+        };
+        if let Some(amount) =
+            unexplained(&pieces).exact().filter(|rest| rest.is_whole() && rest_is_whole)
+        {
+            pieces.push(Piece { amount, device: None });
+        }
+        let held: Amount = pieces.iter().map(|piece| piece.amount).sum();
+        // Ray's tables lag its sums, so the pieces can claim more than is in use.
+        let consistent = total.exact().is_some()
+            && count <= MOST_DEVICES
+            && free.at_least + held <= total.at_most;
+        let split = match consistent.then(|| envelope(count, &pieces)).flatten() {
+            Some((worst, best)) => {
+                let rest = unexplained(&pieces).at_most;
+                let floors = worst.into_iter().zip(floors_from_sum(count, free.at_least));
+                (
+                    floors.map(|(known, floor)| (known - rest).max(floor)).collect(),
+                    best.into_iter().collect(),
+                )
+            }
+            None if free == total
+                || (rest_is_whole && free.at_least.is_whole())
+                || count > MOST_DEVICES =>
+            {
+                let sure = if free == total || rest_is_whole { free.at_least.floor() } else { 0 };
+                (Devices::all_free(sure), Devices::all_free(count))
+            }
+            None => (floors_from_sum(count, free.at_least).collect(), Devices::all_free(count)),
+        };
+        Self { free, total: total.at_most, split: Some(split) }
+    }
+
+    pub(super) fn amount(&self, case: Case) -> Amount {
+        match case {
+            Case::Worst => self.free.at_least,
+            Case::Best => self.free.at_most,
+        }
+    }
+
+    pub(super) fn devices_in(&self, case: Case) -> Option<&Devices> {
+        self.split.as_ref().map(|(worst, best)| if case == Case::Worst { worst } else { best })
+    }
+
+    /// How many requests for `each` fit.
+    pub(super) fn fits(&self, each: Amount, case: Case) -> u64 {
+        let by_sum = self.amount(case).fits(each);
+        self.devices_in(case).map_or(by_sum, |devices| by_sum.min(devices.fits(each)))
+    }
+
+    /// The most that one request could get.
+    pub(super) fn largest(&self) -> Amount {
+        self.devices_in(Case::Best)
+            .map_or(Amount::UNBOUNDED, Devices::largest)
+            .min(self.free.at_most)
+    }
+}
+
+/// The least that the freest device, the second freest and so on can have, given only their sum.
+fn floors_from_sum(count: u64, free: Amount) -> impl Iterator<Item = Amount> {
+    (0..count).map(move |freer| (free - Amount::whole(freer)).divided_by(count - freer))
+}
+
+/// The least and the most free on each device, freest first, over every way that the pieces can lie.
+fn envelope(count: u64, pieces: &[Piece]) -> Option<(Vec<Amount>, Vec<Amount>)> {
+    let mut shared: BTreeMap<u32, Amount> = BTreeMap::new();
+    let mut loose = Vec::new();
+    let mut untouched = count;
+    for piece in pieces {
+        untouched = untouched.checked_sub(piece.amount.floor())?;
+        let fraction = piece.amount - Amount::whole(piece.amount.floor());
+        match piece.device {
+            _ if fraction.is_zero() => {}
+            Some(device) => *shared.entry(device).or_insert(Amount::ONE) -= fraction,
+            None => loose.push(fraction),
+        }
+    }
+    untouched = untouched.checked_sub(shared.len() as u64)?;
+    let start = (0..untouched).map(|_| Amount::ONE).chain(shared.into_values()).collect();
+    let mut splits = BTreeSet::from([freest_first(start)]);
+    for amount in loose {
+        splits = splits.iter().flat_map(|split| after_taking(split, amount)).collect();
+        if splits.len() > MOST_SPLITS {
+            return None;
+        }
+    }
+    let extreme = |pick: fn(Amount, Amount) -> Amount| {
+        let merge = |a: Vec<Amount>, b: Vec<Amount>| {
+            a.into_iter().zip(b).map(|(a, b)| pick(a, b)).collect()
+        };
+        splits.iter().cloned().reduce(merge)
+    };
+    Some((extreme(Amount::min)?, extreme(Amount::max)?))
+}
+
+fn after_taking(split: &[Amount], amount: Amount) -> impl Iterator<Item = Vec<Amount>> {
+    let distinct = (0..split.len())
+        .filter(move |&at| split[at] >= amount && (at == 0 || split[at] != split[at - 1]));
+    distinct.map(move |at| {
+        let mut next = split.to_vec();
+        next[at] -= amount;
+        freest_first(next)
+    })
+}
+
+fn freest_first(mut split: Vec<Amount>) -> Vec<Amount> {
+    split.sort_unstable_by(|a, b| b.cmp(a));
+    split
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// How many of `each` fit in the worst case and in the best.
+    fn fits(count: u64, free: f64, pieces: &[(f64, Option<u32>)], each: f64) -> (u64, u64) {
+        let piece = |&(amount, device)| Piece { amount: Amount::from_f64(amount), device };
+        let pieces: Vec<_> = pieces.iter().map(piece).collect();
+        let pool = Pool::devices(
+            Amount::whole(count).into(),
+            Amount::from_f64(free).into(),
+            &pieces,
+            false,
+        );
+        (
+            pool.fits(Amount::from_f64(each), Case::Worst),
+            pool.fits(Amount::from_f64(each), Case::Best),
+        )
+    }
+
+    #[test]
+    fn a_sum_alone_leaves_the_split_open() {
+        assert_eq!(fits(2, 0.8, &[], 0.6), (0, 1));
+        assert_eq!(fits(2, 0.8, &[], 0.4), (1, 2));
+        assert_eq!(fits(2, 2.0, &[], 0.6), (2, 2));
+    }
+
+    #[test]
+    fn holders_settle_the_split() {
+        assert_eq!(fits(2, 0.8, &[(0.6, None), (0.6, None)], 0.6), (0, 0));
+        assert_eq!(fits(2, 1.4, &[(0.3, None), (0.3, None)], 1.0), (0, 1));
+        assert_eq!(fits(2, 1.4, &[(0.3, Some(1)), (0.3, Some(1))], 1.0), (1, 1));
+        assert_eq!(fits(2, 1.4, &[(0.3, Some(0)), (0.3, Some(1))], 1.0), (0, 0));
+    }
+
+    #[test]
+    fn holders_that_have_already_gone_prove_nothing() {
+        assert_eq!(fits(2, 2.0, &[(0.6, None), (0.6, None)], 1.0), (2, 2));
+    }
+}

@@ -1,0 +1,11 @@
+#![allow(clippy::unwrap_used)]
+
+mod brute_force;
+mod build;
+mod ladder;
+mod ladder_properties;
+mod placer;
+mod scaling;
+mod solver;
+mod solver_properties;
+mod strategies;
