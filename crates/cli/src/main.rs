@@ -1,1 +1,25 @@
-fn main() {}
+//! The `rayfit` command: arguments, wording and the terminal.
+
+mod args;
+mod commands;
+mod failure;
+mod report;
+mod terminal;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+
+use args::{Args, Command};
+
+fn main() -> ExitCode {
+    let outcome = match Args::parse().command {
+        Command::Why(args) => commands::why::run(&args),
+        Command::Status(args) => commands::status::run(&args),
+        Command::Snapshot(args) => commands::snapshot::run(&args),
+    };
+    outcome.unwrap_or_else(|failure| {
+        terminal::complain(&failure);
+        failure.exit_code()
+    })
+}

@@ -1,1 +1,77 @@
+//! Takes snapshots of a live Ray cluster. It reads, and decides nothing.
 
+mod address;
+mod assemble;
+mod dashboard;
+mod error;
+mod gcs;
+mod local;
+mod redact;
+mod tables;
+mod tls;
+mod token;
+
+use std::time::{Duration, SystemTime};
+
+use rayfit_core::model::Snapshot;
+
+pub use address::Address;
+use dashboard::Dashboard;
+pub use error::Error;
+use gcs::Gcs;
+
+#[derive(Clone, Copy)]
+pub struct Deadlines {
+    /// For first contact, which is tiny, so that a wrong address fails fast.
+    pub greeting: Duration,
+    pub call: Duration,
+}
+
+pub struct Cluster(Route);
+
+enum Route {
+    Gcs(Gcs),
+    Dashboard(Dashboard),
+}
+
+impl Cluster {
+    pub async fn connect(address: &Address, deadlines: Deadlines) -> Result<Self, Error> {
+        let route = match address {
+            Address::Dashboard(url) => Route::Dashboard(Dashboard::connect(url, deadlines).await?),
+            Address::Gcs(host_port) => match Gcs::connect(host_port, deadlines).await {
+                // People leave the scheme off a dashboard's address.
+                Err(error @ Error::NotRay { .. }) => {
+                    match Dashboard::connect(&address::plain_url(host_port)?, deadlines).await {
+                        Err(Error::NotRay { .. } | Error::Unreachable { .. } | Error::Silent { .. }) => {
+                            return Err(error);
+                        }
+                        dashboard => Route::Dashboard(dashboard?),
+                    }
+                }
+                gcs => Route::Gcs(gcs?),
+            },
+        };
+        Ok(Self(route))
+    }
+
+    pub async fn snapshot(&self) -> Result<Snapshot, Error> {
+        let tables = match &self.0 {
+            Route::Gcs(gcs) => gcs.tables().await?,
+            Route::Dashboard(dashboard) => dashboard.tables().await?,
+        };
+        Ok(assemble::snapshot(tables))
+    }
+
+    /// A cheap digest of free amounts and demands, so that a loop can skip a snapshot when nothing has moved.
+    /// `None` where there is no cheap way to tell.
+    pub async fn pulse(&self) -> Result<Option<u64>, Error> {
+        match &self.0 {
+            Route::Gcs(gcs) => gcs.pulse().await.map(Some),
+            Route::Dashboard(_) => Ok(None),
+        }
+    }
+}
+
+fn now() -> u64 {
+    SystemTime::UNIX_EPOCH.elapsed().map_or(0, |since| since.as_millis() as u64)
+}

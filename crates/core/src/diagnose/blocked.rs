@@ -17,10 +17,11 @@ pub fn explain(ladder: &Ladder, demand: &Demand, proof: Proof) -> Vec<Finding> {
     // The autoscaler adds up each node's devices, so it sees no need where only their split is in the way.
     let pooled = free.with_devices_pooled();
     let fits_pooled = !ladder.solve(request, &pooled).is_no();
-    let scaling = match (!fits_pooled).then(|| ladder.growth.prospect(ladder, demand, &pooled)) {
-        Some(Prospect::Found(cause)) => Some(cause),
-        _ => None,
-    };
+    let scaling =
+        match (!fits_pooled && !ladder.seems_pinned(demand)).then(|| ladder.growth.prospect(ladder, demand, &pooled)) {
+            Some(Prospect::Found(cause)) => Some(cause),
+            _ => None,
+        };
     let clears = ladder.may_fit(request, Rung::PassingEnded);
     let nodes_are_coming = matches!(scaling, Some(Cause::NodeStarting { .. }));
     let severity = if clears || nodes_are_coming { Severity::Note } else { Severity::Warning };
@@ -37,9 +38,8 @@ pub fn explain(ladder: &Ladder, demand: &Demand, proof: Proof) -> Vec<Finding> {
     let mut findings = Vec::new();
     let idle_suffices = ladder.may_fit(request, Rung::IdleFreed);
     if idle_suffices || !ladder.may_fit(request, Rung::OnlyIdle) {
-        let mut idle = finding(Cause::IdleReservation { wholly: true }, Severity::Note, &|hold| {
-            all_of(hold, hold.is_idle)
-        });
+        let mut idle =
+            finding(Cause::IdleReservation { wholly: true }, Severity::Note, &|hold| all_of(hold, hold.is_idle));
         if !clears {
             idle.severity = idle_severity(ladder, &idle.holders);
         }
@@ -50,14 +50,15 @@ pub fn explain(ladder: &Ladder, demand: &Demand, proof: Proof) -> Vec<Finding> {
         findings.push(if proof.lacks().iter().any(|lack| resource::is_implicit(&lack.resource)) {
             finding(Cause::ReplicaCap, severity, &running)
         } else if !nodes_are_coming && ladder.stuck().blocks(ladder, demand) {
-            finding(Cause::Deadlock, Severity::Warning, &|hold| {
-                all_of(hold, ladder.stuck().holds(hold.holder))
-            })
+            finding(Cause::Deadlock, Severity::Warning, &|hold| all_of(hold, ladder.stuck().holds(hold.holder)))
         } else if ladder.may_fit(request, Rung::UnusedFreed) {
             finding(Cause::IdleReservation { wholly: false }, severity, &|hold| hold.unused.clone())
         } else if fits_pooled {
             finding(Cause::FractionalSplit { likely: false }, severity, &running)
-        } else if is_free_in_total(request, free) && !matches!(proof, Proof::TooFewNodes { .. }) {
+        } else if is_free_in_total(request, free)
+            && !matches!(proof, Proof::TooFewNodes { .. })
+            && !ladder.seems_pinned(demand)
+        {
             finding(Cause::Fragmented, severity, &running)
         } else {
             finding(Cause::Busy, severity, &running)
@@ -81,13 +82,9 @@ fn idle_severity(ladder: &Ladder, holders: &[Holder]) -> Severity {
     let is_long_idle = |holder: &Holder| {
         let Holder::Group(index) = *holder else { return false };
         let group = &snapshot.groups[index];
-        group.creator_gone
-            || (group.idle_since.is_some()
-                && patience::exceeds(snapshot.age(group.idle_since), LONG))
+        group.creator_gone || (group.idle_since.is_some() && patience::exceeds(snapshot.age(group.idle_since), LONG))
     };
-    let is_new = |holder: &Holder| {
-        ladder.rooms.holds.iter().any(|hold| hold.holder == *holder && hold.is_passing)
-    };
+    let is_new = |holder: &Holder| ladder.rooms.holds.iter().any(|hold| hold.holder == *holder && hold.is_passing);
     if !snapshot.shows_all(Table::Groups) || holders.iter().any(is_long_idle) {
         Severity::Error
     } else if holders.iter().all(is_new) {
@@ -128,20 +125,15 @@ pub fn holders(
     share: &dyn Fn(&Hold) -> Resources,
 ) -> Vec<Holder> {
     let could_hold = |host: &&Host| {
-        let is_large_enough =
-            |need: &Resources| need.iter().all(|(name, amount)| host.pool(name).total >= amount);
-        request
-            .runs()
-            .any(|(bundle, _)| host.may_serve(bundle) && is_large_enough(&bundle.resources))
+        let is_large_enough = |need: &Resources| need.iter().all(|(name, amount)| host.pool(name).total >= amount);
+        request.runs().any(|(bundle, _)| host.may_serve(bundle) && is_large_enough(&bundle.resources))
     };
     let hosts = ladder.rooms.at(Rung::Emptied).hosts.iter().filter(could_hold);
-    let nodes: BTreeSet<usize> = hosts
-        .filter_map(|host| if let Site::Node(node) = host.site { Some(node) } else { None })
-        .collect();
+    let nodes: BTreeSet<usize> =
+        hosts.filter_map(|host| if let Site::Node(node) = host.site { Some(node) } else { None }).collect();
     let mut held: BTreeMap<Holder, Amount> = BTreeMap::new();
     let relevant = |hold: &&Hold| {
-        hold.node.is_none_or(|node| nodes.contains(&node))
-            && scarce.iter().any(|n| hold.resources.has(n))
+        hold.node.is_none_or(|node| nodes.contains(&node)) && scarce.iter().any(|n| hold.resources.has(n))
     };
     for hold in ladder.rooms.holds.iter().filter(relevant) {
         let share = share(hold);

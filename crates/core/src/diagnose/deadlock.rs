@@ -31,8 +31,7 @@ impl Stuck {
             .filter(|(_, ancestors)| !ancestors.is_empty())
             .collect();
         while !blocked.is_empty() {
-            let stuck =
-                Self::of(ladder, blocked.iter().flat_map(|(_, ancestors)| ancestors).copied());
+            let stuck = Self::of(ladder, blocked.iter().flat_map(|(_, ancestors)| ancestors).copied());
             let before = blocked.len();
             blocked.retain(|(demand, _)| stuck.blocks(ladder, demand));
             if blocked.len() == before {
@@ -43,12 +42,8 @@ impl Stuck {
     }
 
     fn of(ladder: &Ladder, work: impl Iterator<Item = usize>) -> Self {
-        let group_of = |work: usize| {
-            ladder
-                .groups
-                .get(ladder.snapshot.work[work].group()?)
-                .map(|&group| Holder::Group(group))
-        };
+        let group_of =
+            |work: usize| ladder.groups.get(ladder.snapshot.work[work].group()?).map(|&group| Holder::Group(group));
         let holders: BTreeSet<Holder> =
             work.flat_map(|work| [Some(Holder::Work(work)), group_of(work)]).flatten().collect();
         let room = ladder.rooms.keeping(Unexplained::GOES, |hold, name| match hold.holder {
@@ -79,19 +74,13 @@ impl Stuck {
         if group.placed().next().is_none() {
             return ladder.solve(&group.request(), room).is_no();
         }
-        ladder
-            .solve(&demand.request, &inside::room(ladder, group, inside.bundle, Some(&kept)))
-            .is_no()
+        ladder.solve(&demand.request, &inside::room(ladder, group, inside.bundle, Some(&kept))).is_no()
     }
 }
 
 /// A task gives its CPUs back while it waits in `ray.get`. An actor keeps them.
 fn kept_while_blocked(work: &Work, name: &str) -> Amount {
-    if work.kind == Kind::Task && name == resource::CPU {
-        Amount::ZERO
-    } else {
-        work.resources.get(name)
-    }
+    if work.kind == Kind::Task && name == resource::CPU { Amount::ZERO } else { work.resources.get(name) }
 }
 
 fn busy_ancestors(demand: &Demand, work: &[Work], by_id: &HashMap<&str, usize>) -> BTreeSet<usize> {

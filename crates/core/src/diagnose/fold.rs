@@ -7,26 +7,14 @@ use super::Finding;
 use crate::model::Snapshot;
 
 /// `behind` pairs a demand with the pending group's demand that it waits for.
-pub fn fold(
-    snapshot: &Snapshot,
-    findings: Vec<Finding>,
-    behind: &[(usize, usize)],
-) -> Vec<Finding> {
+pub fn fold(snapshot: &Snapshot, findings: Vec<Finding>, behind: &[(usize, usize)]) -> Vec<Finding> {
     // Longest waiting first, so that a merged finding's proof is about the demand that it lists first.
     let seniority = |index: &usize| {
         let demand = &snapshot.demands[*index];
-        (
-            demand.since(),
-            Reverse(demand.request.total()),
-            &demand.request,
-            demand.kind,
-            &demand.inside,
-        )
+        (demand.since(), Reverse(demand.request.total()), &demand.request, demand.kind, &demand.inside)
     };
     let mut findings = findings;
-    findings.sort_by_cached_key(|finding| {
-        (finding.waiting.is_empty(), finding.waiting.first().map(seniority))
-    });
+    findings.sort_by_cached_key(|finding| (finding.waiting.is_empty(), finding.waiting.first().map(seniority)));
 
     let mut folded: Vec<Finding> = Vec::new();
     let mut places = HashMap::new();
@@ -43,13 +31,7 @@ pub fn fold(
     behind.iter().for_each(|&(demand, group)| followers.entry(group).or_default().push(demand));
     for finding in &mut folded {
         finding.waiting.dedup();
-        finding.behind = finding
-            .waiting
-            .iter()
-            .filter_map(|group| followers.get(group))
-            .flatten()
-            .copied()
-            .collect();
+        finding.behind = finding.waiting.iter().filter_map(|group| followers.get(group)).flatten().copied().collect();
     }
     folded.sort_by_key(|finding| (Reverse(finding.severity), finding.cause.code()));
     folded

@@ -6,9 +6,7 @@ use std::rc::Rc;
 use super::ladder::Ladder;
 use super::patience::{AUTOSCALER_ROUNDS, LONG};
 use super::{Cause, standing};
-use crate::model::{
-    Demand, NODE_ID_LABEL, Node, Request, Resources, Snapshot, Source, Starting, Unlisted, resource,
-};
+use crate::model::{Demand, NODE_ID_LABEL, Node, Request, Resources, Snapshot, Source, Starting, Unlisted, resource};
 use crate::place::{Host, Room};
 
 #[derive(Default)]
@@ -44,38 +42,22 @@ impl Growth {
     pub fn new(snapshot: &Snapshot) -> Self {
         let Some(autoscaler) = &snapshot.autoscaler else { return Self::default() };
         let mut types: BTreeMap<String, Type> = BTreeMap::new();
-        let of_type = |name: &str| {
-            snapshot.nodes.iter().filter(|node| node.node_type.as_deref() == Some(name)).count()
-        };
+        let of_type = |name: &str| snapshot.nodes.iter().filter(|node| node.node_type.as_deref() == Some(name)).count();
         for published in &autoscaler.node_types {
             let host = Some(Host::added(&published.resources, Unlisted::Absent, 1));
-            let headroom = published
-                .max_count
-                .map(|most| most.saturating_sub(of_type(&published.name) as u64));
+            let headroom = published.max_count.map(|most| most.saturating_sub(of_type(&published.name) as u64));
             types.insert(published.name.clone(), Type { host, headroom, ..Type::default() });
         }
         let is_published = !types.is_empty();
-        for node in
-            snapshot.nodes.iter().filter(|node| node.inventory.unlisted != Unlisted::Unknown)
-        {
+        for node in snapshot.nodes.iter().filter(|node| node.inventory.unlisted != Unlisted::Unknown) {
             let Some(name) = &node.node_type else { continue };
             match types.get_mut(name) {
                 Some(known) => known.host = Some(another(node)),
                 None if is_published => {}
-                None => {
-                    drop(types.insert(
-                        name.clone(),
-                        Type { host: Some(another(node)), ..Type::default() },
-                    ))
-                }
+                None => drop(types.insert(name.clone(), Type { host: Some(another(node)), ..Type::default() })),
             }
         }
-        for head in snapshot
-            .nodes
-            .iter()
-            .filter(|node| node.is_head)
-            .filter_map(|node| node.node_type.as_ref())
-        {
+        for head in snapshot.nodes.iter().filter(|node| node.is_head).filter_map(|node| node.node_type.as_ref()) {
             types.remove(head);
         }
         for starting in &autoscaler.starting {
@@ -97,28 +79,20 @@ impl Growth {
         if !self.is_active {
             return Prospect::None;
         }
-        let fits_with = |hosts: Vec<Host>| {
-            !hosts.is_empty() && !ladder.solve(&demand.request, &base.with(hosts)).is_no()
-        };
+        let fits_with =
+            |hosts: Vec<Host>| !hosts.is_empty() && !ladder.solve(&demand.request, &base.with(hosts)).is_no();
         // A type never seen may have anything, unless the autoscaler has refused the demand.
         let hosts = |wanted: &dyn Fn(&Type) -> bool| -> Vec<Host> {
-            let usable = self
-                .types
-                .values()
-                .filter(|kind| wanted(kind) && (kind.host.is_some() || !demand.refused));
+            let usable = self.types.values().filter(|kind| wanted(kind) && (kind.host.is_some() || !demand.refused));
             usable.map(Type::within_limit).collect()
         };
         let useful = || self.types.iter().filter(|(_, kind)| kind.could_serve(ladder, demand));
-        let names = || {
-            useful().filter(|(_, kind)| kind.host.is_some()).map(|(name, _)| name.clone()).collect()
-        };
+        let names = || useful().filter(|(_, kind)| kind.host.is_some()).map(|(name, _)| name.clone()).collect();
 
         let is_coming = |kind: &Type| kind.starting > 0 && kind.failure.is_none();
         if !demand.refused && fits_with(hosts(&is_coming)) {
             let coming = useful().filter(|(_, kind)| is_coming(kind));
-            let nodes = coming
-                .map(|(name, kind)| Starting { node_type: name.clone(), count: kind.starting })
-                .collect();
+            let nodes = coming.map(|(name, kind)| Starting { node_type: name.clone(), count: kind.starting }).collect();
             return Prospect::Found(Cause::NodeStarting { nodes });
         }
         if let Some(failure) = useful().find_map(|(_, kind)| kind.failure)
@@ -128,11 +102,7 @@ impl Growth {
         }
         let is_answered = demand.refused || ladder.has_waited(demand, AUTOSCALER_ROUNDS);
         if !fits_with(self.unlimited().collect()) {
-            return if is_answered || self.is_published {
-                Prospect::None
-            } else {
-                Prospect::Unanswered
-            };
+            return if is_answered || self.is_published { Prospect::None } else { Prospect::Unanswered };
         }
         if ladder.snapshot.source == Source::Text && !self.is_published && !demand.refused {
             return Prospect::NotInferable;
@@ -152,24 +122,19 @@ impl Growth {
 impl Type {
     fn within_limit(&self) -> Host {
         let unseen = || Host::added(&Resources::default(), Unlisted::Unknown, 1);
-        Host {
-            copies: self.headroom.unwrap_or(u64::MAX),
-            ..self.host.clone().unwrap_or_else(unseen)
-        }
+        Host { copies: self.headroom.unwrap_or(u64::MAX), ..self.host.clone().unwrap_or_else(unseen) }
     }
 
     fn could_serve(&self, ladder: &Ladder, demand: &Demand) -> bool {
         let room = Room::of(vec![Host { copies: 1, ..self.within_limit() }]);
         let mut bundles = demand.request.runs().map(|(bundle, _)| Request::single(bundle.clone()));
-        (self.host.is_some() || !demand.refused)
-            && bundles.any(|bundle| !ladder.solve(&bundle, &room).is_no())
+        (self.host.is_some() || !demand.refused) && bundles.any(|bundle| !ladder.solve(&bundle, &room).is_no())
     }
 }
 
 /// One more node like this one.
 fn another(node: &Node) -> Host {
-    let stocks =
-        node.inventory.stocks.iter().filter(|(name, _)| !name.starts_with(resource::NODE_PREFIX));
+    let stocks = node.inventory.stocks.iter().filter(|(name, _)| !name.starts_with(resource::NODE_PREFIX));
     let resources: Resources = stocks.map(|(name, stock)| (name, stock.total.at_most)).collect();
     let mut labels = node.labels.clone();
     labels.iter_mut().for_each(|labels| drop(labels.remove(NODE_ID_LABEL)));

@@ -34,12 +34,8 @@ pub fn is_idle(group: &Group) -> bool {
 }
 
 pub fn all(snapshot: &Snapshot) -> Vec<Hold<'_>> {
-    let nodes: HashMap<&str, usize> = snapshot
-        .nodes
-        .iter()
-        .enumerate()
-        .filter_map(|(index, node)| Some((node.id.as_deref()?, index)))
-        .collect();
+    let nodes: HashMap<&str, usize> =
+        snapshot.nodes.iter().enumerate().filter_map(|(index, node)| Some((node.id.as_deref()?, index))).collect();
     let mut tenants: HashMap<&str, Vec<&Work>> = HashMap::new();
     let mut holds = Vec::new();
     for (index, work) in snapshot.work.iter().enumerate() {
@@ -62,16 +58,14 @@ pub fn all(snapshot: &Snapshot) -> Vec<Hold<'_>> {
             !group.creator_gone && !patience::exceeds(snapshot.age(group.idle_since), SETTLING)
         } else {
             group.state == GroupState::Created
-                && (tenants.iter().any(|work| work.is_trial)
-                    || tenants.iter().all(|work| work.kind == Kind::Task))
+                && (tenants.iter().any(|work| work.is_trial) || tenants.iter().all(|work| work.kind == Kind::Task))
         };
         let mut unused_by_node = group.unused.clone();
         for (_, node, reservation) in group.placed() {
             let left = unused_by_node.entry(node.to_owned()).or_default();
             // A group that waits for a lost bundle cannot be blamed for not using the others.
             let counts = group.state == GroupState::Created;
-            let unused =
-                reservation.unused.map(|name, amount| amount.min(left.get(name)).when(counts));
+            let unused = reservation.unused.map(|name, amount| amount.min(left.get(name)).when(counts));
             *left = left.minus(&unused);
             holds.push(Hold {
                 holder: Holder::Group(index),

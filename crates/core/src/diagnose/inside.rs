@@ -8,8 +8,7 @@ use super::patience::{REPORT_LAG, SETTLING};
 use super::rooms::Rung;
 use super::{Cause, Finding, Severity, Unsettled, blocked, never};
 use crate::model::{
-    Amount, Bounds, Demand, Group, GroupState, Inventory, Kind, Reservation, Resources, Stock,
-    Table, Work, resource,
+    Amount, Bounds, Demand, Group, GroupState, Inventory, Kind, Reservation, Resources, Stock, Table, Work, resource,
 };
 use crate::place::{Fit, Host, Pool, Proof, Room, Site};
 
@@ -24,38 +23,27 @@ pub fn actors_stay(_: usize, work: &Work, name: &str) -> Amount {
 pub fn explain(ladder: &Ladder, demand: &Demand) -> (Vec<Finding>, Option<usize>) {
     let inside = demand.inside.clone().unwrap_or_default();
     let Some(id) = &inside.group else {
-        return match pending_group(ladder, |group| {
-            group.request.runs().any(|(b, _)| holds(&b.resources, demand))
-        }) {
+        return match pending_group(ladder, |group| group.request.runs().any(|(b, _)| holds(&b.resources, demand))) {
             Some(group) => (Vec::new(), Some(group)),
             None => (in_unknown_group(ladder, demand), None),
         };
     };
     let index = ladder.groups.get(id.as_str()).copied();
     let Some((index, group)) = index.map(|index| (index, &ladder.snapshot.groups[index])) else {
-        let is_gone =
-            ladder.snapshot.shows_all(Table::Groups) && ladder.has_waited(demand, SETTLING);
+        let is_gone = ladder.snapshot.shows_all(Table::Groups) && ladder.has_waited(demand, SETTLING);
         let unknown = || Finding::new(Cause::NeedMoreInput(Unsettled::GroupRoom), Severity::Note);
         return (vec![if is_gone { orphaned(ladder, demand) } else { unknown() }], None);
     };
     if group.state == GroupState::Removed {
         return (vec![orphaned(ladder, demand)], None);
     }
-    let bundles = || {
-        group
-            .bundles
-            .iter()
-            .enumerate()
-            .filter(|(at, _)| inside.bundle.is_none_or(|wanted| wanted == *at))
-    };
-    let mut large_enough = bundles()
-        .filter(|(_, reservation)| holds(&reservation.bundle.resources, demand))
-        .peekable();
-    let awaits_bundle = large_enough.peek().is_some()
-        && large_enough.all(|(_, reservation)| reservation.node.is_none());
+    let bundles =
+        || group.bundles.iter().enumerate().filter(|(at, _)| inside.bundle.is_none_or(|wanted| wanted == *at));
+    let mut large_enough = bundles().filter(|(_, reservation)| holds(&reservation.bundle.resources, demand)).peekable();
+    let awaits_bundle =
+        large_enough.peek().is_some() && large_enough.all(|(_, reservation)| reservation.node.is_none());
     if group.state == GroupState::Pending || awaits_bundle {
-        let is_own =
-            |pending: &Demand| pending.waiters.iter().any(|waiter| waiter.id.as_ref() == Some(id));
+        let is_own = |pending: &Demand| pending.waiters.iter().any(|waiter| waiter.id.as_ref() == Some(id));
         return (Vec::new(), pending_group(ladder, is_own));
     }
     (vec![in_placed_group(ladder, demand, index, inside.bundle)], None)
@@ -66,11 +54,7 @@ fn holds(bundle: &Resources, demand: &Demand) -> bool {
 }
 
 fn pending_group(ladder: &Ladder, is_its: impl Fn(&Demand) -> bool) -> Option<usize> {
-    ladder
-        .snapshot
-        .demands
-        .iter()
-        .position(|pending| pending.kind == Kind::Group && is_its(pending))
+    ladder.snapshot.demands.iter().position(|pending| pending.kind == Kind::Group && is_its(pending))
 }
 
 /// Ray leaves an actor waiting for good when its group is removed, and its callers with it.
@@ -82,27 +66,16 @@ fn orphaned(ladder: &Ladder, demand: &Demand) -> Finding {
     )
 }
 
-fn in_placed_group(
-    ladder: &Ladder,
-    demand: &Demand,
-    index: usize,
-    bundle: Option<usize>,
-) -> Finding {
+fn in_placed_group(ladder: &Ladder, demand: &Demand, index: usize, bundle: Option<usize>) -> Finding {
     let request = &demand.request;
     let group = &ladder.snapshot.groups[index];
     let solve = |kept: Option<Kept>| ladder.solve(request, &room(ladder, group, bundle, kept));
-    let tenants = || {
-        ladder.snapshot.work.iter().enumerate().filter(|(_, work)| work.group() == Some(&group.id))
-    };
+    let tenants = || ladder.snapshot.work.iter().enumerate().filter(|(_, work)| work.group() == Some(&group.id));
     let clears = || !solve(Some(&actors_stay)).is_no();
     let finding = |cause, severity, proof: Option<Proof>| {
-        let scarce = blocked::scarce(
-            request,
-            &room(ladder, group, bundle, None),
-            proof.as_ref().unwrap_or(&Proof::Exhausted),
-        );
-        let holding =
-            tenants().filter(|(_, work)| scarce.iter().any(|name| work.resources.has(name)));
+        let scarce =
+            blocked::scarce(request, &room(ladder, group, bundle, None), proof.as_ref().unwrap_or(&Proof::Exhausted));
+        let holding = tenants().filter(|(_, work)| scarce.iter().any(|name| work.resources.has(name)));
         let holders = holding.map(|(index, _)| Holder::Work(index)).collect();
         Finding { proof, scarce, holders, ..Finding::new(cause, severity) }
     };
@@ -114,10 +87,7 @@ fn in_placed_group(
                 let constraints = never::unmet(&bundle, &room(ladder, group, None, None));
                 Finding::new(Cause::LabelMismatch { constraints }, Severity::Error)
             }
-            _ => Finding {
-                holders: Vec::new(),
-                ..finding(outgrows(true), Severity::Error, Some(proof))
-            },
+            _ => Finding { holders: Vec::new(), ..finding(outgrows(true), Severity::Error, Some(proof)) },
         };
     }
     let free = room(ladder, group, bundle, None);
@@ -145,60 +115,33 @@ fn in_placed_group(
 pub fn room(ladder: &Ladder, group: &Group, bundle: Option<usize>, kept: Option<Kept>) -> Room {
     let snapshot = ladder.snapshot;
     let mut by_node: BTreeMap<&str, Vec<(usize, &Reservation)>> = BTreeMap::new();
-    group.placed().for_each(|(index, node, reservation)| {
-        by_node.entry(node).or_default().push((index, reservation))
-    });
-    let tenants: Vec<_> = snapshot
-        .work
-        .iter()
-        .enumerate()
-        .filter(|(_, work)| work.group() == Some(&group.id))
-        .collect();
+    group.placed().for_each(|(index, node, reservation)| by_node.entry(node).or_default().push((index, reservation)));
+    let tenants: Vec<_> =
+        snapshot.work.iter().enumerate().filter(|(_, work)| work.group() == Some(&group.id)).collect();
 
     let host = |(node, here): (&str, Vec<(usize, &Reservation)>)| {
-        let wanted =
-            || here.iter().filter(|(index, _)| bundle.is_none_or(|wanted| wanted == *index));
-        let reserved: Resources =
-            here.iter().map(|(_, reservation)| &reservation.bundle.resources).sum();
+        let wanted = || here.iter().filter(|(index, _)| bundle.is_none_or(|wanted| wanted == *index));
+        let reserved: Resources = here.iter().map(|(_, reservation)| &reservation.bundle.resources).sum();
         let pool = |name: &str| {
             let unused = group.unused.get(node).map_or(Amount::ZERO, |unused| unused.get(name));
             let staying = |in_bundle: Option<usize>| -> Amount {
                 let is_here = |work: &Work| match in_bundle {
-                    Some(_) => {
-                        work.inside.as_ref().is_some_and(|inside| inside.bundle == in_bundle)
-                    }
+                    Some(_) => work.inside.as_ref().is_some_and(|inside| inside.bundle == in_bundle),
                     None => work.node.as_deref() == Some(node),
                 };
                 let here = tenants.iter().filter(|(_, work)| is_here(work));
-                kept.map_or(Amount::ZERO, |kept| {
-                    here.map(|&(index, work)| kept(index, work, name)).sum()
-                })
+                kept.map_or(Amount::ZERO, |kept| here.map(|&(index, work)| kept(index, work, name)).sum())
             };
-            let leaving =
-                kept.map_or(Amount::ZERO, |_| reserved.get(name) - unused - staying(None));
+            let leaving = kept.map_or(Amount::ZERO, |_| reserved.get(name) - unused - staying(None));
             let figures = |&(index, reservation): &(usize, &Reservation)| {
-                let (total, now) =
-                    (reservation.bundle.resources.get(name), reservation.unused.get(name));
-                (
-                    (now + leaving)
-                        .min(total - staying(Some(index)))
-                        .max(now)
-                        .min(unused + leaving),
-                    total,
-                )
+                let (total, now) = (reservation.bundle.resources.get(name), reservation.unused.get(name));
+                ((now + leaving).min(total - staying(Some(index))).max(now).min(unused + leaving), total)
             };
             let (free, total) = wanted().map(figures).max().unwrap_or_default();
             let pool = ladder.rooms.pool(name, total.into(), free.into(), std::iter::empty());
-            (
-                name.to_owned(),
-                Pool { total: wanted().map(|b| figures(b).1).max().unwrap_or_default(), ..pool },
-            )
+            (name.to_owned(), Pool { total: wanted().map(|b| figures(b).1).max().unwrap_or_default(), ..pool })
         };
-        let site = snapshot
-            .nodes
-            .iter()
-            .position(|n| n.id.as_deref() == Some(node))
-            .map_or(Site::Unlisted, Site::Node);
+        let site = snapshot.nodes.iter().position(|n| n.id.as_deref() == Some(node)).map_or(Site::Unlisted, Site::Node);
         wanted().next().map(|_| Host {
             site,
             copies: 1,
@@ -219,22 +162,17 @@ fn in_unknown_group(ladder: &Ladder, demand: &Demand) -> Vec<Finding> {
     let request = &demand.request;
     let outgrows = |too_small| Cause::OutgrowsBundle { group: None, too_small };
     let idle = all_groups(ladder, |stock| stock.idle);
-    let (cause, severity, proof) = match (
-        ladder.solve(request, &all_groups(ladder, |stock| stock.reserved)),
-        ladder.solve(request, &idle),
-    ) {
-        (Fit::No(proof), _) => (outgrows(true), Severity::Error, proof),
-        (_, Fit::No(proof)) if blocked::is_free_in_total(request, &idle) => {
-            (Cause::Fragmented, Severity::Warning, proof)
-        }
-        (_, Fit::No(proof)) => (outgrows(false), Severity::Warning, proof),
-        _ => {
-            return vec![Finding::new(
-                Cause::NeedMoreInput(Unsettled::GroupRoom),
-                Severity::Warning,
-            )];
-        }
-    };
+    let (cause, severity, proof) =
+        match (ladder.solve(request, &all_groups(ladder, |stock| stock.reserved)), ladder.solve(request, &idle)) {
+            (Fit::No(proof), _) => (outgrows(true), Severity::Error, proof),
+            (_, Fit::No(proof)) if blocked::is_free_in_total(request, &idle) => {
+                (Cause::Fragmented, Severity::Warning, proof)
+            }
+            (_, Fit::No(proof)) => (outgrows(false), Severity::Warning, proof),
+            _ => {
+                return vec![Finding::new(Cause::NeedMoreInput(Unsettled::GroupRoom), Severity::Warning)];
+            }
+        };
     vec![Finding {
         scarce: blocked::scarce(request, &idle, &proof),
         proof: Some(proof),
@@ -247,20 +185,12 @@ fn all_groups(ladder: &Ladder, figure: fn(Stock) -> Bounds) -> Room {
     let snapshot = ladder.snapshot;
     let mut room = ladder.rooms.at(Rung::Emptied).clone();
     for host in &mut room.hosts {
-        let inventory = if let Site::Node(node) = host.site {
-            &snapshot.nodes[node].inventory
-        } else {
-            &Inventory::UNKNOWN
-        };
+        let inventory =
+            if let Site::Node(node) = host.site { &snapshot.nodes[node].inventory } else { &Inventory::UNKNOWN };
         for (name, pool) in &mut host.pools {
-            *pool = Pool::sum(
-                pool.total,
-                Bounds::up_to(figure(inventory.stock(name)).at_most.min(pool.total)),
-            );
+            *pool = Pool::sum(pool.total, Bounds::up_to(figure(inventory.stock(name)).at_most.min(pool.total)));
         }
     }
-    room.sums
-        .iter_mut()
-        .for_each(|(name, sum)| *sum = Bounds::up_to(figure(snapshot.stock(name)).at_most));
+    room.sums.iter_mut().for_each(|(name, sum)| *sum = Bounds::up_to(figure(snapshot.stock(name)).at_most));
     room
 }

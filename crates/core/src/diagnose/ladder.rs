@@ -7,7 +7,7 @@ use super::growth::{Growth, Prospect};
 use super::holds::Holder;
 use super::rooms::{Rooms, Rung, Unexplained};
 use super::{Cause, Finding, Severity, Unsettled, blocked, names, never, patience, ready};
-use crate::model::{Demand, GroupState, Kind, Millis, Request, Snapshot};
+use crate::model::{Demand, GroupState, Kind, Millis, Request, Snapshot, Source, Unseen};
 use crate::place::{self, Fit, Prediction, Room};
 
 /// Everything that one diagnosis shares between demands.
@@ -27,12 +27,7 @@ impl<'a> Ladder<'a> {
             snapshot,
             rooms: Rooms::new(snapshot),
             growth: Growth::new(snapshot),
-            groups: snapshot
-                .groups
-                .iter()
-                .enumerate()
-                .map(|(index, group)| (group.id.as_str(), index))
-                .collect(),
+            groups: snapshot.groups.iter().enumerate().map(|(index, group)| (group.id.as_str(), index)).collect(),
             stuck: OnceCell::new(),
             steps,
         }
@@ -59,6 +54,11 @@ impl<'a> Ladder<'a> {
         patience::exceeds(self.snapshot.age(demand.since()), limit)
     }
 
+    /// The raylets leave it out of their reports, as they do work with a hard node affinity.
+    pub fn seems_pinned(&self, demand: &Demand) -> bool {
+        demand.unseen == Some(Unseen::Affinity) && self.snapshot.source == Source::Gcs
+    }
+
     /// The causes for a demand outside any group.
     pub fn explain(&self, demand: &Demand) -> Vec<Finding> {
         let emptied = self.emptied_for(demand);
@@ -71,22 +71,14 @@ impl<'a> Ladder<'a> {
         }
     }
 
-    fn explain_by_scaling(
-        &self,
-        demand: &Demand,
-        emptied: &Room,
-        proof: place::Proof,
-    ) -> Vec<Finding> {
+    fn explain_by_scaling(&self, demand: &Demand, emptied: &Room, proof: place::Proof) -> Vec<Finding> {
         let scaled = emptied.with(self.growth.unlimited());
         let prospect = if names::any_misspelled(self, &demand.request, &scaled) {
             Prospect::None
         } else {
             self.growth.prospect(self, demand, emptied)
         };
-        let with_proof = |cause, severity| Finding {
-            proof: Some(proof.clone()),
-            ..Finding::new(cause, severity)
-        };
+        let with_proof = |cause, severity| Finding { proof: Some(proof.clone()), ..Finding::new(cause, severity) };
         match prospect {
             Prospect::None => never::explain(self, demand, &scaled),
             Prospect::NotInferable => never::explain(self, demand, emptied),

@@ -39,8 +39,7 @@ pub fn diagnose(snapshot: &Snapshot, steps: u64) -> Vec<Finding> {
             behind.extend(group.map(|group| (index, group)));
             causes
         };
-        findings
-            .extend(causes.into_iter().map(|finding| Finding { waiting: vec![index], ..finding }));
+        findings.extend(causes.into_iter().map(|finding| Finding { waiting: vec![index], ..finding }));
     }
     let mut findings = fold::fold(snapshot, findings, &behind);
     fixes::add_shared(&ladder, &mut findings);

@@ -21,10 +21,8 @@ pub struct Missing {
 pub fn missing(ladder: &Ladder, request: &Request, room: &Room) -> Missing {
     let mut missing = Missing::default();
     let total = request.total();
-    let mut absent = total
-        .names()
-        .filter(|name| room.hosts.iter().all(|host| host.pool(name).total.is_zero()))
-        .peekable();
+    let mut absent =
+        total.names().filter(|name| room.hosts.iter().all(|host| host.pool(name).total.is_zero())).peekable();
     if absent.peek().is_none() {
         return missing;
     }
@@ -53,13 +51,10 @@ pub fn any_misspelled(ladder: &Ladder, request: &Request, room: &Room) -> bool {
 
 /// Where a bundle has both spellings, the larger amount is the one that was meant: the other is a default.
 pub fn respelled(request: &Request, names: &[(String, String)]) -> Request {
-    let meant =
-        |name: &str| names.iter().find(|(asked, _)| asked == name).map(|(_, meant)| meant.as_str());
+    let meant = |name: &str| names.iter().find(|(asked, _)| asked == name).map(|(_, meant)| meant.as_str());
     request.with_resources(|resources| {
         let mut respelled = resources.only(|name| meant(name).is_none());
-        for (meant, amount) in
-            resources.iter().filter_map(|(name, amount)| Some((meant(name)?, amount)))
-        {
+        for (meant, amount) in resources.iter().filter_map(|(name, amount)| Some((meant(name)?, amount))) {
             respelled.set(meant, respelled.get(meant).max(amount));
         }
         respelled
@@ -73,9 +68,8 @@ pub fn with_extras_as_bundles(request: &Request) -> Request {
     let workers = if gpus.is_zero() { cpus.ceil() } else { gpus.ceil() }.min(MOST_BUNDLES);
     let share = |amount: Amount| amount.divided_by(workers);
     let worker: Resources = [(CPU, share(cpus)), (GPU, share(gpus))].into_iter().collect();
-    let mut request = request.with_resources(|resources| {
-        resources.only(|name| !matches!(name, "extra_cpu" | "extra_gpu"))
-    });
+    let mut request =
+        request.with_resources(|resources| resources.only(|name| !matches!(name, "extra_cpu" | "extra_gpu")));
     request.bundles.retain(|bundle| workers == 0 || !bundle.resources.is_empty());
     request.bundles.extend((0..workers).map(|_| Bundle::from(worker.clone())));
     request
@@ -86,13 +80,7 @@ fn near_miss<'a>(name: &str, known: &BTreeSet<&'a str>) -> Option<&'a str> {
         return None;
     }
     let plain = plain(name);
-    let candidates = || {
-        known
-            .iter()
-            .copied()
-            .chain(BUILT_IN)
-            .filter(|known| !known.starts_with(resource::NODE_PREFIX))
-    };
+    let candidates = || known.iter().copied().chain(BUILT_IN).filter(|known| !known.starts_with(resource::NODE_PREFIX));
     let model = |name: &str| self::plain(resource::accelerator_model(name).unwrap_or(name));
     let alias = match plain.as_str() {
         "cpus" | "numcpu" | "numcpus" | "extracpu" => Some(CPU),
@@ -102,9 +90,7 @@ fn near_miss<'a>(name: &str, known: &BTreeSet<&'a str>) -> Option<&'a str> {
     };
     (candidates().find(|known| self::plain(known) == plain))
         .or(alias)
-        .or_else(|| {
-            candidates().find(|known| !BUILT_IN.contains(known) && model(known) == model(name))
-        })
+        .or_else(|| candidates().find(|known| !BUILT_IN.contains(known) && model(known) == model(name)))
         .or_else(|| candidates().find(|known| is_typo(name, known)))
 }
 
@@ -116,9 +102,7 @@ fn plain(name: &str) -> String {
 /// One slip in one word. Numbers and short words tell real things apart: `pool_a` is no typo of `pool_b`.
 fn is_typo(asked: &str, known: &str) -> bool {
     const SHORTEST_WORD: usize = 4;
-    let words = |name: &str| {
-        name.split(|c: char| !c.is_alphanumeric()).map(str::to_lowercase).collect::<Vec<_>>()
-    };
+    let words = |name: &str| name.split(|c: char| !c.is_alphanumeric()).map(str::to_lowercase).collect::<Vec<_>>();
     let (asked, known) = (words(asked), words(known));
     let differing: Vec<_> = asked.iter().zip(&known).filter(|(a, b)| a != b).collect();
     let [(a, b)] = differing[..] else { return false };
@@ -140,15 +124,7 @@ mod tests {
     use super::*;
 
     fn meant(name: &str) -> Option<&'static str> {
-        let known = [
-            "CPU",
-            "worker_1",
-            "pool_a",
-            "nodeA",
-            "trainer",
-            "accelerator_type:A100",
-            "accelerator_type_cpu",
-        ];
+        let known = ["CPU", "worker_1", "pool_a", "nodeA", "trainer", "accelerator_type:A100", "accelerator_type_cpu"];
         near_miss(name, &known.into())
     }
 
@@ -173,16 +149,7 @@ mod tests {
 
     #[test]
     fn other_things_with_similar_names_are_not() {
-        for asked in [
-            "GPU",
-            "TPU",
-            "worker_2",
-            "pool_b",
-            "nodeB",
-            "accelerator_type:A10",
-            "accelerator_type_gpu",
-            "",
-        ] {
+        for asked in ["GPU", "TPU", "worker_2", "pool_b", "nodeB", "accelerator_type:A10", "accelerator_type_gpu", ""] {
             assert_eq!(meant(asked), None, "{asked}");
         }
     }

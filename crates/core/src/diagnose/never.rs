@@ -35,68 +35,43 @@ pub fn by_name(ladder: &Ladder, demand: &Demand, room: &Room) -> (Vec<Finding>, 
         }
         request = names::respelled(&request, &misspelled);
         let fixes = vec![fixes::rewrite(ladder, Change::Respell, request.clone())];
-        findings.push(Finding {
-            fixes,
-            ..Finding::new(Cause::MisspelledResource { names: misspelled }, Severity::Error)
-        });
+        findings
+            .push(Finding { fixes, ..Finding::new(Cause::MisspelledResource { names: misspelled }, Severity::Error) });
     }
 
     let missing = names::missing(ladder, &request, room);
     let without = |request: &Request, names: &[String]| {
-        request.with_resources(|resources| {
-            resources.only(|name| !names.iter().any(|dropped| dropped == name))
-        })
+        request.with_resources(|resources| resources.only(|name| !names.iter().any(|dropped| dropped == name)))
     };
     let dropping = |names: &[String]| {
         // Work cannot do without its CPUs or GPUs.
-        let is_tag =
-            |name: &String| !BUILT_IN.contains(&name.as_str()) && !resource::is_per_device(name);
-        names
-            .iter()
-            .all(is_tag)
-            .then(|| fixes::working(ladder, Change::DropResource, without(&request, names)))?
+        let is_tag = |name: &String| !BUILT_IN.contains(&name.as_str()) && !resource::is_per_device(name);
+        names.iter().all(is_tag).then(|| fixes::working(ladder, Change::DropResource, without(&request, names)))?
     };
     let adding = || fixes::add_nodes(ladder, &request, room);
-    let mut report =
-        |cause, fixes| findings.push(Finding { fixes, ..Finding::new(cause, Severity::Error) });
+    let mut report = |cause, fixes| findings.push(Finding { fixes, ..Finding::new(cause, Severity::Error) });
     if !missing.accelerators.is_empty() {
         let switch = |offered: &String| {
-            let names: Vec<_> =
-                missing.accelerators.iter().map(|asked| (asked.clone(), offered.clone())).collect();
+            let names: Vec<_> = missing.accelerators.iter().map(|asked| (asked.clone(), offered.clone())).collect();
             fixes::working(ladder, Change::SwitchAccelerator, names::respelled(&request, &names))
         };
         let fixes = missing.offered.iter().filter_map(switch).chain(adding()).collect();
-        report(
-            Cause::WrongAccelerator {
-                asked: missing.accelerators.clone(),
-                offered: missing.offered,
-            },
-            fixes,
-        );
+        report(Cause::WrongAccelerator { asked: missing.accelerators.clone(), offered: missing.offered }, fixes);
     }
     if !missing.unknown.is_empty() {
         let fixes = adding().into_iter().chain(dropping(&missing.unknown)).collect();
         report(Cause::UnknownResource { names: missing.unknown.clone() }, fixes);
     }
     if !missing.pins.is_empty() {
-        report(
-            Cause::MissingNode { pins: missing.pins.clone() },
-            dropping(&missing.pins).into_iter().collect(),
-        );
+        report(Cause::MissingNode { pins: missing.pins.clone() }, dropping(&missing.pins).into_iter().collect());
     }
     (findings, without(&request, &[missing.accelerators, missing.unknown, missing.pins].concat()))
 }
 
 /// The cause that a proof shows, and the request without that cause if others could hide behind it.
-fn classify(
-    ladder: &Ladder,
-    request: &Request,
-    room: &Room,
-    proof: &Proof,
-) -> (Cause, Option<Request>) {
+fn classify(ladder: &Ladder, request: &Request, room: &Room, proof: &Proof) -> (Cause, Option<Request>) {
     let blamed = |name: &str| proof.lacks().iter().any(|lack| lack.resource == name);
-    let unblamed =
-        || Some(request.with_resources(|resources| resources.only(|name| !blamed(name))));
+    let unblamed = || Some(request.with_resources(|resources| resources.only(|name| !blamed(name))));
     match proof {
         Proof::NoNodeMatches(bundle) => {
             let constraints = unmet(bundle, room);
@@ -119,27 +94,19 @@ fn classify(
             (Cause::FractionalSplit { likely: false }, None)
         }
         Proof::NoDomain(key) if !has_label(room, key) => {
-            let constraints =
-                vec![Constraint { key: key.clone(), negated: false, values: Default::default() }];
-            (
-                Cause::LabelMismatch { constraints },
-                Some(Request { same_label: None, ..request.clone() }),
-            )
+            let constraints = vec![Constraint { key: key.clone(), negated: false, values: Default::default() }];
+            (Cause::LabelMismatch { constraints }, Some(Request { same_label: None, ..request.clone() }))
         }
-        _ if request.strategy == Strategy::StrictPack && request.same_label.is_none() => {
-            (Cause::ExceedsNode, None)
-        }
+        _ if request.strategy == Strategy::StrictPack && request.same_label.is_none() => (Cause::ExceedsNode, None),
         _ => (Cause::ExceedsCluster, None),
     }
 }
 
 /// The constraints that no node meets on their own or, if there are none, all those of the first selector.
 pub fn unmet(bundle: &Bundle, room: &Room) -> Vec<Constraint> {
-    let constraints =
-        || bundle.selectors.iter().take(1).flat_map(|Selector(constraints)| constraints).cloned();
-    let is_met = |constraint: &Constraint| {
-        room.hosts.iter().flat_map(|host| &host.labels).any(|l| constraint.matches(l))
-    };
+    let constraints = || bundle.selectors.iter().take(1).flat_map(|Selector(constraints)| constraints).cloned();
+    let is_met =
+        |constraint: &Constraint| room.hosts.iter().flat_map(|host| &host.labels).any(|l| constraint.matches(l));
     let alone: Vec<Constraint> = constraints().filter(|constraint| !is_met(constraint)).collect();
     if alone.is_empty() { constraints().collect() } else { alone }
 }

@@ -22,62 +22,32 @@ pub fn explain(ladder: &Ladder, demand: &Demand, fit: Fit) -> Finding {
         }
         // Only the split over devices is open, and Ray's not placing the demand is the best sign of it.
         Fit::Undecided(Doubt::Input) if ladder.has_waited(demand, REPORT_LAG) => {
-            let scarce: Vec<String> = request
-                .total()
-                .names()
-                .filter(|name| resource::is_per_device(name))
-                .map(str::to_owned)
-                .collect();
-            let holders =
-                blocked::holders(ladder, request, &scarce, &|hold| hold.resources.clone());
-            Finding {
-                scarce,
-                holders,
-                ..Finding::new(Cause::FractionalSplit { likely: true }, severity())
-            }
+            let scarce: Vec<String> =
+                request.total().names().filter(|name| resource::is_per_device(name)).map(str::to_owned).collect();
+            let holders = blocked::holders(ladder, request, &scarce, &|hold| hold.resources.clone());
+            Finding { scarce, holders, ..Finding::new(Cause::FractionalSplit { likely: true }, severity()) }
         }
-        _ if demand.unseen.is_some() => {
-            match demand.unseen.filter(|&unseen| could_explain(ladder, demand, unseen)) {
-                Some(unseen) => Finding::new(
-                    Cause::NeedMoreInput(Unsettled::Request(unseen)),
-                    Severity::Warning,
-                ),
-                None => fits(),
-            }
-        }
+        _ if demand.unseen.is_some() => match demand.unseen.filter(|&unseen| could_explain(ladder, demand, unseen)) {
+            Some(unseen) => Finding::new(Cause::NeedMoreInput(Unsettled::Request(unseen)), Severity::Warning),
+            None => fits(),
+        },
         _ if request.bundles.len() < 2 => fits(),
         _ => {
-            let never_anyway =
-                || ladder.predict(request, ladder.rooms.at(Rung::Emptied)) == Prediction::Never;
+            let never_anyway = || ladder.predict(request, ladder.rooms.at(Rung::Emptied)) == Prediction::Never;
             match ladder.predict(request, free) {
                 Prediction::Always | Prediction::Unknown => fits(),
                 _ if !ladder.has_waited(demand, REPORT_LAG) && !never_anyway() => fits(),
                 prediction => {
-                    let severity =
-                        if severity() == Severity::Note { Severity::Note } else { Severity::Error };
-                    placer_miss(
-                        ladder,
-                        request,
-                        free,
-                        prediction == Prediction::Sometimes,
-                        severity,
-                    )
+                    let severity = if severity() == Severity::Note { Severity::Note } else { Severity::Error };
+                    placer_miss(ladder, request, free, prediction == Prediction::Sometimes, severity)
                 }
             }
         }
     }
 }
 
-pub fn placer_miss(
-    ladder: &Ladder,
-    request: &Request,
-    room: &Room,
-    sometimes: bool,
-    severity: Severity,
-) -> Finding {
-    let fixes = fixes::guide_placer(ladder, request, room)
-        .into_iter()
-        .chain(fixes::add_nodes(ladder, request, room));
+pub fn placer_miss(ladder: &Ladder, request: &Request, room: &Room, sometimes: bool, severity: Severity) -> Finding {
+    let fixes = fixes::guide_placer(ladder, request, room).into_iter().chain(fixes::add_nodes(ladder, request, room));
     Finding { fixes: fixes.collect(), ..Finding::new(Cause::PlacerMiss { sometimes }, severity) }
 }
 
@@ -93,13 +63,8 @@ fn could_explain(ladder: &Ladder, demand: &Demand, unseen: Unseen) -> bool {
             Unseen::Strategy => request.bundles.len() > 1,
             Unseen::Affinity => {
                 let holds = |host: &Host| is_yes(ladder, request, &Room::of(vec![host.clone()]));
-                let (emptied, lasting) =
-                    (ladder.rooms.at(Rung::Emptied), ladder.rooms.at(Rung::PassingEnded));
-                emptied
-                    .hosts
-                    .iter()
-                    .zip(&lasting.hosts)
-                    .any(|(emptied, lasting)| holds(emptied) && !holds(lasting))
+                let (emptied, lasting) = (ladder.rooms.at(Rung::Emptied), ladder.rooms.at(Rung::PassingEnded));
+                emptied.hosts.iter().zip(&lasting.hosts).any(|(emptied, lasting)| holds(emptied) && !holds(lasting))
             }
         }
 }

@@ -49,19 +49,12 @@ impl<'a> Rooms<'a> {
     pub fn new(snapshot: &'a Snapshot) -> Self {
         let holds = holds::all(snapshot);
         let mut holds_on = vec![Vec::new(); snapshot.nodes.len()];
-        for (index, node) in
-            holds.iter().enumerate().filter_map(|(index, hold)| Some((index, hold.node?)))
-        {
+        for (index, node) in holds.iter().enumerate().filter_map(|(index, hold)| Some((index, hold.node?))) {
             holds_on[node].push(index);
         }
-        let asked = snapshot
-            .demands
-            .iter()
-            .flat_map(|demand| &demand.request.bundles)
-            .map(|b| &b.resources);
+        let asked = snapshot.demands.iter().flat_map(|demand| &demand.request.bundles).map(|b| &b.resources);
         let shapes = asked.chain(snapshot.work.iter().map(|work| &work.resources));
-        let fractions =
-            shapes.flat_map(|shape| shape.iter()).filter(|(_, amount)| !amount.is_whole());
+        let fractions = shapes.flat_map(|shape| shape.iter()).filter(|(_, amount)| !amount.is_whole());
         Self {
             snapshot,
             holds,
@@ -74,27 +67,21 @@ impl<'a> Rooms<'a> {
 
     pub fn at(&self, rung: Rung) -> &Room {
         self.rungs[rung as usize].get_or_init(|| {
-            let all_if =
-                |stays: bool, hold: &Hold, name: &str| hold.resources.get(name).when(stays);
+            let all_if = |stays: bool, hold: &Hold, name: &str| hold.resources.get(name).when(stays);
             let wholly_idle = self.reservations_are_wholly_idle();
             match rung {
-                Rung::Free => {
-                    self.keeping(Unexplained::STAYS, |hold, name| hold.resources.get(name))
-                }
+                Rung::Free => self.keeping(Unexplained::STAYS, |hold, name| hold.resources.get(name)),
                 Rung::IdleFreed => {
                     let unexplained = Unexplained { use_stays: true, idle_stays: !wholly_idle };
                     self.keeping(unexplained, |hold, name| all_if(!hold.is_idle, hold, name))
                 }
                 Rung::UnusedFreed => {
                     let unexplained = Unexplained { use_stays: true, idle_stays: false };
-                    self.keeping(unexplained, |hold, name| {
-                        hold.resources.get(name) - hold.unused.get(name)
-                    })
+                    self.keeping(unexplained, |hold, name| hold.resources.get(name) - hold.unused.get(name))
                 }
-                Rung::PassingEnded => self
-                    .keeping(self.unexplained_once_tasks_end(), |hold, name| {
-                        all_if(!hold.is_passing, hold, name)
-                    }),
+                Rung::PassingEnded => {
+                    self.keeping(self.unexplained_once_tasks_end(), |hold, name| all_if(!hold.is_passing, hold, name))
+                }
                 Rung::OnlyIdle => {
                     let unexplained = Unexplained { use_stays: false, idle_stays: wholly_idle };
                     self.keeping(unexplained, |hold, name| all_if(hold.is_idle, hold, name))
@@ -106,17 +93,14 @@ impl<'a> Rooms<'a> {
 
     /// With every actor and group listed, whatever else holds resources is a task.
     pub fn unexplained_once_tasks_end(&self) -> Unexplained {
-        let all_listed =
-            self.snapshot.shows_all(Table::Actors) && self.snapshot.shows_all(Table::Groups);
+        let all_listed = self.snapshot.shows_all(Table::Actors) && self.snapshot.shows_all(Table::Groups);
         if all_listed { Unexplained::GOES } else { Unexplained::STAYS }
     }
 
     /// What is free now, plus what these holders have.
     pub fn without(&self, holders: &[Holder]) -> Room {
         let gone: BTreeSet<_> = holders.iter().collect();
-        self.keeping(Unexplained::STAYS, |hold, name| {
-            hold.resources.get(name).when(!gone.contains(&hold.holder))
-        })
+        self.keeping(Unexplained::STAYS, |hold, name| hold.resources.get(name).when(!gone.contains(&hold.holder)))
     }
 
     /// `kept` says how much of a resource a holder keeps.
@@ -129,17 +113,9 @@ impl<'a> Rooms<'a> {
                 staying += kept(hold, name);
                 unused += hold.unused.get(name);
             }
-            let idle = if snapshot.shows_all(Table::Groups) {
-                Bounds::ZERO
-            } else {
-                stock.idle - unused.into()
-            };
-            let ceiling = stock.total
-                - staying.into()
-                - if unexplained.idle_stays { idle } else { Bounds::ZERO };
-            let freed = stock.free
-                + (held - staying).into()
-                + if unexplained.idle_stays { Bounds::ZERO } else { idle };
+            let idle = if snapshot.shows_all(Table::Groups) { Bounds::ZERO } else { stock.idle - unused.into() };
+            let ceiling = stock.total - staying.into() - if unexplained.idle_stays { idle } else { Bounds::ZERO };
+            let freed = stock.free + (held - staying).into() + if unexplained.idle_stays { Bounds::ZERO } else { idle };
             let most = Bounds::exactly(ceiling.at_most);
             if unexplained.use_stays { freed.min(most) } else { ceiling }.max(stock.free)
         };
@@ -164,20 +140,11 @@ impl<'a> Rooms<'a> {
             })
             .collect();
         for (name, &sum) in &sums {
-            share_out(
-                totals[name.as_str()],
-                figures.iter_mut().filter_map(|f| Some(&mut f.get_mut(name.as_str())?.0)),
-            );
-            share_out(
-                sum,
-                figures.iter_mut().filter_map(|f| Some(&mut f.get_mut(name.as_str())?.1)),
-            );
+            share_out(totals[name.as_str()], figures.iter_mut().filter_map(|f| Some(&mut f.get_mut(name.as_str())?.0)));
+            share_out(sum, figures.iter_mut().filter_map(|f| Some(&mut f.get_mut(name.as_str())?.1)));
         }
 
-        let host = |(&(site, inventory), figures): (
-            &(Site, &Inventory),
-            BTreeMap<&str, (Bounds, Bounds)>,
-        )| {
+        let host = |(&(site, inventory), figures): (&(Site, &Inventory), BTreeMap<&str, (Bounds, Bounds)>)| {
             let pool = |(name, (total, free)): (&str, (Bounds, Bounds))| {
                 let piece = |&index: &usize| {
                     let hold = &self.holds[index];
@@ -185,19 +152,14 @@ impl<'a> Rooms<'a> {
                 };
                 // The unlisted nodes' figure is their sum, and any one of them may have none of it.
                 let free = if site == Site::Unlisted { Bounds::up_to(free.at_most) } else { free };
-                (
-                    name.to_owned(),
-                    self.pool(name, total, free, self.holds_at(site).iter().map(piece)),
-                )
+                (name.to_owned(), self.pool(name, total, free, self.holds_at(site).iter().map(piece)))
             };
             Host {
                 site,
                 copies: if site == Site::Unlisted { u64::MAX } else { 1 },
                 labels: self.labels_at(site),
                 pools: figures.into_iter().map(pool).collect(),
-                unlisted: inventory
-                    .unlisted
-                    .min(snapshot.sums.as_ref().map_or(Unlisted::Unknown, |s| s.unlisted)),
+                unlisted: inventory.unlisted.min(snapshot.sums.as_ref().map_or(Unlisted::Unknown, |s| s.unlisted)),
             }
         };
         let vague = places.iter().any(|(_, inventory)| inventory.unlisted == Unlisted::Unknown);
@@ -205,17 +167,8 @@ impl<'a> Rooms<'a> {
         Room { hosts: places.iter().zip(figures).map(host).collect(), sums, only_sums }
     }
 
-    pub fn pool(
-        &self,
-        name: &str,
-        total: Bounds,
-        free: Bounds,
-        pieces: impl Iterator<Item = Piece>,
-    ) -> Pool {
-        if !resource::is_per_device(name)
-            || !total.is_bounded()
-            || total.exact().is_some_and(|t| !t.is_whole())
-        {
+    pub fn pool(&self, name: &str, total: Bounds, free: Bounds, pieces: impl Iterator<Item = Piece>) -> Pool {
+        if !resource::is_per_device(name) || !total.is_bounded() || total.exact().is_some_and(|t| !t.is_whole()) {
             return Pool::sum(total.at_most, free);
         }
         let pieces: Vec<Piece> = pieces.filter(|piece| !piece.amount.is_zero()).collect();
@@ -229,8 +182,7 @@ impl<'a> Rooms<'a> {
 
     /// Where groups are not listed: whether the sums show none of any reservation in use.
     pub fn reservations_are_wholly_idle(&self) -> bool {
-        let mut stocks =
-            self.snapshot.inventories().flat_map(|inventory| inventory.stocks.values());
+        let mut stocks = self.snapshot.inventories().flat_map(|inventory| inventory.stocks.values());
         stocks.all(|stock| stock.reserved == stock.idle)
     }
 
@@ -238,9 +190,7 @@ impl<'a> Rooms<'a> {
         static UNKNOWN: Inventory = Inventory::UNKNOWN;
         let nodes = self.snapshot.nodes.iter().enumerate().filter(|(_, node)| !node.is_draining);
         let listed = nodes.map(|(index, node)| (Site::Node(index), &node.inventory));
-        listed
-            .chain(self.snapshot.has_unlisted_nodes.then_some((Site::Unlisted, &UNKNOWN)))
-            .collect()
+        listed.chain(self.snapshot.has_unlisted_nodes.then_some((Site::Unlisted, &UNKNOWN))).collect()
     }
 
     fn holds_at(&self, site: Site) -> &[usize] {
@@ -260,10 +210,8 @@ fn share_out<'a>(sum: Bounds, parts: impl Iterator<Item = &'a mut Bounds>) {
     parts.iter_mut().for_each(|part| **part = part.within(Bounds::up_to(sum.at_most)));
     let all: Bounds = parts.iter().map(|part| **part).sum();
     for part in parts {
-        let others =
-            Bounds { at_least: all.at_least - part.at_least, at_most: all.at_most - part.at_most };
-        let others =
-            if all.is_bounded() { others } else { Bounds { at_most: Amount::UNBOUNDED, ..others } };
+        let others = Bounds { at_least: all.at_least - part.at_least, at_most: all.at_most - part.at_most };
+        let others = if all.is_bounded() { others } else { Bounds { at_most: Amount::UNBOUNDED, ..others } };
         *part = part.within(sum - others);
     }
 }

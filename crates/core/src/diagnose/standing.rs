@@ -20,19 +20,14 @@ pub fn findings(snapshot: &Snapshot) -> Vec<Finding> {
 /// Each type's latest failure, unless it is old or a node of that type has started since.
 pub fn current_failures(snapshot: &Snapshot) -> impl Iterator<Item = (usize, &LaunchFailure)> {
     let mut latest: BTreeMap<&str, (usize, &LaunchFailure)> = BTreeMap::new();
-    for (index, failure) in
-        snapshot.autoscaler.iter().flat_map(|autoscaler| &autoscaler.failures).enumerate()
-    {
+    for (index, failure) in snapshot.autoscaler.iter().flat_map(|autoscaler| &autoscaler.failures).enumerate() {
         let entry = latest.entry(&failure.node_type).or_insert((index, failure));
         if failure.at > entry.1.at {
             *entry = (index, failure);
         }
     }
     latest.into_values().filter(|(_, failure)| {
-        let mut same_type = snapshot
-            .nodes
-            .iter()
-            .filter(|node| node.node_type.as_ref() == Some(&failure.node_type));
+        let mut same_type = snapshot.nodes.iter().filter(|node| node.node_type.as_ref() == Some(&failure.node_type));
         let recovered = failure.at.is_some() && same_type.any(|node| node.started_at > failure.at);
         !recovered && snapshot.age(failure.at).is_none_or(|age| age < VERY_LONG)
     })
@@ -40,38 +35,27 @@ pub fn current_failures(snapshot: &Snapshot) -> impl Iterator<Item = (usize, &La
 
 fn slow_starts(snapshot: &Snapshot) -> impl Iterator<Item = Finding> {
     let mut starting: BTreeMap<(Phase, Severity), Vec<Holder>> = BTreeMap::new();
-    for (index, work) in
-        snapshot.work.iter().enumerate().filter(|(_, work)| work.phase != Phase::Running)
-    {
+    for (index, work) in snapshot.work.iter().enumerate().filter(|(_, work)| work.phase != Phase::Running) {
         let age = snapshot.age(work.since);
-        let severity = if age.is_some_and(|age| age >= VERY_LONG) {
-            Severity::Warning
-        } else {
-            Severity::Note
-        };
+        let severity = if age.is_some_and(|age| age >= VERY_LONG) { Severity::Warning } else { Severity::Note };
         if patience::exceeds(age, REPORT_LAG) {
             starting.entry((work.phase, severity)).or_default().push(Holder::Work(index));
         }
     }
-    let finding = |((phase, severity), holders)| Finding {
-        holders,
-        ..Finding::new(Cause::SlowStart { phase }, severity)
-    };
+    let finding =
+        |((phase, severity), holders)| Finding { holders, ..Finding::new(Cause::SlowStart { phase }, severity) };
     starting.into_iter().map(finding)
 }
 
 fn abandoned_requests(snapshot: &Snapshot) -> Option<Finding> {
     let is_stale = |index: &usize| {
         let group = &snapshot.groups[*index];
-        matches!(group.state, GroupState::Pending | GroupState::Rescheduling)
-            && group.is_abandoned()
+        matches!(group.state, GroupState::Pending | GroupState::Rescheduling) && group.is_abandoned()
     };
     let groups: Vec<usize> = (0..snapshot.groups.len()).filter(is_stale).collect();
-    let ids: HashSet<&str> =
-        groups.iter().map(|&index| snapshot.groups[index].id.as_str()).collect();
+    let ids: HashSet<&str> = groups.iter().map(|&index| snapshot.groups[index].id.as_str()).collect();
     let waiting = snapshot.demands.iter().enumerate().filter(|(_, demand)| {
-        demand.kind == Kind::Group
-            && demand.waiters.iter().any(|w| w.id.as_deref().is_some_and(|id| ids.contains(id)))
+        demand.kind == Kind::Group && demand.waiters.iter().any(|w| w.id.as_deref().is_some_and(|id| ids.contains(id)))
     });
     (!groups.is_empty()).then(|| Finding {
         waiting: waiting.map(|(index, _)| index).collect(),

@@ -44,17 +44,11 @@ impl Bounds {
     }
 
     pub fn min(self, other: Self) -> Self {
-        Self {
-            at_least: self.at_least.min(other.at_least),
-            at_most: self.at_most.min(other.at_most),
-        }
+        Self { at_least: self.at_least.min(other.at_least), at_most: self.at_most.min(other.at_most) }
     }
 
     pub fn max(self, other: Self) -> Self {
-        Self {
-            at_least: self.at_least.max(other.at_least),
-            at_most: self.at_most.max(other.at_most),
-        }
+        Self { at_least: self.at_least.max(other.at_least), at_most: self.at_most.max(other.at_most) }
     }
 }
 

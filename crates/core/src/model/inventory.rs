@@ -71,8 +71,7 @@ impl Unlisted {
             Self::Absent => false,
             Self::HidesPins => name.starts_with(resource::NODE_PREFIX),
             Self::HidesMarkers => {
-                name.starts_with(resource::NODE_PREFIX)
-                    || name.starts_with(resource::ACCELERATOR_PREFIX)
+                name.starts_with(resource::NODE_PREFIX) || name.starts_with(resource::ACCELERATOR_PREFIX)
             }
             Self::Unknown => true,
         };

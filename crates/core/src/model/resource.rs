@@ -17,18 +17,7 @@ const IMPLICIT_PREFIX: &str = "node:__internal_implicit_resource_";
 
 /// Ray hands these out device by device, so 0.4 + 0.4 free does not host 0.6.
 pub fn is_per_device(name: &str) -> bool {
-    matches!(
-        name,
-        GPU | "TPU"
-            | "neuron_cores"
-            | "NPU"
-            | "HPU"
-            | "RBLN"
-            | "FURIOSA"
-            | "TTNPU"
-            | "MBLT"
-            | "MLU"
-    )
+    matches!(name, GPU | "TPU" | "neuron_cores" | "NPU" | "HPU" | "RBLN" | "FURIOSA" | "TTNPU" | "MBLT" | "MLU")
 }
 
 pub fn is_bytes(name: &str) -> bool {

@@ -2,9 +2,7 @@ use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
-use super::{
-    Autoscaler, DeadNode, Demand, Gap, Group, Inventory, Job, Millis, Node, Stock, Table, Work,
-};
+use super::{Autoscaler, DeadNode, Demand, Gap, Group, Inventory, Job, Millis, Node, Stock, Table, Work};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -76,8 +74,7 @@ impl Snapshot {
     /// One resource over the whole cluster.
     pub fn stock(&self, name: &str) -> Stock {
         let unlisted = if self.has_unlisted_nodes { Stock::UNKNOWN } else { Stock::default() };
-        let added =
-            self.nodes.iter().map(|node| node.inventory.stock(name)).fold(unlisted, Stock::plus);
+        let added = self.nodes.iter().map(|node| node.inventory.stock(name)).fold(unlisted, Stock::plus);
         self.sums.as_ref().map_or(added, |sums| added.within(sums.stock(name)))
     }
 }

@@ -4,9 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Id, Inside, Kind, Millis, Resources};
 
-#[derive(
-    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize,
-)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Phase {
     /// Waiting for its worker process, which includes installing a runtime environment.

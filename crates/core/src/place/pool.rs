@@ -39,32 +39,21 @@ impl Pool {
     pub fn devices(total: Bounds, free: Bounds, pieces: &[Piece], rest_is_whole: bool) -> Self {
         let count = total.at_most.ceil();
         let mut pieces = pieces.to_vec();
-        let unexplained = |pieces: &[Piece]| {
-            total - free - pieces.iter().map(|piece| piece.amount).sum::<Amount>().into()
-        };
-        if let Some(amount) =
-            unexplained(&pieces).exact().filter(|rest| rest.is_whole() && rest_is_whole)
-        {
+        let unexplained =
+            |pieces: &[Piece]| total - free - pieces.iter().map(|piece| piece.amount).sum::<Amount>().into();
+        if let Some(amount) = unexplained(&pieces).exact().filter(|rest| rest.is_whole() && rest_is_whole) {
             pieces.push(Piece { amount, device: None });
         }
         let held: Amount = pieces.iter().map(|piece| piece.amount).sum();
         // Ray's tables lag its sums, so the pieces can claim more than is in use.
-        let consistent = total.exact().is_some()
-            && count <= MOST_DEVICES
-            && free.at_least + held <= total.at_most;
+        let consistent = total.exact().is_some() && count <= MOST_DEVICES && free.at_least + held <= total.at_most;
         let split = match consistent.then(|| envelope(count, &pieces)).flatten() {
             Some((worst, best)) => {
                 let rest = unexplained(&pieces).at_most;
                 let floors = worst.into_iter().zip(floors_from_sum(count, free.at_least));
-                (
-                    floors.map(|(known, floor)| (known - rest).max(floor)).collect(),
-                    best.into_iter().collect(),
-                )
+                (floors.map(|(known, floor)| (known - rest).max(floor)).collect(), best.into_iter().collect())
             }
-            None if free == total
-                || (rest_is_whole && free.at_least.is_whole())
-                || count > MOST_DEVICES =>
-            {
+            None if free == total || (rest_is_whole && free.at_least.is_whole()) || count > MOST_DEVICES => {
                 let sure = if free == total || rest_is_whole { free.at_least.floor() } else { 0 };
                 (Devices::all_free(sure), Devices::all_free(count))
             }
@@ -92,9 +81,7 @@ impl Pool {
 
     /// The most that one request could get.
     pub(super) fn largest(&self) -> Amount {
-        self.devices_in(Case::Best)
-            .map_or(Amount::UNBOUNDED, Devices::largest)
-            .min(self.free.at_most)
+        self.devices_in(Case::Best).map_or(Amount::UNBOUNDED, Devices::largest).min(self.free.at_most)
     }
 }
 
@@ -127,17 +114,14 @@ fn envelope(count: u64, pieces: &[Piece]) -> Option<(Vec<Amount>, Vec<Amount>)> 
         }
     }
     let extreme = |pick: fn(Amount, Amount) -> Amount| {
-        let merge = |a: Vec<Amount>, b: Vec<Amount>| {
-            a.into_iter().zip(b).map(|(a, b)| pick(a, b)).collect()
-        };
+        let merge = |a: Vec<Amount>, b: Vec<Amount>| a.into_iter().zip(b).map(|(a, b)| pick(a, b)).collect();
         splits.iter().cloned().reduce(merge)
     };
     Some((extreme(Amount::min)?, extreme(Amount::max)?))
 }
 
 fn after_taking(split: &[Amount], amount: Amount) -> impl Iterator<Item = Vec<Amount>> {
-    let distinct = (0..split.len())
-        .filter(move |&at| split[at] >= amount && (at == 0 || split[at] != split[at - 1]));
+    let distinct = (0..split.len()).filter(move |&at| split[at] >= amount && (at == 0 || split[at] != split[at - 1]));
     distinct.map(move |at| {
         let mut next = split.to_vec();
         next[at] -= amount;
@@ -158,16 +142,8 @@ mod tests {
     fn fits(count: u64, free: f64, pieces: &[(f64, Option<u32>)], each: f64) -> (u64, u64) {
         let piece = |&(amount, device)| Piece { amount: Amount::from_f64(amount), device };
         let pieces: Vec<_> = pieces.iter().map(piece).collect();
-        let pool = Pool::devices(
-            Amount::whole(count).into(),
-            Amount::from_f64(free).into(),
-            &pieces,
-            false,
-        );
-        (
-            pool.fits(Amount::from_f64(each), Case::Worst),
-            pool.fits(Amount::from_f64(each), Case::Best),
-        )
+        let pool = Pool::devices(Amount::whole(count).into(), Amount::from_f64(free).into(), &pieces, false);
+        (pool.fits(Amount::from_f64(each), Case::Worst), pool.fits(Amount::from_f64(each), Case::Best))
     }
 
     #[test]

@@ -52,11 +52,7 @@ impl Host {
         match &self.labels {
             Some(labels) => bundle.selects(labels),
             None if bundle.selectors.is_empty() => true,
-            None if self.site == Site::Added
-                && bundle.selectors.iter().all(Selector::pins_node) =>
-            {
-                false
-            }
+            None if self.site == Site::Added && bundle.selectors.iter().all(Selector::pins_node) => false,
             None => case == Case::Best,
         }
     }
@@ -64,8 +60,7 @@ impl Host {
     /// Whether the bundle's selectors, node pins and accelerator type allow this host, full or not.
     pub fn may_serve(&self, bundle: &Bundle) -> bool {
         let mut markers = bundle.resources.names().filter(|name| resource::is_marker(name));
-        self.is_selected_by(bundle, Case::Best)
-            && markers.all(|name| !self.pool(name).total.is_zero())
+        self.is_selected_by(bundle, Case::Best) && markers.all(|name| !self.pool(name).total.is_zero())
     }
 
     /// How many such bundles one copy holds.
@@ -97,10 +92,7 @@ impl Room {
     pub fn free_on(&self, name: &str, counts: impl Fn(&Host) -> bool) -> Bounds {
         let of_host = |host: &Host| {
             let free = host.pool(name).free;
-            Bounds {
-                at_least: free.at_least.times(host.copies),
-                at_most: free.at_most.times(host.copies),
-            }
+            Bounds { at_least: free.at_least.times(host.copies), at_most: free.at_most.times(host.copies) }
         };
         let added: Bounds = self.hosts.iter().filter(|host| counts(host)).map(of_host).sum();
         match self.sums.get(name) {
@@ -129,45 +121,24 @@ impl Room {
     /// The same room as Ray's own arithmetic sees it, with each node's devices as one sum.
     pub fn with_devices_pooled(&self) -> Self {
         let mut room = self.clone();
-        room.hosts
-            .iter_mut()
-            .flat_map(|host| host.pools.values_mut())
-            .for_each(|pool| pool.split = None);
+        room.hosts.iter_mut().flat_map(|host| host.pools.values_mut()).for_each(|pool| pool.split = None);
         room
     }
 
     /// One room for each value of a label, each keeping every host's index.
-    pub(super) fn by_label<'a>(
-        &'a self,
-        key: &'a str,
-        case: Case,
-    ) -> impl Iterator<Item = Self> + 'a {
+    pub(super) fn by_label<'a>(&'a self, key: &'a str, case: Case) -> impl Iterator<Item = Self> + 'a {
         let value_of = move |host: &'a Host| host.labels.as_ref().map(|labels| labels.get(key));
         let values: BTreeSet<_> = self.hosts.iter().map(value_of).collect();
         let unknown_counts = case == Case::Best;
-        values
-            .into_iter()
-            .filter(move |value| value.map_or(unknown_counts, |known| known.is_some()))
-            .map(move |value| {
+        values.into_iter().filter(move |value| value.map_or(unknown_counts, |known| known.is_some())).map(
+            move |value| {
                 let restrict = |host: &'a Host| {
-                    let inside =
-                        value_of(host) == value || (value_of(host).is_none() && unknown_counts);
-                    if inside {
-                        host.clone()
-                    } else {
-                        Host::added(&Resources::default(), Unlisted::Absent, 0)
-                    }
+                    let inside = value_of(host) == value || (value_of(host).is_none() && unknown_counts);
+                    if inside { host.clone() } else { Host::added(&Resources::default(), Unlisted::Absent, 0) }
                 };
-                let sums = self
-                    .sums
-                    .iter()
-                    .map(|(name, sum)| (name.clone(), Bounds::up_to(sum.at_most)))
-                    .collect();
-                Self {
-                    hosts: self.hosts.iter().map(restrict).collect(),
-                    sums,
-                    only_sums: self.only_sums,
-                }
-            })
+                let sums = self.sums.iter().map(|(name, sum)| (name.clone(), Bounds::up_to(sum.at_most))).collect();
+                Self { hosts: self.hosts.iter().map(restrict).collect(), sums, only_sums: self.only_sums }
+            },
+        )
     }
 }

@@ -29,16 +29,9 @@ fn placed(request: &Request, room: &Room, slots: &[Slot]) -> Result<(), Flaw> {
     let mut nodes: BTreeMap<(usize, u64), Vec<(&Bundle, &Slot)>> = BTreeMap::new();
     let mut domains = BTreeSet::new();
     for (bundle, slot) in request.bundles.iter().zip(slots) {
-        let host = room
-            .hosts
-            .get(slot.host)
-            .filter(|host| slot.copy < host.copies)
-            .ok_or(Flaw::Malformed)?;
+        let host = room.hosts.get(slot.host).filter(|host| slot.copy < host.copies).ok_or(Flaw::Malformed)?;
         let labels = host.labels.as_deref();
-        require(
-            bundle.selectors.is_empty() || labels.is_some_and(|labels| bundle.selects(labels)),
-            Flaw::Labels,
-        )?;
+        require(bundle.selectors.is_empty() || labels.is_some_and(|labels| bundle.selects(labels)), Flaw::Labels)?;
         if let Some(key) = &request.same_label {
             domains.insert(labels.and_then(|labels| labels.get(key)).ok_or(Flaw::Labels)?);
         }
@@ -46,10 +39,7 @@ fn placed(request: &Request, room: &Room, slots: &[Slot]) -> Result<(), Flaw> {
     }
     require(domains.len() <= 1, Flaw::Labels)?;
     require(request.strategy != Strategy::StrictPack || nodes.len() <= 1, Flaw::Strategy)?;
-    require(
-        request.strategy != Strategy::StrictSpread || nodes.len() == slots.len(),
-        Flaw::Strategy,
-    )?;
+    require(request.strategy != Strategy::StrictSpread || nodes.len() == slots.len(), Flaw::Strategy)?;
 
     for (name, need) in request.total().iter() {
         let overfull = || Flaw::Overfull(name.to_owned());
@@ -58,10 +48,7 @@ fn placed(request: &Request, room: &Room, slots: &[Slot]) -> Result<(), Flaw> {
             let pool = room.hosts[*host].pool(name);
             let used: Amount = here.iter().map(|(bundle, _)| bundle.resources.get(name)).sum();
             require(used <= pool.free.at_least, overfull())?;
-            require(
-                pool.split.as_ref().is_none_or(|(worst, _)| on_devices(worst, name, here)),
-                overfull(),
-            )?;
+            require(pool.split.as_ref().is_none_or(|(worst, _)| on_devices(worst, name, here)), overfull())?;
         }
     }
     Ok(())
@@ -79,9 +66,7 @@ fn on_devices(devices: &Devices, name: &str, here: &[(&Bundle, &Slot)]) -> bool 
     }
     let opened = shared.keys().filter(|&&device| device >= devices.parts.len()).count() as u64;
     whole.saturating_add(opened) <= devices.whole
-        && shared.iter().all(|(&device, &used)| {
-            used <= devices.parts.get(device).copied().unwrap_or(Amount::ONE)
-        })
+        && shared.iter().all(|(&device, &used)| used <= devices.parts.get(device).copied().unwrap_or(Amount::ONE))
 }
 
 /// Each bundle must find a node even after all the bundles at least as large have been placed.
@@ -89,10 +74,7 @@ fn any_split(request: &Request, room: &Room) -> Result<(), Flaw> {
     let total = request.total();
     let [(name, _)] = total.iter().collect::<Vec<_>>()[..] else { return Err(Flaw::Malformed) };
     require(!resource::is_per_device(name), Flaw::Malformed)?;
-    require(
-        request.same_label.is_none() && request.bundles.iter().all(|b| b.selectors.is_empty()),
-        Flaw::Labels,
-    )?;
+    require(request.same_label.is_none() && request.bundles.iter().all(|b| b.selectors.is_empty()), Flaw::Labels)?;
     require(
         request.bundles.len() == 1 || matches!(request.strategy, Strategy::Pack | Strategy::Spread),
         Flaw::Strategy,

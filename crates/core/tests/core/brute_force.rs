@@ -36,10 +36,9 @@ fn place(request: &Request, room: &Room, nodes: Vec<Node>, chosen: &[usize]) -> 
             labels(node).contains_key(key)
                 && chosen.iter().all(|&other| labels(other).get(key) == labels(node).get(key))
         });
-        let ways =
-            bundle.resources.iter().fold(vec![nodes[node].clone()], |ways, (name, amount)| {
-                ways.iter().flat_map(|way| ways_to_take(way, name, amount)).collect()
-            });
+        let ways = bundle.resources.iter().fold(vec![nodes[node].clone()], |ways, (name, amount)| {
+            ways.iter().flat_map(|way| ways_to_take(way, name, amount)).collect()
+        });
         allowed
             && same_domain
             && bundle.selects(labels(node))

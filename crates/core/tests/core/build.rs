@@ -70,26 +70,14 @@ impl Cluster {
     pub fn running(mut self, kind: Kind, node: usize, need: &str) -> Self {
         self.take(node, &resources(need));
         let (id, node) = (format!("w{}", self.0.work.len()), Some(format!("n{node}")));
-        self.0.work.push(Work {
-            id,
-            kind,
-            node,
-            resources: resources(need),
-            mid_task: true,
-            ..Work::default()
-        });
+        self.0.work.push(Work { id, kind, node, resources: resources(need), mid_task: true, ..Work::default() });
         self
     }
 
     /// A placed group without a tenant, with the id `g0`, `g1` and so on.
     pub fn reserved(mut self, bundles: &[(usize, &str)], idle_for: Millis) -> Self {
         let id = format!("g{}", self.0.groups.len());
-        let mut group = Group {
-            id,
-            state: GroupState::Created,
-            idle_since: Some(NOW - idle_for),
-            ..Group::default()
-        };
+        let mut group = Group { id, state: GroupState::Created, idle_since: Some(NOW - idle_for), ..Group::default() };
         for &(node, need) in bundles {
             self.take(node, &resources(need));
             group.unused.entry(format!("n{node}")).or_default().add(&resources(need));
@@ -108,23 +96,13 @@ impl Cluster {
         let (group, resources) = (self.0.groups.last_mut().unwrap(), resources(need));
         let reservation = &mut group.bundles[bundle];
         let node = reservation.node.clone();
-        for unused in
-            [&mut reservation.unused, group.unused.get_mut(node.as_ref().unwrap()).unwrap()]
-        {
+        for unused in [&mut reservation.unused, group.unused.get_mut(node.as_ref().unwrap()).unwrap()] {
             *unused = unused.minus(&resources);
         }
         (group.has_tenant, group.idle_since) = (true, None);
         let inside = Some(Inside { group: Some(group.id.clone()), bundle: Some(bundle) });
         let id = format!("w{}", self.0.work.len());
-        self.0.work.push(Work {
-            id,
-            kind,
-            node,
-            inside,
-            resources,
-            mid_task: true,
-            ..Work::default()
-        });
+        self.0.work.push(Work { id, kind, node, inside, resources, mid_task: true, ..Work::default() });
         self
     }
 
@@ -150,9 +128,7 @@ impl Cluster {
     }
 
     pub fn in_group(self, id: &str) -> Self {
-        self.that(|demand| {
-            demand.inside = Some(Inside { group: Some(id.to_owned()), bundle: None })
-        })
+        self.that(|demand| demand.inside = Some(Inside { group: Some(id.to_owned()), bundle: None }))
     }
 
     pub fn child_of(self, id: &str) -> Self {
@@ -171,9 +147,6 @@ impl Cluster {
             Severity::Error => "error",
         };
         let findings = self.findings().into_iter();
-        findings
-            .map(|f| format!("{} {}", severity(f.severity), f.cause.code().name()))
-            .collect::<Vec<_>>()
-            .join(", ")
+        findings.map(|f| format!("{} {}", severity(f.severity), f.cause.code().name())).collect::<Vec<_>>().join(", ")
     }
 }

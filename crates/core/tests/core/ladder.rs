@@ -24,11 +24,7 @@ fn what_never_fits() {
         (&["CPU 1"; 3], StrictSpread, "error too-few-nodes"),
         (&["GPU 0.6"; 4], Pack, "error fractional-split"),
         (&["TPU 1, CPU 9"], Pack, "error unknown-resource, error exceeds-node"),
-        (
-            &["gpu 3, CPU 3"; 3],
-            Pack,
-            "error misspelled-resource, error exceeds-node, error exceeds-cluster",
-        ),
+        (&["gpu 3, CPU 3"; 3], Pack, "error misspelled-resource, error exceeds-node, error exceeds-cluster"),
     ] {
         assert_eq!(two_nodes().wants_group(bundles, strategy).verdict(), expected, "{bundles:?}");
     }
@@ -36,14 +32,11 @@ fn what_never_fits() {
 
 #[test]
 fn severity_follows_the_holders() {
-    let full_of =
-        |kind| two_nodes().running(kind, 0, "CPU 4").running(kind, 1, "CPU 3").wants(Task, "CPU 1");
+    let full_of = |kind| two_nodes().running(kind, 0, "CPU 4").running(kind, 1, "CPU 3").wants(Task, "CPU 1");
     assert_eq!(full_of(Task).verdict(), "note busy");
     assert_eq!(full_of(Actor).verdict(), "warning busy");
-    let mut trials = two_nodes()
-        .reserved(&[(0, "GPU 2"), (1, "GPU 1")], 0)
-        .tenant(Actor, 0, "GPU 2")
-        .tenant(Actor, 1, "GPU 1");
+    let mut trials =
+        two_nodes().reserved(&[(0, "GPU 2"), (1, "GPU 1")], 0).tenant(Actor, 0, "GPU 2").tenant(Actor, 1, "GPU 1");
     trials.0.work[0].is_trial = true;
     assert_eq!(trials.wants_group(&["GPU 1"], Pack).verdict(), "note busy");
 }
@@ -53,17 +46,13 @@ fn enough_in_total_is_not_enough() {
     let nodes = two_nodes().running(Actor, 0, "CPU 3").running(Actor, 1, "CPU 2");
     assert_eq!(nodes.clone().wants(Actor, "CPU 2").verdict(), "warning fragmented");
     assert_eq!(nodes.wants(Actor, "CPU 2 @zone=a").verdict(), "warning busy");
-    let devices = two_nodes()
-        .running(Actor, 0, "GPU 0.6")
-        .running(Actor, 0, "GPU 0.6")
-        .running(Actor, 1, "GPU 0.6");
+    let devices = two_nodes().running(Actor, 0, "GPU 0.6").running(Actor, 0, "GPU 0.6").running(Actor, 1, "GPU 0.6");
     assert_eq!(devices.wants(Actor, "GPU 0.6").verdict(), "warning fractional-split");
 }
 
 #[test]
 fn a_reservation_matters_more_the_longer_it_is_idle() {
-    let idle_for =
-        |age| two_nodes().reserved(&[(0, "GPU 2"), (1, "GPU 1")], age).wants(Task, "GPU 1");
+    let idle_for = |age| two_nodes().reserved(&[(0, "GPU 2"), (1, "GPU 1")], age).wants(Task, "GPU 1");
     assert_eq!(idle_for(2_000).verdict(), "note idle-reservation");
     assert_eq!(idle_for(30_000).verdict(), "warning idle-reservation");
     assert_eq!(idle_for(600_000).verdict(), "error idle-reservation");
@@ -81,28 +70,20 @@ fn only_the_groups_in_the_way_are_offered_for_removal() {
         removal(cluster.clone().wants(Actor, "GPU 2")),
         [Fix::RemoveGroups { groups: vec![1, 2], one_at_a_time: false }]
     );
-    assert_eq!(
-        removal(cluster.wants(Actor, "GPU 1")),
-        [Fix::RemoveGroups { groups: vec![0], one_at_a_time: false }]
-    );
+    assert_eq!(removal(cluster.wants(Actor, "GPU 1")), [Fix::RemoveGroups { groups: vec![0], one_at_a_time: false }]);
 }
 
 #[test]
 fn a_group_with_a_tenant_is_never_offered_for_removal() {
-    let cluster = two_nodes()
-        .reserved(&[(0, "GPU 2"), (1, "GPU 1")], 600_000)
-        .tenant(Actor, 0, "")
-        .wants(Task, "GPU 1");
+    let cluster =
+        two_nodes().reserved(&[(0, "GPU 2"), (1, "GPU 1")], 600_000).tenant(Actor, 0, "").wants(Task, "GPU 1");
     assert_eq!(cluster.verdict(), "warning idle-reservation");
     assert!(!cluster.findings()[0].fixes.iter().any(|fix| matches!(fix, Fix::RemoveGroups { .. })));
 }
 
 #[test]
 fn an_idle_group_and_running_work_can_both_be_in_the_way() {
-    let cluster = two_nodes()
-        .reserved(&[(0, "GPU 1")], 600_000)
-        .running(Actor, 0, "GPU 1")
-        .wants(Actor, "GPU 2");
+    let cluster = two_nodes().reserved(&[(0, "GPU 1")], 600_000).running(Actor, 0, "GPU 1").wants(Actor, "GPU 2");
     assert_eq!(cluster.verdict(), "error idle-reservation, warning busy");
     let holders: Vec<_> = cluster.findings().into_iter().map(|finding| finding.holders).collect();
     assert_eq!(holders, [[Holder::Group(0)], [Holder::Work(0)]]);
@@ -111,53 +92,27 @@ fn an_idle_group_and_running_work_can_both_be_in_the_way() {
 #[test]
 fn deadlock_needs_every_holder_to_be_a_blocked_parent() {
     let one = || Cluster::new(&["CPU 2, GPU 1"]);
-    assert_eq!(
-        one().running(Task, 0, "GPU 1").wants(Task, "GPU 1").child_of("w0").verdict(),
-        "warning deadlock"
-    );
-    assert_eq!(
-        one().running(Actor, 0, "CPU 2").wants(Task, "CPU 1").child_of("w0").verdict(),
-        "warning deadlock"
-    );
-    assert_eq!(
-        one().running(Task, 0, "CPU 2").wants(Task, "CPU 1").child_of("w0").verdict(),
-        "note busy"
-    );
-    let draining = one()
-        .running(Actor, 0, "CPU 1")
-        .running(Task, 0, "CPU 1")
-        .wants(Task, "CPU 1")
-        .child_of("w0");
+    assert_eq!(one().running(Task, 0, "GPU 1").wants(Task, "GPU 1").child_of("w0").verdict(), "warning deadlock");
+    assert_eq!(one().running(Actor, 0, "CPU 2").wants(Task, "CPU 1").child_of("w0").verdict(), "warning deadlock");
+    assert_eq!(one().running(Task, 0, "CPU 2").wants(Task, "CPU 1").child_of("w0").verdict(), "note busy");
+    let draining = one().running(Actor, 0, "CPU 1").running(Task, 0, "CPU 1").wants(Task, "CPU 1").child_of("w0");
     assert_eq!(draining.verdict(), "note busy");
     // The parent that holds the GPU waits only for a CPU, which a task will give back.
-    let chain = one()
-        .running(Actor, 0, "GPU 1")
-        .running(Task, 0, "CPU 2")
-        .wants(Task, "CPU 1")
-        .child_of("w0");
+    let chain = one().running(Actor, 0, "GPU 1").running(Task, 0, "CPU 2").wants(Task, "CPU 1").child_of("w0");
     assert_eq!(chain.wants(Task, "GPU 1").verdict(), "warning busy, note busy");
 }
 
 #[test]
 fn work_inside_a_group() {
-    let group = |kind| {
-        two_nodes()
-            .reserved(&[(0, "CPU 1"), (0, "CPU 1")], 0)
-            .tenant(kind, 0, "CPU 1")
-            .tenant(kind, 1, "CPU 1")
-    };
+    let group =
+        |kind| two_nodes().reserved(&[(0, "CPU 1"), (0, "CPU 1")], 0).tenant(kind, 0, "CPU 1").tenant(kind, 1, "CPU 1");
     assert_eq!(group(Task).wants(Task, "CPU 1").in_group("g0").verdict(), "note busy");
     assert_eq!(group(Task).wants(Task, "CPU 2").in_group("g0").verdict(), "error outgrows-bundle");
-    assert_eq!(
-        group(Task).wants(Actor, "CPU 1").in_group("gone").verdict(),
-        "warning stale-demand"
-    );
+    assert_eq!(group(Task).wants(Actor, "CPU 1").in_group("gone").verdict(), "warning stale-demand");
 
     let full = group(Actor).wants(Actor, "CPU 1").in_group("g0").that(|demand| demand.count = 2);
     assert_eq!(full.verdict(), "warning outgrows-bundle");
-    let Fix::Rewrite { request: grown, outlook, .. } = &full.findings()[0].fixes[0] else {
-        panic!()
-    };
+    let Fix::Rewrite { request: grown, outlook, .. } = &full.findings()[0].fixes[0] else { panic!() };
     assert_eq!((grown, *outlook), (&request(&["CPU 1"; 4], Pack), Outlook::PlacedNow));
 }
 
@@ -171,8 +126,7 @@ fn extra_cpu_becomes_more_bundles() {
 #[test]
 fn demands_with_one_cause_share_a_finding() {
     let cluster = two_nodes().reserved(&[(0, "GPU 2"), (1, "GPU 1")], 600_000);
-    let findings =
-        cluster.wants_group(&["GPU 1"; 3], Pack).wants_group(&["CPU 1, GPU 1"; 3], Pack).findings();
+    let findings = cluster.wants_group(&["GPU 1"; 3], Pack).wants_group(&["CPU 1, GPU 1"; 3], Pack).findings();
     assert_eq!((findings.len(), findings[0].waiting.len()), (1, 2));
     assert_eq!(findings[0].fixes, [Fix::RemoveGroups { groups: vec![0], one_at_a_time: true }]);
 }

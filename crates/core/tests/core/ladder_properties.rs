@@ -11,39 +11,28 @@ use crate::strategies::{bundle_text, config, node_text, request};
 fn cluster() -> impl Strategy<Value = Cluster> {
     let nodes = prop::collection::vec(node_text(), 1..4);
     let holders = prop::collection::vec((0..3usize, 0..3u8, bundle_text()), 0..6);
-    (nodes, holders, prop::collection::vec(request(), 1..4)).prop_map(
-        |(nodes, holders, requests)| {
-            let mut cluster = Cluster::new(&nodes.iter().map(String::as_str).collect::<Vec<_>>());
-            for (node, kind, text) in holders {
-                let (node, need) = (node % nodes.len(), text.split(" @").next().unwrap());
-                let inventory = &cluster.0.nodes[node].inventory;
-                if resources(need)
-                    .iter()
-                    .all(|(name, amount)| inventory.stock(name).free.at_least >= amount)
-                {
-                    cluster = match kind {
-                        0 => cluster.running(Kind::Task, node, need),
-                        1 => cluster.running(Kind::Actor, node, need),
-                        _ => cluster.reserved(&[(node, need)], 600_000),
-                    };
-                }
+    (nodes, holders, prop::collection::vec(request(), 1..4)).prop_map(|(nodes, holders, requests)| {
+        let mut cluster = Cluster::new(&nodes.iter().map(String::as_str).collect::<Vec<_>>());
+        for (node, kind, text) in holders {
+            let (node, need) = (node % nodes.len(), text.split(" @").next().unwrap());
+            let inventory = &cluster.0.nodes[node].inventory;
+            if resources(need).iter().all(|(name, amount)| inventory.stock(name).free.at_least >= amount) {
+                cluster = match kind {
+                    0 => cluster.running(Kind::Task, node, need),
+                    1 => cluster.running(Kind::Actor, node, need),
+                    _ => cluster.reserved(&[(node, need)], 600_000),
+                };
             }
-            requests
-                .into_iter()
-                .fold(cluster, |cluster, request| cluster.waiting(Kind::Group, request))
-        },
-    )
+        }
+        requests.into_iter().fold(cluster, |cluster, request| cluster.waiting(Kind::Group, request))
+    })
 }
 
 fn verdicts(cluster: &Cluster) -> BTreeSet<String> {
     let findings = cluster.findings();
-    let each = findings
-        .iter()
-        .flat_map(|finding| finding.waiting.iter().map(move |&demand| (finding, demand)));
-    each.map(|(f, demand)| {
-        format!("{:?} {:?} {:?}", cluster.0.demands[demand].request, f.cause.code(), f.severity)
-    })
-    .collect()
+    let each = findings.iter().flat_map(|finding| finding.waiting.iter().map(move |&demand| (finding, demand)));
+    each.map(|(f, demand)| format!("{:?} {:?} {:?}", cluster.0.demands[demand].request, f.cause.code(), f.severity))
+        .collect()
 }
 
 proptest! {

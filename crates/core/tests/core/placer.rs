@@ -22,9 +22,7 @@ fn known_misses_are_found_and_their_fixes_work() {
         for &strategy in strategies {
             let cluster = Cluster::new(NODES).wants_group(bundles, strategy);
             assert_eq!(cluster.verdict(), "error placer-miss", "{bundles:?} {strategy:?}");
-            let Fix::Rewrite { change, request, outlook } = &cluster.findings()[0].fixes[0] else {
-                panic!()
-            };
+            let Fix::Rewrite { change, request, outlook } = &cluster.findings()[0].fixes[0] else { panic!() };
             assert_eq!((*change, *outlook), (expected, Outlook::PlacedNow));
             assert_eq!(predict(request, &room(NODES), DEFAULT_STEPS), Prediction::Always);
         }
@@ -34,17 +32,11 @@ fn known_misses_are_found_and_their_fixes_work() {
 #[test]
 fn a_tie_can_go_either_way() {
     let tied = room(&["GPU 1, CPU 4", "GPU 1"]);
-    assert_eq!(
-        predict(&request(&["GPU 1", "CPU 4"], StrictSpread), &tied, DEFAULT_STEPS),
-        Prediction::Sometimes
-    );
+    assert_eq!(predict(&request(&["GPU 1", "CPU 4"], StrictSpread), &tied, DEFAULT_STEPS), Prediction::Sometimes);
 }
 
 #[test]
 fn a_miss_is_reported_even_while_the_cluster_is_busy() {
     let busy = Cluster::new(NODES).running(rayfit_core::model::Kind::Task, 0, "CPU 1");
-    assert_eq!(
-        busy.wants_group(&["CPU 3", "CPU 2", "CPU 2"], Pack).verdict(),
-        "error placer-miss, note busy"
-    );
+    assert_eq!(busy.wants_group(&["CPU 3", "CPU 2", "CPU 2"], Pack).verdict(), "error placer-miss, note busy");
 }

@@ -13,35 +13,21 @@ fn scaling(change: impl FnOnce(&mut Autoscaler)) -> Cluster {
 }
 
 fn published(max_count: u64) -> Cluster {
-    let gpu = NodeType {
-        name: "gpu".into(),
-        resources: resources("CPU 4, GPU 1"),
-        max_count: Some(max_count),
-    };
+    let gpu = NodeType { name: "gpu".into(), resources: resources("CPU 4, GPU 1"), max_count: Some(max_count) };
     scaling(|autoscaler| autoscaler.node_types = vec![gpu])
 }
 
 #[test]
 fn a_published_limit() {
     assert_eq!(published(1).wants(Actor, "GPU 1").verdict(), "warning busy, warning scale-limit");
-    assert_eq!(
-        published(2).wants_group(&["GPU 1"; 3], Strategy::Pack).verdict(),
-        "error scale-limit"
-    );
-    assert_eq!(
-        published(3).wants_group(&["GPU 1"; 3], Strategy::Pack).verdict(),
-        "note node-starting"
-    );
+    assert_eq!(published(2).wants_group(&["GPU 1"; 3], Strategy::Pack).verdict(), "error scale-limit");
+    assert_eq!(published(3).wants_group(&["GPU 1"; 3], Strategy::Pack).verdict(), "note node-starting");
     assert_eq!(published(3).wants(Actor, "GPU 2").verdict(), "error exceeds-node");
 }
 
 #[test]
 fn unpublished_types_are_not_assumed_absent_until_the_autoscaler_has_had_its_turn() {
-    let fresh = || {
-        scaling(|_| ())
-            .wants(Task, "TPU 1")
-            .that(|demand| demand.waiters[0].since = Some(NOW - 1_000))
-    };
+    let fresh = || scaling(|_| ()).wants(Task, "TPU 1").that(|demand| demand.waiters[0].since = Some(NOW - 1_000));
     assert_eq!(fresh().verdict(), "warning need-more-input");
     assert_eq!(fresh().that(|demand| demand.refused = true).verdict(), "error unknown-resource");
     assert_eq!(scaling(|_| ()).wants(Task, "TPU 1").verdict(), "error unknown-resource");
@@ -49,11 +35,8 @@ fn unpublished_types_are_not_assumed_absent_until_the_autoscaler_has_had_its_tur
 
 #[test]
 fn nodes_on_their_way() {
-    let starting = |name: &str| {
-        scaling(|autoscaler| {
-            autoscaler.starting = vec![Starting { node_type: name.into(), count: 1 }]
-        })
-    };
+    let starting =
+        |name: &str| scaling(|autoscaler| autoscaler.starting = vec![Starting { node_type: name.into(), count: 1 }]);
     assert_eq!(starting("gpu").wants(Actor, "GPU 1").verdict(), "note busy, note node-starting");
     assert_eq!(starting("unseen").wants(Task, "TPU 1").verdict(), "note node-starting");
     assert_eq!(starting("gpu").wants(Task, "TPU 1").verdict(), "error unknown-resource");
@@ -64,11 +47,7 @@ fn nodes_on_their_way() {
 #[test]
 fn a_failed_launch_is_a_finding_until_it_is_history() {
     let failed = |ago| {
-        let failure = LaunchFailure {
-            node_type: "tpu".into(),
-            at: Some(NOW - ago),
-            ..LaunchFailure::default()
-        };
+        let failure = LaunchFailure { node_type: "tpu".into(), at: Some(NOW - ago), ..LaunchFailure::default() };
         scaling(|autoscaler| autoscaler.failures = vec![failure])
     };
     assert_eq!(failed(5_000).verdict(), "error launch-failure");

@@ -11,8 +11,7 @@ use crate::strategies::{config, request, room};
 
 fn shuffled() -> impl Strategy<Value = (Request, Room, Request, Room)> {
     (request(), room()).prop_flat_map(|(request, room)| {
-        let orders =
-            (Just(request.bundles.clone()).prop_shuffle(), Just(room.hosts.clone()).prop_shuffle());
+        let orders = (Just(request.bundles.clone()).prop_shuffle(), Just(room.hosts.clone()).prop_shuffle());
         orders.prop_map(move |(bundles, hosts)| {
             (request.clone(), room.clone(), request.with_bundles(bundles), Room::of(hosts))
         })
@@ -29,8 +28,7 @@ fn blurred(room: &Room, only_sums: bool) -> Room {
             (false, None) => continue,
         };
     }
-    blurred.sums =
-        ["CPU", "GPU", "x"].into_iter().map(|name| (name.to_owned(), room.free(name))).collect();
+    blurred.sums = ["CPU", "GPU", "x"].into_iter().map(|name| (name.to_owned(), room.free(name))).collect();
     blurred
 }
 

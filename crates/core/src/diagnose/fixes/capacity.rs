@@ -17,12 +17,9 @@ pub fn add_nodes(ladder: &Ladder, request: &Request, room: &Room) -> Option<Fix>
         Strategy::StrictPack => each = request.total(),
         _ => request.runs().for_each(|(bundle, _)| each.raise_to(&bundle.resources)),
     }
-    let each = each
-        .only(|name| !name.starts_with(resource::NODE_PREFIX))
-        .map(|_, amount| Amount::whole(amount.ceil()));
+    let each = each.only(|name| !name.starts_with(resource::NODE_PREFIX)).map(|_, amount| Amount::whole(amount.ceil()));
     let works = |count| {
-        ladder.predict(request, &room.with([Host::added(&each, Unlisted::Absent, count)]))
-            == Prediction::Always
+        ladder.predict(request, &room.with([Host::added(&each, Unlisted::Absent, count)])) == Prediction::Always
     };
     let count = least(request.bundles.len() as u64, works)?;
     Some(Fix::AddNodes { count, each })
@@ -36,14 +33,11 @@ pub fn remove_groups(ladder: &Ladder, finding: &Finding) -> Option<Fix> {
     if !snapshot.shows_all(Table::Actors) {
         return None;
     }
-    let group_of =
-        |holder: &Holder| if let Holder::Group(index) = *holder { Some(index) } else { None };
+    let group_of = |holder: &Holder| if let Holder::Group(index) = *holder { Some(index) } else { None };
     let mut candidates: Vec<usize> = finding.holders.iter().filter_map(group_of).collect();
     candidates.retain(|&index| {
         let group = &snapshot.groups[index];
-        group.creator_gone
-            || (!group.belongs_to_serve()
-                && patience::exceeds(snapshot.age(group.idle_since), SETTLING))
+        group.creator_gone || (!group.belongs_to_serve() && patience::exceeds(snapshot.age(group.idle_since), SETTLING))
     });
     let confidence = |&index: &usize| {
         let group = &snapshot.groups[index];
@@ -53,18 +47,14 @@ pub fn remove_groups(ladder: &Ladder, finding: &Finding) -> Option<Fix> {
     let candidates: Vec<Holder> = candidates.into_iter().map(Holder::Group).collect();
 
     let demands = || finding.waiting.iter().map(|&index| &snapshot.demands[index]);
-    let enough = demands()
-        .take(MOST_DEMANDS)
-        .filter_map(|demand| fewest(ladder, &demand.request, &candidates));
+    let enough = demands().take(MOST_DEMANDS).filter_map(|demand| fewest(ladder, &demand.request, &candidates));
     let holders: Vec<Holder> = enough.flatten().collect::<BTreeSet<_>>().into_iter().collect();
     let freed = ladder.rooms.without(&holders);
     let mut all = Resources::default();
     demands().for_each(|demand| all.add(&demand.request.total().times(demand.count)));
     let one_at_a_time = all.iter().any(|(name, need)| freed.free(name).at_most < need);
-    (!holders.is_empty()).then(|| Fix::RemoveGroups {
-        groups: holders.iter().filter_map(group_of).collect(),
-        one_at_a_time,
-    })
+    (!holders.is_empty())
+        .then(|| Fix::RemoveGroups { groups: holders.iter().filter_map(group_of).collect(), one_at_a_time })
 }
 
 pub fn end_work(ladder: &Ladder, request: &Request, holders: &[Holder]) -> Option<Fix> {
@@ -74,16 +64,12 @@ pub fn end_work(ladder: &Ladder, request: &Request, holders: &[Holder]) -> Optio
 /// Holders whose room would get the request placed, earlier ones by preference, and none that it can do without.
 fn fewest(ladder: &Ladder, request: &Request, candidates: &[Holder]) -> Option<Vec<Holder>> {
     const MOST_PICKED: usize = 16;
-    let works = |gone: &[Holder]| {
-        ladder.predict(request, &ladder.rooms.without(gone)) == Prediction::Always
-    };
+    let works = |gone: &[Holder]| ladder.predict(request, &ladder.rooms.without(gone)) == Prediction::Always;
     let mut picked = Vec::new();
     let mut rest = candidates;
     // The last of the shortest prefix that works is needed. Pick it, and search again among those before it.
     while picked.len() < MOST_PICKED {
-        let count =
-            least(rest.len() as u64, |count| works(&[&picked, &rest[..count as usize]].concat()))?
-                as usize;
+        let count = least(rest.len() as u64, |count| works(&[&picked, &rest[..count as usize]].concat()))? as usize;
         picked.push(rest[count - 1]);
         rest = &rest[..count - 1];
         if works(&picked) {

@@ -14,9 +14,7 @@ pub fn fix(ladder: &Ladder, index: usize) -> Option<Fix> {
     let mut request = group.request();
     let mut grown = vec![Resources::default(); request.bundles.len()];
     for demand in &snapshot.demands {
-        let Some(inside) =
-            demand.inside.as_ref().filter(|inside| inside.group.as_ref() == Some(&group.id))
-        else {
+        let Some(inside) = demand.inside.as_ref().filter(|inside| inside.group.as_ref() == Some(&group.id)) else {
             continue;
         };
         let among_actors = inside::room(ladder, group, inside.bundle, Some(&inside::actors_stay));
@@ -35,9 +33,9 @@ pub fn fix(ladder: &Ladder, index: usize) -> Option<Fix> {
         bundle.resources.add(&need.minus(&reservation.unused));
         // Ray refuses a fraction above 1 of a device.
         let is_split = |name: &str, amount| resource::is_per_device(name) && amount > Amount::ONE;
-        bundle.resources = bundle.resources.map(|name, amount| {
-            if is_split(name, amount) { Amount::whole(amount.ceil()) } else { amount }
-        });
+        bundle.resources = bundle
+            .resources
+            .map(|name, amount| if is_split(name, amount) { Amount::whole(amount.ceil()) } else { amount });
     }
     let outlook = outlook(ladder, &request, &ladder.rooms.without(&[Holder::Group(index)]));
     Some(Fix::Rewrite { change: Change::GrowGroup, request, outlook })

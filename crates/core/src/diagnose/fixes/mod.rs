@@ -18,18 +18,16 @@ const MOST_FINDINGS: usize = 32;
 
 /// Adds the fixes that serve all of a finding's demands at once.
 pub fn add_shared(ladder: &Ladder, findings: &mut [Finding]) {
-    for finding in
-        findings.iter_mut().filter(|finding| finding.severity > Severity::Note).take(MOST_FINDINGS)
-    {
-        let Some(first) = finding.waiting.first().map(|&index| &ladder.snapshot.demands[index])
-        else {
+    for finding in findings.iter_mut().filter(|finding| finding.severity > Severity::Note).take(MOST_FINDINGS) {
+        let Some(first) = finding.waiting.first().map(|&index| &ladder.snapshot.demands[index]) else {
             continue;
         };
         let fixes = match finding.cause {
             Cause::OutgrowsBundle { group: Some(group), .. } => {
                 vec![grow_group::fix(ladder, group)]
             }
-            _ if first.inside.is_some() => continue,
+            _ if first.inside.is_some() || ladder.seems_pinned(first) => continue,
+            Cause::Deadlock => vec![add_nodes(ladder, &first.request, ladder.rooms.at(Rung::Free))],
             Cause::IdleReservation { wholly: true } => {
                 vec![capacity::remove_groups(ladder, finding)]
             }
@@ -38,7 +36,6 @@ pub fn add_shared(ladder: &Ladder, findings: &mut [Finding]) {
             | Cause::Fragmented
             | Cause::FractionalSplit { .. }
             | Cause::ReplicaCap
-            | Cause::Deadlock
                 if finding.fixes.is_empty() =>
             {
                 let ending = capacity::end_work(ladder, &first.request, &finding.holders);

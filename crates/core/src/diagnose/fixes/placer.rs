@@ -31,8 +31,7 @@ pub fn guide_placer(ladder: &Ladder, request: &Request, room: &Room) -> Option<F
     attempts.into_iter().find_map(|(change, bundles, order)| {
         let bundles = bundles?;
         let guided = request.with_bundles(order.iter().map(|&at| bundles[at].clone()).collect());
-        (ladder.predict(&guided, room) == Prediction::Always)
-            .then(|| rewrite(ladder, change, guided))
+        (ladder.predict(&guided, room) == Prediction::Always).then(|| rewrite(ladder, change, guided))
     })
 }
 
@@ -40,10 +39,7 @@ fn pinned(ladder: &Ladder, bundle: &Bundle, site: Site) -> Option<Bundle> {
     let Site::Node(node) = site else { return None };
     let node = &ladder.snapshot.nodes[node];
     if ladder.snapshot.ray_version.is_none_or(|version| version >= FIRST_WITH_BUNDLE_SELECTORS) {
-        return Some(Bundle::new(
-            bundle.resources.clone(),
-            vec![Selector::node(node.id.as_deref()?)],
-        ));
+        return Some(Bundle::new(bundle.resources.clone(), vec![Selector::node(node.id.as_deref()?)]));
     }
     let mut pinned = bundle.clone();
     let name = format!("{}{}", resource::NODE_PREFIX, node.address.as_deref()?);

@@ -8,11 +8,7 @@ use crate::model::{Bundle, Request, Selector, Strategy, resource};
 use crate::place::{Prediction, Proof, Room};
 
 pub fn rewrite(ladder: &Ladder, change: Change, request: Request) -> Fix {
-    Fix::Rewrite {
-        change,
-        outlook: outlook(ladder, &request, ladder.rooms.at(Rung::Free)),
-        request,
-    }
+    Fix::Rewrite { change, outlook: outlook(ladder, &request, ladder.rooms.at(Rung::Free)), request }
 }
 
 /// The rewrite, unless the request would still never be placed.
@@ -29,11 +25,7 @@ pub fn outlook(ladder: &Ladder, request: &Request, free: &Room) -> Outlook {
     }
     if ladder.solve(request, emptied).is_no() {
         let scaled = emptied.with(ladder.growth.unlimited());
-        return if ladder.solve(request, &scaled).is_no() {
-            Outlook::StillBlocked
-        } else {
-            Outlook::Unchecked
-        };
+        return if ladder.solve(request, &scaled).is_no() { Outlook::StillBlocked } else { Outlook::Unchecked };
     }
     match ladder.predict(request, emptied) {
         Prediction::Always if now != Prediction::Unknown => Outlook::PlacedOnceFree,
@@ -48,51 +40,32 @@ pub fn for_misfit(ladder: &Ladder, request: &Request, proof: &Proof, room: &Room
     match proof {
         Proof::NoNodeMatches(bundle) => {
             let unmet = never::unmet(bundle, room);
-            let relax = |selector: &Selector| {
-                selector.0.iter().filter(|c| !unmet.contains(c)).cloned().collect()
-            };
-            let relaxed = |b: &Bundle| {
-                Bundle::new(b.resources.clone(), b.selectors.iter().map(relax).collect())
-            };
-            changes.push((
-                Change::DropSelector,
-                request.with_bundles(request.bundles.iter().map(relaxed).collect()),
-            ));
+            let relax = |selector: &Selector| selector.0.iter().filter(|c| !unmet.contains(c)).cloned().collect();
+            let relaxed = |b: &Bundle| Bundle::new(b.resources.clone(), b.selectors.iter().map(relax).collect());
+            changes.push((Change::DropSelector, request.with_bundles(request.bundles.iter().map(relaxed).collect())));
         }
         _ if request.needs_labels() => {
-            let bare = request
-                .bundles
-                .iter()
-                .map(|bundle| Bundle::from(bundle.resources.clone()))
-                .collect();
+            let bare = request.bundles.iter().map(|bundle| Bundle::from(bundle.resources.clone())).collect();
             changes.push((Change::DropSelector, Request::new(bare, request.strategy)));
         }
         _ => {}
     }
     if request.bundles.len() > 1 {
         match request.strategy {
-            Strategy::StrictPack => changes.push((
-                Change::LoosenStrategy,
-                Request { strategy: Strategy::Pack, ..request.clone() },
-            )),
-            Strategy::StrictSpread => changes.push((
-                Change::LoosenStrategy,
-                Request { strategy: Strategy::Spread, ..request.clone() },
-            )),
+            Strategy::StrictPack => {
+                changes.push((Change::LoosenStrategy, Request { strategy: Strategy::Pack, ..request.clone() }))
+            }
+            Strategy::StrictSpread => {
+                changes.push((Change::LoosenStrategy, Request { strategy: Strategy::Spread, ..request.clone() }))
+            }
             Strategy::Pack | Strategy::Spread => {}
         }
     }
-    let can_shrink = proof
-        .lacks()
-        .iter()
-        .all(|lack| !lack.have.is_zero() && !resource::is_marker(&lack.resource));
+    let can_shrink = proof.lacks().iter().all(|lack| !lack.have.is_zero() && !resource::is_marker(&lack.resource));
     if matches!(proof, Proof::TooLarge { .. }) && can_shrink {
-        let cap = |name: &str| {
-            proof.lacks().iter().find(|lack| lack.resource == name).map(|lack| lack.have)
-        };
-        let shrunk = request.with_resources(|need| {
-            need.map(|name, amount| cap(name).map_or(amount, |cap| cap.min(amount)))
-        });
+        let cap = |name: &str| proof.lacks().iter().find(|lack| lack.resource == name).map(|lack| lack.have);
+        let shrunk =
+            request.with_resources(|need| need.map(|name, amount| cap(name).map_or(amount, |cap| cap.min(amount))));
         changes.push((Change::Shrink, shrunk));
     }
     changes.extend(fewer_bundles(ladder, request).map(|fewer| (Change::FewerBundles, fewer)));
@@ -104,8 +77,6 @@ pub fn for_misfit(ladder: &Ladder, request: &Request, proof: &Proof, room: &Room
 /// Groups end in their workers, so only the last run of equal bundles is cut.
 fn fewer_bundles(ladder: &Ladder, request: &Request) -> Option<Request> {
     let (_, workers) = request.runs().last()?;
-    let without = |cut: u64| {
-        request.with_bundles(request.bundles[..request.bundles.len() - cut as usize].to_vec())
-    };
+    let without = |cut: u64| request.with_bundles(request.bundles[..request.bundles.len() - cut as usize].to_vec());
     least(workers as u64 - 1, |cut| ladder.may_fit(&without(cut), Rung::Emptied)).map(without)
 }

@@ -41,11 +41,7 @@ pub fn pack(
 }
 
 /// Depth first, tightest device first. `sizes` is in falling order.
-fn search(
-    mut free: Vec<Amount>,
-    sizes: &[Amount],
-    budget: &mut Budget,
-) -> Result<Option<Vec<usize>>, OutOfSteps> {
+fn search(mut free: Vec<Amount>, sizes: &[Amount], budget: &mut Budget) -> Result<Option<Vec<usize>>, OutOfSteps> {
     if !could_fit(&free, sizes) {
         return Ok(None);
     }
@@ -60,10 +56,8 @@ fn search(
     while let Some(&size) = sizes.get(chosen.len()) {
         budget.spend(1 + free.len() / 8)?;
         let hopeless = !dead_ends.is_empty()
-            && (dead_ends.contains(&state(&free, chosen.len()))
-                || !could_fit(&free, &sizes[chosen.len()..]));
-        let roomy =
-            (0..free.len()).filter(|&device| !hopeless && free[device] >= size.max(at_least));
+            && (dead_ends.contains(&state(&free, chosen.len())) || !could_fit(&free, &sizes[chosen.len()..]));
+        let roomy = (0..free.len()).filter(|&device| !hopeless && free[device] >= size.max(at_least));
         if let Some(device) = roomy.min_by_key(|&device| free[device]) {
             free[device] -= size;
             chosen.push(device);

@@ -14,14 +14,9 @@ struct Matching {
     spare: Vec<u64>,
 }
 
-pub fn one_per_host(
-    problem: &Problem,
-    budget: &mut Budget,
-) -> Result<Result<Vec<Load>, Proof>, OutOfSteps> {
+pub fn one_per_host(problem: &Problem, budget: &mut Budget) -> Result<Result<Vec<Load>, Proof>, OutOfSteps> {
     let classes = &problem.classes;
-    let holding = |shape: usize| {
-        (0..classes.len()).filter(|&class| classes[class].capacity.fits[shape] > 0).collect()
-    };
+    let holding = |shape: usize| (0..classes.len()).filter(|&class| classes[class].capacity.fits[shape] > 0).collect();
     let mut matching = Matching {
         options: (0..problem.shapes.len()).map(holding).collect(),
         given: vec![BTreeMap::new(); classes.len()],
@@ -36,10 +31,7 @@ pub fn one_per_host(
                 Err((shapes, reached)) => {
                     return Ok(Err(Proof::TooFewNodes {
                         bundles: shapes.into_iter().map(|shape| counts[shape]).sum(),
-                        nodes: reached
-                            .into_iter()
-                            .map(|class| classes[class].members.len() as u64)
-                            .sum(),
+                        nodes: reached.into_iter().map(|class| classes[class].members.len() as u64).sum(),
                     }));
                 }
             }
@@ -48,8 +40,7 @@ pub fn one_per_host(
     let mut loads = Vec::new();
     for (class, given) in matching.given.iter().enumerate() {
         for (&shape, &hosts) in given {
-            let counts: Vec<u64> =
-                (0..counts.len()).map(|other| u64::from(other == shape)).collect();
+            let counts: Vec<u64> = (0..counts.len()).map(|other| u64::from(other == shape)).collect();
             loads.extend((0..hosts).map(|_| Load { class, counts: counts.clone() }));
         }
     }
@@ -74,9 +65,7 @@ impl Matching {
             budget.spend(1 + self.options[shape].len() / 16)?;
             if let Some(&end) = self.options[shape].iter().find(|&&class| self.spare[class] > 0) {
                 let mut path = vec![(shape, end)];
-                while let Some(&Some(left)) =
-                    path.last().and_then(|(shape, _)| shape_from.get(shape))
-                {
+                while let Some(&Some(left)) = path.last().and_then(|(shape, _)| shape_from.get(shape)) {
                     path.push((class_from[&left], left));
                 }
                 return Ok(Ok(self.shift(&path, wanted)));
@@ -101,9 +90,8 @@ impl Matching {
     fn shift(&mut self, path: &[(usize, usize)], wanted: u64) -> u64 {
         let leaving = || path.windows(2).map(|steps| (steps[0].0, steps[1].1));
         let end = path[0].1;
-        let moved = leaving()
-            .map(|(shape, class)| self.given[class][&shape])
-            .fold(wanted.min(self.spare[end]), u64::min);
+        let moved =
+            leaving().map(|(shape, class)| self.given[class][&shape]).fold(wanted.min(self.spare[end]), u64::min);
         self.spare[end] -= moved;
         for &(shape, class) in path {
             *self.given[class].entry(shape).or_default() += moved;

@@ -71,27 +71,22 @@ fn is_certain(request: &Request, room: &Room) -> bool {
     room.hosts.iter().all(|host| {
         let mut pools = total.names().map(|name| host.pool(name));
         (host.labels.is_some() || !needs_labels)
-            && pools.all(|pool| {
-                pool.free.exact().is_some()
-                    && pool.devices_in(Case::Worst) == pool.devices_in(Case::Best)
-            })
+            && pools
+                .all(|pool| pool.free.exact().is_some() && pool.devices_in(Case::Worst) == pool.devices_in(Case::Best))
     })
 }
 
 /// By pigeonhole: a bundle finds no node only if every node has less than it needs.
 fn fits_any_split(request: &Request, room: &Room) -> bool {
-    let names: BTreeSet<_> =
-        request.bundles.iter().flat_map(|bundle| bundle.resources.names()).collect();
+    let names: BTreeSet<_> = request.bundles.iter().flat_map(|bundle| bundle.resources.names()).collect();
     let (Some(&name), 1) = (names.first(), names.len()) else { return false };
     let unconstrained = !request.needs_labels()
-        && (request.bundles.len() == 1
-            || matches!(request.strategy, Strategy::Pack | Strategy::Spread));
+        && (request.bundles.len() == 1 || matches!(request.strategy, Strategy::Pack | Strategy::Spread));
     if !unconstrained || resource::is_per_device(name) {
         return false;
     }
     let hosts = room.hosts.iter().map(|host| host.copies).fold(0, u64::saturating_add);
-    let mut sizes: Vec<_> =
-        request.bundles.iter().map(|bundle| bundle.resources.get(name)).collect();
+    let mut sizes: Vec<_> = request.bundles.iter().map(|bundle| bundle.resources.get(name)).collect();
     sizes.sort_unstable();
     let mut left = room.free(name).at_least;
     sizes.into_iter().rev().all(|size| {

@@ -10,10 +10,7 @@ use super::problem::{Capacity, Load, Problem};
 use crate::model::Amount;
 use crate::place::budget::{Budget, OutOfSteps};
 
-pub fn on_one_host(
-    problem: &Problem,
-    budget: &mut Budget,
-) -> Result<Option<Vec<Load>>, OutOfSteps> {
+pub fn on_one_host(problem: &Problem, budget: &mut Budget) -> Result<Option<Vec<Load>>, OutOfSteps> {
     let counts = problem.counts();
     for (class, members) in problem.classes.iter().enumerate() {
         let host = Filler { problem, capacity: &members.capacity };
@@ -37,16 +34,12 @@ pub fn anywhere(problem: &Problem, budget: &mut Budget) -> Result<Option<Vec<Loa
     while left.iter().any(|&count| count > 0) {
         budget.spend(1 + left.len() / 16)?;
         let depth = loads.len();
-        let open = failed.is_some()
-            || (rest.could_hold(problem, &left) && !dead_ends.contains(&(depth, left.clone())));
+        let open = failed.is_some() || (rest.could_hold(problem, &left) && !dead_ends.contains(&(depth, left.clone())));
         let mut next = None;
         if let Some(&class) = hosts.get(depth).filter(|_| open) {
             let host = Filler { problem, capacity: &problem.classes[class].capacity };
             // Among equal hosts, one must take the first bundle left, and it may as well be this one.
-            let first = left
-                .iter()
-                .position(|&count| count > 0)
-                .filter(|_| class + 1 == problem.classes.len());
+            let first = left.iter().position(|&count| count > 0).filter(|_| class + 1 == problem.classes.len());
             next = (host.next_load(&left, failed.take(), budget)?)
                 .filter(|counts| first.is_none_or(|first| counts[first] > 0))
                 .map(|counts| Load { class, counts });
@@ -75,10 +68,7 @@ struct Rest {
 
 impl Rest {
     fn new(problem: &Problem) -> Self {
-        let mut rest = Self {
-            free: vec![Amount::ZERO; problem.resources.len()],
-            fits: vec![0; problem.shapes.len()],
-        };
+        let mut rest = Self { free: vec![Amount::ZERO; problem.resources.len()], fits: vec![0; problem.shapes.len()] };
         for class in &problem.classes {
             class.members.iter().for_each(|_| rest.change(&class.capacity, true));
         }
@@ -96,12 +86,7 @@ impl Rest {
 
     fn could_hold(&self, problem: &Problem, left: &[u64]) -> bool {
         let need = |resource: usize| -> Amount {
-            problem
-                .shapes
-                .iter()
-                .zip(left)
-                .map(|(shape, &count)| shape.need[resource].times(count))
-                .sum()
+            problem.shapes.iter().zip(left).map(|(shape, &count)| shape.need[resource].times(count)).sum()
         };
         left.iter().zip(&self.fits).all(|(left, fits)| left <= fits)
             && self.free.iter().enumerate().all(|(resource, &free)| need(resource) <= free)
@@ -139,12 +124,7 @@ impl Filler<'_> {
     }
 
     /// Continues `start` with as many as fit of each later shape.
-    fn fullest(
-        &self,
-        left: &[u64],
-        start: Vec<u64>,
-        budget: &mut Budget,
-    ) -> Result<Vec<u64>, OutOfSteps> {
+    fn fullest(&self, left: &[u64], start: Vec<u64>, budget: &mut Budget) -> Result<Vec<u64>, OutOfSteps> {
         let (from, mut counts) = (start.len(), start);
         counts.resize(left.len(), 0);
         for shape in from..left.len() {
@@ -153,13 +133,7 @@ impl Filler<'_> {
         Ok(counts)
     }
 
-    fn is_full(
-        &self,
-        left: &[u64],
-        counts: &mut [u64],
-        up_to: usize,
-        budget: &mut Budget,
-    ) -> Result<bool, OutOfSteps> {
+    fn is_full(&self, left: &[u64], counts: &mut [u64], up_to: usize, budget: &mut Budget) -> Result<bool, OutOfSteps> {
         for shape in 0..=up_to {
             if self.more_of(shape, (left[shape] - counts[shape]).min(1), counts, budget)? > 0 {
                 return Ok(false);
@@ -169,26 +143,17 @@ impl Filler<'_> {
     }
 
     /// How many more of a shape fit beside `counts`, up to `wanted`.
-    fn more_of(
-        &self,
-        shape: usize,
-        wanted: u64,
-        counts: &mut [u64],
-        budget: &mut Budget,
-    ) -> Result<u64, OutOfSteps> {
+    fn more_of(&self, shape: usize, wanted: u64, counts: &mut [u64], budget: &mut Budget) -> Result<u64, OutOfSteps> {
         let before = counts[shape];
         let mut most = wanted.min(self.capacity.fits[shape] - before);
         if most == 0 || counts.iter().all(|&count| count == 0) {
             return Ok(most);
         }
         budget.spend(1 + counts.len() / 16)?;
-        let needs = || {
-            self.problem.shapes[shape].need.iter().enumerate().filter(|(_, need)| !need.is_zero())
-        };
+        let needs = || self.problem.shapes[shape].need.iter().enumerate().filter(|(_, need)| !need.is_zero());
         for (resource, &need) in needs() {
             let pieces = self.problem.shapes.iter().zip(&*counts);
-            let used: Amount =
-                pieces.map(|(shape, &count)| shape.need[resource].times(count)).sum();
+            let used: Amount = pieces.map(|(shape, &count)| shape.need[resource].times(count)).sum();
             most = most.min((self.capacity.free[resource] - used).fits(need));
         }
         for (resource, _) in needs() {
@@ -197,8 +162,7 @@ impl Filler<'_> {
             let mut trying = most;
             while sure < most {
                 counts[shape] = before + trying;
-                let packed =
-                    device_packing::pack(devices, &self.problem.pieces(counts, resource), budget)?;
+                let packed = device_packing::pack(devices, &self.problem.pieces(counts, resource), budget)?;
                 if packed.is_some() {
                     sure = trying
                 } else {

@@ -52,8 +52,7 @@ impl<'a> Problem<'a> {
         for (index, bundle) in request.bundles.iter().enumerate() {
             members.entry(bundle).or_default().push(index);
         }
-        let mut resources: Vec<&str> =
-            members.keys().flat_map(|bundle| bundle.resources.names()).collect();
+        let mut resources: Vec<&str> = members.keys().flat_map(|bundle| bundle.resources.names()).collect();
         resources.sort_unstable_by_key(|&name| (!resource::is_per_device(name), name));
         resources.dedup();
         let shape = |(bundle, members): (&'a Bundle, _)| Shape {
@@ -62,9 +61,7 @@ impl<'a> Problem<'a> {
             members,
         };
         let mut shapes: Vec<_> = members.into_iter().map(shape).collect();
-        shapes.sort_by_cached_key(|shape| {
-            (shape.bundle.selectors.is_empty(), Reverse(shape.need.clone()))
-        });
+        shapes.sort_by_cached_key(|shape| (shape.bundle.selectors.is_empty(), Reverse(shape.need.clone())));
         let classes = classes(request, room, case, &resources, &shapes);
         Self { resources, shapes, classes }
     }
@@ -75,11 +72,7 @@ impl<'a> Problem<'a> {
 
     /// The amounts of one resource that a load asks for, each with its number.
     pub fn pieces(&self, counts: &[u64], resource: usize) -> Vec<(Amount, u64)> {
-        self.shapes
-            .iter()
-            .zip(counts)
-            .map(|(shape, &count)| (shape.need[resource], count))
-            .collect()
+        self.shapes.iter().zip(counts).map(|(shape, &count)| (shape.need[resource], count)).collect()
     }
 
     /// Turns loads into a slot for each bundle.
@@ -95,11 +88,9 @@ impl<'a> Problem<'a> {
             for &bundle in here.iter().flatten() {
                 (slots[bundle].host, slots[bundle].copy) = (host, copy);
             }
-            for (resource, devices) in self.classes[load.class].capacity.devices.iter().enumerate()
-            {
+            for (resource, devices) in self.classes[load.class].capacity.devices.iter().enumerate() {
                 let Some(devices) = devices else { continue };
-                let chosen =
-                    device_packing::pack(devices, &self.pieces(&load.counts, resource), budget)?;
+                let chosen = device_packing::pack(devices, &self.pieces(&load.counts, resource), budget)?;
                 for (members, chosen) in here.iter().zip(chosen.unwrap_or_default()) {
                     for (&bundle, device) in members.iter().zip(chosen) {
                         slots[bundle].devices.insert(self.resources[resource].to_owned(), device);
@@ -111,13 +102,7 @@ impl<'a> Problem<'a> {
     }
 }
 
-fn classes(
-    request: &Request,
-    room: &Room,
-    case: Case,
-    resources: &[&str],
-    shapes: &[Shape],
-) -> Vec<Class> {
+fn classes(request: &Request, room: &Room, case: Case, resources: &[&str], shapes: &[Shape]) -> Vec<Class> {
     let total = request.total();
     let mut classes: BTreeMap<Capacity, Vec<(usize, u64)>> = BTreeMap::new();
     for (index, host) in room.hosts.iter().enumerate() {

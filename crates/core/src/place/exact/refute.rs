@@ -11,9 +11,7 @@ pub fn at_a_glance(request: &Request, room: &Room) -> Option<Proof> {
     let distinct: BTreeSet<&Bundle> = request.bundles.iter().collect();
     let hosts = || room.hosts.iter().filter(|host| host.copies > 0);
     let matching = |bundle: &Bundle| hosts().any(|host| host.is_selected_by(bundle, Case::Best));
-    if let Some(&bundle) =
-        distinct.iter().find(|bundle| !bundle.selectors.is_empty() && !matching(bundle))
-    {
+    if let Some(&bundle) = distinct.iter().find(|bundle| !bundle.selectors.is_empty() && !matching(bundle)) {
         return Some(Proof::NoNodeMatches(bundle.clone()));
     }
     if (room.only_sums || hosts().next().is_none())
@@ -22,15 +20,12 @@ pub fn at_a_glance(request: &Request, room: &Room) -> Option<Proof> {
         return Some(proof);
     }
     if request.strategy == Strategy::StrictPack && request.bundles.len() > 1 {
-        let mut selected = hosts()
-            .filter(|host| distinct.iter().all(|b| host.is_selected_by(b, Case::Best)))
-            .peekable();
+        let mut selected =
+            hosts().filter(|host| distinct.iter().all(|b| host.is_selected_by(b, Case::Best))).peekable();
         if selected.peek().is_none() {
             return Some(Proof::Exhausted);
         }
-        if let Some(proof) =
-            too_large(&request.total(), selected, |host, name, _| host.pool(name).free.at_most)
-        {
+        if let Some(proof) = too_large(&request.total(), selected, |host, name, _| host.pool(name).free.at_most) {
             return Some(proof);
         }
     }
@@ -38,11 +33,7 @@ pub fn at_a_glance(request: &Request, room: &Room) -> Option<Proof> {
     if let Some(bundle) = distinct.iter().rev().find(homeless) {
         let usable = |host: &Host, name: &str, need: Amount| {
             let pool = host.pool(name);
-            if pool.fits(need, Case::Best) > 0 {
-                need
-            } else {
-                pool.largest().min(need - Amount::SMALLEST)
-            }
+            if pool.fits(need, Case::Best) > 0 { need } else { pool.largest().min(need - Amount::SMALLEST) }
         };
         let selected = hosts().filter(|host| host.is_selected_by(bundle, Case::Best));
         return too_large(&bundle.resources, selected, usable).or(Some(Proof::Exhausted));
@@ -54,9 +45,7 @@ pub fn at_a_glance(request: &Request, room: &Room) -> Option<Proof> {
 pub fn by_sums(request: &Request, room: &Room) -> Option<Proof> {
     let distinct: BTreeSet<&Bundle> = request.bundles.iter().collect();
     let shortfall = |(name, need): (&str, Amount)| {
-        let serves = |host: &Host| {
-            distinct.iter().any(|bundle| bundle.resources.has(name) && host.may_serve(bundle))
-        };
+        let serves = |host: &Host| distinct.iter().any(|bundle| bundle.resources.has(name) && host.may_serve(bundle));
         let have = room.free_on(name, serves).at_most;
         (have < need).then(|| Shortfall { resource: name.to_owned(), need, have })
     };
@@ -71,10 +60,8 @@ fn too_large<'a>(
     usable: impl Fn(&Host, &str, Amount) -> Amount,
 ) -> Option<Proof> {
     let distance = |host: &&Host| {
-        let wrong_node =
-            need.names().any(|name| resource::is_marker(name) && host.pool(name).total.is_zero());
-        let too_small =
-            need.iter().filter(|&(name, amount)| host.pool(name).total < amount).count();
+        let wrong_node = need.names().any(|name| resource::is_marker(name) && host.pool(name).total.is_zero());
+        let too_small = need.iter().filter(|&(name, amount)| host.pool(name).total < amount).count();
         let missing = |(name, amount): (&str, Amount)| {
             let lacking = amount - usable(host, name, amount);
             lacking.times(1_000_000).fits(amount) + u64::from(!lacking.is_zero())
@@ -88,11 +75,7 @@ fn too_large<'a>(
         (have < need).then(|| Shortfall { resource: name.to_owned(), need, have })
     };
     let lacks: Vec<_> = need.iter().filter_map(shortfall).collect();
-    (!lacks.is_empty()).then(|| Proof::TooLarge {
-        need: need.clone(),
-        nearest: nearest.site,
-        lacks,
-    })
+    (!lacks.is_empty()).then(|| Proof::TooLarge { need: need.clone(), nearest: nearest.site, lacks })
 }
 
 /// Counts the bundles at least as large as each shape against the room for that shape.
@@ -109,9 +92,7 @@ pub fn by_counting(problem: &Problem, budget: &mut Budget) -> Option<Proof> {
             let capacity = &class.capacity;
             let amounts = shape.need.iter().enumerate().filter(|(_, amount)| !amount.is_zero());
             let each = amounts.map(|(resource, &amount)| {
-                let by_devices = capacity.devices[resource]
-                    .as_ref()
-                    .map_or(u64::MAX, |devices| devices.fits(amount));
+                let by_devices = capacity.devices[resource].as_ref().map_or(u64::MAX, |devices| devices.fits(amount));
                 capacity.free[resource].fits(amount).min(by_devices)
             });
             let each = if capacity.fits[index] == 0 { 0 } else { each.fold(need, u64::min) };

@@ -47,16 +47,12 @@ pub fn predict(request: &Request, room: &Room, steps: u64) -> Prediction {
     let outcomes = match &request.same_label {
         None => outcomes(request, room, &mut budget),
         // Ray tries each value in turn, so it misses only if it misses in all of them.
-        Some(key) => room.by_label(key, Case::Worst).try_fold(
-            Outcomes { placed: false, missed: true },
-            |all, domain| {
+        Some(key) => {
+            room.by_label(key, Case::Worst).try_fold(Outcomes { placed: false, missed: true }, |all, domain| {
                 let here = outcomes(request, &domain, &mut budget)?;
-                Ok(Outcomes {
-                    placed: all.placed || here.placed,
-                    missed: all.missed && here.missed,
-                })
-            },
-        ),
+                Ok(Outcomes { placed: all.placed || here.placed, missed: all.missed && here.missed })
+            })
+        }
     };
     match outcomes {
         Ok(Outcomes { placed: true, missed: false }) => Prediction::Always,
@@ -81,15 +77,9 @@ fn cannot_choose_badly(request: &Request, room: &Room) -> bool {
         return request.bundles.is_empty();
     };
     let most = if request.strategy == Strategy::StrictSpread { 1 } else { count as u64 };
-    let pools = |host| {
-        bundle
-            .resources
-            .iter()
-            .map(move |(name, each): (&str, Amount)| (Host::pool(host, name), each))
-    };
+    let pools = |host| bundle.resources.iter().map(move |(name, each): (&str, Amount)| (Host::pool(host, name), each));
     room.hosts.iter().all(|host| {
-        let by_sums =
-            pools(host).map(|(pool, each)| pool.free.at_least.fits(each)).fold(most, u64::min);
+        let by_sums = pools(host).map(|(pool, each)| pool.free.at_least.fits(each)).fold(most, u64::min);
         pools(host).all(|(pool, each)| pool.fits(each, Case::Worst) >= by_sums)
     })
 }
@@ -99,7 +89,6 @@ fn is_known(request: &Request, room: &Room) -> bool {
     let total = request.total();
     let needs_labels = request.needs_labels();
     room.hosts.iter().all(|host| {
-        (host.labels.is_some() || !needs_labels)
-            && total.names().all(|name| host.pool(name).free.exact().is_some())
+        (host.labels.is_some() || !needs_labels) && total.names().all(|name| host.pool(name).free.exact().is_some())
     })
 }

@@ -19,11 +19,8 @@ pub fn possible(request: &Request) -> Option<BTreeSet<Vec<usize>>> {
         return Some(BTreeSet::from([as_given]));
     }
     let total = request.total();
-    let varies = |name: &&str| {
-        bundles.iter().any(|b| b.resources.get(name) != bundles[0].resources.get(name))
-    };
-    let custom: Vec<&str> =
-        total.names().filter(|name| !BUILT_IN.contains(name)).filter(varies).collect();
+    let varies = |name: &&str| bundles.iter().any(|b| b.resources.get(name) != bundles[0].resources.get(name));
+    let custom: Vec<&str> = total.names().filter(|name| !BUILT_IN.contains(name)).filter(varies).collect();
     let rankings = match custom.len() {
         0..=MOST_CUSTOM_ORDERS => permutations(&custom),
         // Each bundle has one node to go to, so the order cannot matter.
@@ -32,26 +29,17 @@ pub fn possible(request: &Request) -> Option<BTreeSet<Vec<usize>>> {
     };
 
     let mut starts = vec![as_given.clone()];
-    if bundles.len() > STABLE_SORT
-        && bundles.iter().any(|bundle| bundle.selectors != bundles[0].selectors)
-    {
+    if bundles.len() > STABLE_SORT && bundles.iter().any(|bundle| bundle.selectors != bundles[0].selectors) {
         starts.push(as_given.into_iter().rev().collect());
     }
     let sorted = |ranking: &Vec<&str>, start: &Vec<usize>| {
-        let names =
-            || [GPU].into_iter().chain(ranking.iter().copied()).chain([OBJECT_STORE, MEMORY, CPU]);
+        let names = || [GPU].into_iter().chain(ranking.iter().copied()).chain([OBJECT_STORE, MEMORY, CPU]);
         let mut order = start.clone();
-        order.sort_by_cached_key(|&at| {
-            Reverse(names().map(|name| bundles[at].resources.get(name)).collect::<Vec<_>>())
-        });
+        order
+            .sort_by_cached_key(|&at| Reverse(names().map(|name| bundles[at].resources.get(name)).collect::<Vec<_>>()));
         order
     };
-    Some(
-        rankings
-            .iter()
-            .flat_map(|ranking| starts.iter().map(|start| sorted(ranking, start)))
-            .collect(),
-    )
+    Some(rankings.iter().flat_map(|ranking| starts.iter().map(|start| sorted(ranking, start))).collect())
 }
 
 fn is_pinned_by_resource(bundle: &Bundle) -> bool {
@@ -60,8 +48,7 @@ fn is_pinned_by_resource(bundle: &Bundle) -> bool {
 
 fn permutations<'a>(names: &[&'a str]) -> Vec<Vec<&'a str>> {
     let Some((&first, rest)) = names.split_first() else { return vec![Vec::new()] };
-    let insertions = |shorter: Vec<&'a str>| {
-        (0..=shorter.len()).map(move |at| [&shorter[..at], &[first], &shorter[at..]].concat())
-    };
+    let insertions =
+        |shorter: Vec<&'a str>| (0..=shorter.len()).map(move |at| [&shorter[..at], &[first], &shorter[at..]].concat());
     permutations(rest).into_iter().flat_map(insertions).collect()
 }

@@ -83,10 +83,7 @@ impl Walk {
         let mut nodes: BTreeMap<Node, u64> = BTreeMap::new();
         for host in room.hosts.iter().filter(|host| host.copies > 0) {
             let profile = Profile {
-                selected: runs
-                    .iter()
-                    .map(|(bundle, _)| host.is_selected_by(bundle, Case::Worst))
-                    .collect(),
+                selected: runs.iter().map(|(bundle, _)| host.is_selected_by(bundle, Case::Worst)).collect(),
                 splits: total.names().map(|name| host.pool(name).split.clone()).collect(),
             };
             let next = profiles.len();
@@ -98,11 +95,8 @@ impl Walk {
         let mut profiles: Vec<_> = profiles.into_iter().collect();
         profiles.sort_by_key(|(_, index)| *index);
 
-        let run_of: Vec<usize> = runs
-            .iter()
-            .enumerate()
-            .flat_map(|(run, &(_, count))| std::iter::repeat_n(run, count))
-            .collect();
+        let run_of: Vec<usize> =
+            runs.iter().enumerate().flat_map(|(run, &(_, count))| std::iter::repeat_n(run, count)).collect();
         let in_order = order.chunk_by(|&a, &b| run_of[a] == run_of[b]);
         let waiting = in_order.rev().map(|same| (run_of[same[0]], same.len() as u64)).collect();
         let walk = Self {
@@ -127,17 +121,11 @@ impl Walk {
         }
         let best_of = |used: bool| {
             let candidates = state.nodes.keys().filter(|node| node.given.is_empty() != used);
-            let selected = candidates.filter(|node| {
-                next.iter().all(|&(run, _)| self.profiles[node.profile].selected[run])
-            });
-            let scored: Vec<_> =
-                selected.filter_map(|node| Some((score(&need, &node.free)?, node))).collect();
+            let selected =
+                candidates.filter(|node| next.iter().all(|&(run, _)| self.profiles[node.profile].selected[run]));
+            let scored: Vec<_> = selected.filter_map(|node| Some((score(&need, &node.free)?, node))).collect();
             let top = scored.iter().map(|(score, _)| *score).fold(0.0, f64::max);
-            scored
-                .into_iter()
-                .filter(|(score, _)| top - score < TIE)
-                .map(|(_, node)| node.clone())
-                .collect::<Vec<_>>()
+            scored.into_iter().filter(|(score, _)| top - score < TIE).map(|(_, node)| node.clone()).collect::<Vec<_>>()
         };
         match best_of(false) {
             unused if unused.is_empty() && self.strategy == Strategy::Spread => best_of(true),
@@ -153,25 +141,14 @@ impl Walk {
         }
         let packs = matches!(self.strategy, Strategy::Pack | Strategy::StrictPack);
         let runs = if packs { state.waiting.len() } else { 1 };
-        for (run, left) in state
-            .waiting
-            .iter_mut()
-            .rev()
-            .take(runs)
-            .filter(|(run, _)| self.profiles[node.profile].selected[*run])
+        for (run, left) in
+            state.waiting.iter_mut().rev().take(runs).filter(|(run, _)| self.profiles[node.profile].selected[*run])
         {
             let most = if packs { *left } else { 1 };
-            let count = node
-                .free
-                .iter()
-                .zip(&self.needs[*run])
-                .map(|(free, &each)| free.fits(each))
-                .fold(most, u64::min);
+            let count =
+                node.free.iter().zip(&self.needs[*run]).map(|(free, &each)| free.fits(each)).fold(most, u64::min);
             if count > 0 {
-                node.free
-                    .iter_mut()
-                    .zip(&self.needs[*run])
-                    .for_each(|(free, each)| *free -= each.times(count));
+                node.free.iter_mut().zip(&self.needs[*run]).for_each(|(free, each)| *free -= each.times(count));
                 *node.given.entry(*run).or_default() += count;
                 *left -= count;
             }
@@ -186,8 +163,7 @@ impl Walk {
             let accepted = state.nodes.keys().all(|node| {
                 self.profiles[node.profile].splits.iter().enumerate().all(|(resource, split)| {
                     let Some((worst, best)) = split else { return true };
-                    let mut devices =
-                        if case == Case::Worst { worst.clone() } else { best.clone() };
+                    let mut devices = if case == Case::Worst { worst.clone() } else { best.clone() };
                     node.given.iter().all(|(&run, &count)| {
                         let each = self.needs[run][resource];
                         each.is_zero() || (0..count).all(|_| devices.take_as_ray_does(each))
@@ -203,7 +179,5 @@ impl Walk {
 /// The share of each requested resource that would remain, added up. `None` if the node is too full.
 fn score(need: &[Amount], free: &[Amount]) -> Option<f64> {
     let requested = need.iter().zip(free).filter(|(need, _)| !need.is_zero());
-    requested
-        .map(|(&need, &free)| (need <= free).then(|| (free - need).to_f64() / free.to_f64()))
-        .sum()
+    requested.map(|(&need, &free)| (need <= free).then(|| (free - need).to_f64() / free.to_f64())).sum()
 }

@@ -1,0 +1,79 @@
+use std::io::{self, IsTerminal};
+use std::process::ExitCode;
+use std::time::{Duration, Instant};
+
+use rayfit_cluster::Cluster;
+use rayfit_core::model::Snapshot;
+
+use super::{Outcome, live};
+use crate::args::Status;
+use crate::failure::Failure;
+use crate::report::Overview;
+use crate::terminal::{self, Reader};
+
+/// Ages move on, and some work shows only in the tables, even when the cheap figures stay the same.
+const FULL_READ_EVERY: Duration = Duration::from_secs(10);
+
+pub fn run(args: &Status) -> Outcome {
+    if args.watch {
+        return live::block_on(watch(args));
+    }
+    let snapshot = live::snapshot(&args.live)?;
+    let overview = Overview::new(&snapshot);
+    terminal::print(&if args.json { terminal::json(&overview) } else { terminal::status(&overview) })?;
+    Ok(overview.report.exit_code())
+}
+
+/// Only the first connection must succeed. After that the watch outlives the cluster.
+async fn watch(args: &Status) -> Outcome {
+    let mut watcher = Watcher { cluster: Some(live::connect(&args.live).await?), last_read: None };
+    let mut last_failure = String::new();
+    loop {
+        match watcher.next(args).await {
+            Ok(None) => {}
+            Ok(Some(snapshot)) => {
+                last_failure.clear();
+                if terminal::print(&frame(&snapshot, args.json))? == Reader::Gone {
+                    return Ok(ExitCode::SUCCESS);
+                }
+            }
+            Err(failure) if failure.to_string() == last_failure => {}
+            Err(failure) => {
+                last_failure = failure.to_string();
+                terminal::inform(&format!("{failure}. What is shown is out of date; trying again."));
+            }
+        }
+        tokio::time::sleep(args.interval).await;
+    }
+}
+
+fn frame(snapshot: &Snapshot, json: bool) -> String {
+    let overview = Overview::new(snapshot);
+    match (json, io::stdout().is_terminal()) {
+        (true, _) => terminal::json_line(&overview),
+        (false, true) => terminal::on_cleared_screen(&terminal::status(&overview)),
+        (false, false) => terminal::status(&overview) + "\n",
+    }
+}
+
+struct Watcher {
+    cluster: Option<Cluster>,
+    last_read: Option<(Instant, u64)>,
+}
+
+impl Watcher {
+    /// A new snapshot, unless nothing has moved. A failure drops the connection.
+    async fn next(&mut self, args: &Status) -> Result<Option<Snapshot>, Failure> {
+        let last_read = self.last_read.take();
+        let cluster = match self.cluster.take() {
+            Some(cluster) => cluster,
+            None => live::connect(&args.live).await?,
+        };
+        let pulse = cluster.pulse().await?;
+        let unchanged = last_read.filter(|(at, seen)| Some(*seen) == pulse && at.elapsed() < FULL_READ_EVERY);
+        let snapshot = if unchanged.is_some() { None } else { Some(cluster.snapshot().await?) };
+        self.last_read = unchanged.or(pulse.map(|pulse| (Instant::now(), pulse)));
+        self.cluster = Some(cluster);
+        Ok(snapshot)
+    }
+}

@@ -1,0 +1,43 @@
+use std::io;
+use std::process::ExitCode;
+
+use rayfit_formats::InputError;
+
+/// A command could not do its job. Finding that work is blocked is an answer, not a failure.
+#[derive(Debug, thiserror::Error)]
+pub enum Failure {
+    #[error(transparent)]
+    Cluster(#[from] rayfit_cluster::Error),
+    #[error("{0}{hint}", hint = input_hint(.0))]
+    Input(#[from] InputError),
+    #[error("cannot write {target}: {source}")]
+    Output { target: String, source: io::Error },
+    #[error("cannot start: {0}")]
+    Runtime(io::Error),
+}
+
+fn input_hint(error: &InputError) -> &'static str {
+    match error {
+        InputError::NothingToRead { .. } => {
+            "; rayfit reads the output of `ray status`, and files from `rayfit snapshot`"
+        }
+        _ => "",
+    }
+}
+
+impl Failure {
+    pub fn exit_code(&self) -> ExitCode {
+        use io::ErrorKind::{IsADirectory, NotADirectory, NotFound, PermissionDenied};
+        ExitCode::from(match self {
+            Self::Cluster(error) if error.is_bad_input() => 2,
+            Self::Cluster(_) => 3,
+            Self::Input(_) => 2,
+            Self::Output { source, .. }
+                if matches!(source.kind(), NotFound | PermissionDenied | IsADirectory | NotADirectory) =>
+            {
+                2
+            }
+            Self::Output { .. } | Self::Runtime(_) => 1,
+        })
+    }
+}

@@ -1,0 +1,85 @@
+//! Next steps that cannot be solved: where to look, and what to change outside the request.
+
+use rayfit_core::diagnose::{Cause, Finding, Severity, Unsettled};
+use rayfit_core::model::{Phase, Snapshot, Source, Unseen, resource};
+
+use super::Fix;
+
+const LIVE: Option<&str> = Some("rayfit why");
+
+pub fn of(snapshot: &Snapshot, finding: &Finding) -> Option<Fix> {
+    let is_text = snapshot.source == Source::Text;
+    let say = |summary: &str, command| Some(Fix::advice(summary, command));
+    match &finding.cause {
+        Cause::UnknownResource { names } if names.iter().any(|name| name == resource::GPU) => say(
+            "if a node does have GPUs, Ray was started without them: check --num-gpus and the container's GPU limit",
+            None,
+        ),
+        Cause::UnknownResource { names } if names.iter().any(|name| name == resource::CPU) => {
+            say("a head started with --num-cpus=0 runs no work; check that the workers have joined", None)
+        }
+        Cause::UnknownResource { .. } | Cause::WrongAccelerator { .. } => say(
+            "if a node does suit it, declare the resource there: `ray start --resources`, or `resources` in rayStartParams",
+            None,
+        ),
+        Cause::LabelMismatch { .. } => say("or start a node with that label: `ray start --labels KEY=VALUE`", None),
+        Cause::MissingNode { pins } if pins.iter().any(|pin| resource::is_node_pin(pin)) => {
+            say("pin it to an address that `ray list nodes` shows; for vLLM, set VLLM_HOST_IP to it", None)
+        }
+        Cause::IdleReservation { .. } if is_text => {
+            say("on the cluster, this names the group, its job, and how to free it", LIVE)
+        }
+        Cause::Busy | Cause::Fragmented | Cause::FractionalSplit { .. }
+            if is_text && finding.severity == Severity::Warning =>
+        {
+            say("tasks will give it back and actors may not; on the cluster, this names the holders", LIVE)
+        }
+        Cause::IdleReservation { wholly: false } if finding.severity > Severity::Note => {
+            say("have that group reserve only what its work uses, or run this work inside it", None)
+        }
+        Cause::OutgrowsBundle { group: None, .. } => {
+            say("give the group a bundle for each of its workers; on the cluster, this prints the list", LIVE)
+        }
+        Cause::ExceedsNode | Cause::ExceedsCluster | Cause::TooFewNodes if finding.fixes.is_empty() => {
+            say("ask for less, or add nodes that are large enough", None)
+        }
+        Cause::Deadlock => {
+            say("have the parents hold less of it, or run fewer of them at once (in Tune, max_concurrent_trials)", None)
+        }
+        Cause::ScaleLimit { .. } if finding.severity > Severity::Note => say(
+            "raise maxReplicas (KubeRay) or max_workers (cluster launcher), for the group and for the cluster",
+            None,
+        ),
+        Cause::LaunchFailure { .. } | Cause::AutoscalerStuck { .. } => say(
+            "check quota, capacity and the node type's settings; the autoscaler's log on the head has the rest",
+            Some("tail -n 100 /tmp/ray/session_latest/logs/monitor.*"),
+        ),
+        Cause::StaleDemand { is_group: false } => say("end it with ray.kill() or ray.cancel(), or end its job", None),
+        Cause::SlowStart { phase: Phase::Constructing } => {
+            say("its log shows how far it has got: `ray logs actor --id ID`", None)
+        }
+        Cause::SlowStart { .. } => say(
+            "on its node, this shows the installation",
+            Some("tail /tmp/ray/session_latest/logs/runtime_env_setup-*.log"),
+        ),
+        Cause::Fits if is_text => say(
+            "if it still waits, the text is stale or hides the cause, such as a label selector; ask the cluster",
+            LIVE,
+        ),
+        Cause::NeedMoreInput(Unsettled::Demands | Unsettled::NodeRoom) if is_text => {
+            say("run this on the cluster", Some("ray status -v | rayfit why -"))
+        }
+        Cause::NeedMoreInput(_) if is_text => say("run this on the cluster", LIVE),
+        Cause::NeedMoreInput(Unsettled::NodeTypes) => {
+            say("ask again in 20 s, when the autoscaler has had its turn", LIVE)
+        }
+        Cause::NeedMoreInput(_) if snapshot.source == Source::Dashboard => {
+            say("ask the GCS, on the head or through a port-forward", Some("rayfit why --address localhost:6379"))
+        }
+        Cause::NeedMoreInput(Unsettled::Request(Unseen::Affinity)) => say(
+            "look for NodeAffinitySchedulingStrategy(soft=False) in its code, and compare with each node's room",
+            Some("rayfit status"),
+        ),
+        _ => None,
+    }
+}

@@ -1,0 +1,191 @@
+//! The amounts behind a finding.
+
+use std::collections::BTreeSet;
+
+use rayfit_core::diagnose::{Cause, Finding};
+use rayfit_core::model::{Amount, Bounds, DeadNode, Id, Snapshot, Stock, Unlisted, resource};
+use rayfit_core::place::{Proof, Site};
+use serde::Serialize;
+
+use super::{parties, phrases};
+
+#[derive(Serialize)]
+pub struct Resource {
+    pub name: String,
+    pub total: Bounds,
+    pub used: Bounds,
+    /// Reserved by placement groups and not used.
+    pub idle: Bounds,
+    pub free: Bounds,
+}
+
+impl Resource {
+    pub fn new(name: &str, stock: Stock) -> Self {
+        // All of a rounded total being free leaves nothing in use, whatever the rounding was.
+        let used = if stock.free == stock.total { Bounds::ZERO } else { stock.used() };
+        Self { name: name.to_owned(), total: stock.total, used, idle: stock.idle, free: stock.free }
+    }
+
+    /// `4 total, 0 in use, 4 reserved and idle, 0 free`, without the figures that are unknown.
+    pub fn summary(&self) -> String {
+        let figures =
+            [(self.total, "total"), (self.used, "in use"), (self.idle, "reserved and idle"), (self.free, "free")];
+        let is_known = |&(bounds, label): &(Bounds, &str)| match label {
+            "total" => bounds.is_bounded(),
+            "reserved and idle" => !bounds.at_least.is_zero(),
+            _ => bounds.is_bounded() && bounds != Bounds::up_to(self.total.at_most),
+        };
+        let known = figures.into_iter().filter(is_known);
+        known
+            .map(|(bounds, label)| format!("{} {label}", phrases::bounds(&self.name, bounds)))
+            .collect::<Vec<_>>()
+            .join(", ")
+    }
+}
+
+pub fn resources(snapshot: &Snapshot, finding: &Finding) -> Vec<Resource> {
+    let first = finding.waiting.first().map(|&index| &snapshot.demands[index]);
+    let asked = first.map(|demand| demand.request.total()).unwrap_or_default();
+    let names: Vec<&str> = match finding.cause {
+        Cause::Fits | Cause::PlacerMiss { .. } | Cause::NeedMoreInput(_) | Cause::TooFewNodes => {
+            asked.names().collect()
+        }
+        _ => finding.scarce.iter().map(String::as_str).collect(),
+    };
+    let all = names
+        .into_iter()
+        .filter(|name| !name.starts_with(resource::NODE_PREFIX))
+        .map(|name| Resource::new(name, snapshot.stock(name)));
+    all.filter(|resource| !resource.summary().is_empty()).collect()
+}
+
+/// The node that comes closest to holding one bundle.
+#[derive(Serialize)]
+pub struct Nearest {
+    pub summary: String,
+    node: Option<Id>,
+    lacks: Vec<Lack>,
+}
+
+#[derive(Serialize)]
+struct Lack {
+    resource: String,
+    need: Amount,
+    have: Amount,
+}
+
+pub fn nearest(snapshot: &Snapshot, finding: &Finding) -> Option<Nearest> {
+    let Some(Proof::TooLarge { nearest, lacks, .. }) = &finding.proof else { return None };
+    let node = match nearest {
+        Site::Node(index) => Some(&snapshot.nodes[*index]).filter(|node| node.inventory.unlisted != Unlisted::Unknown),
+        Site::Unlisted => None,
+        Site::Added => return None,
+    }?;
+    let is_inside = finding.waiting.first().is_some_and(|&index| snapshot.demands[index].inside.is_some());
+    let state = match finding.cause {
+        Cause::OutgrowsBundle { too_small: true, .. } => " in a bundle",
+        _ if is_inside => " unused in the group",
+        Cause::FractionalSplit { .. } => " free on one device",
+        Cause::Busy | Cause::Fragmented | Cause::IdleReservation { .. } | Cause::Deadlock | Cause::ReplicaCap => {
+            " free"
+        }
+        _ => "",
+    };
+    let lacks: Vec<_> =
+        lacks.iter().map(|lack| Lack { resource: lack.resource.clone(), need: lack.need, have: lack.have }).collect();
+    let each = |lack: &Lack| {
+        format!(
+            "{}{state} where {} is needed",
+            phrases::quantity(&lack.resource, lack.have),
+            phrases::amount(&lack.resource, lack.need)
+        )
+    };
+    let summary = format!("{} has {}", phrases::node(node), lacks.iter().map(each).collect::<Vec<_>>().join(", and "));
+    Some(Nearest { summary, node: node.id.clone(), lacks })
+}
+
+/// Whatever else the user needs to see the cause.
+pub fn details(snapshot: &Snapshot, finding: &Finding) -> Vec<String> {
+    let mut details = Vec::new();
+    let died = |node: &DeadNode| {
+        let when = snapshot.age(node.died_at).map(|age| format!(" {} ago", phrases::age(age))).unwrap_or_default();
+        format!("node {} ({}) had it, and died{when}", phrases::node_id(&node.id), node.address)
+    };
+    let last_dead = |had: &dyn Fn(&DeadNode) -> bool| {
+        snapshot.dead_nodes.iter().filter(|node| had(node)).max_by_key(|node| node.died_at).map(died)
+    };
+    match &finding.cause {
+        Cause::UnknownResource { names } => {
+            let present = snapshot
+                .resource_names()
+                .into_iter()
+                .filter(|name| !name.starts_with(resource::NODE_PREFIX) && *name != resource::OBJECT_STORE);
+            details.extend(
+                Some(phrases::and(present))
+                    .filter(|names| !names.is_empty())
+                    .map(|names| format!("the cluster has {names}")),
+            );
+            details.extend(last_dead(&|node| names.iter().any(|name| node.resources.has(name))));
+        }
+        Cause::MissingNode { pins } => {
+            details.extend(last_dead(&|node| pins.iter().any(|pin| *pin == node.id || node.resources.has(pin))));
+            let addresses: BTreeSet<_> = snapshot.nodes.iter().filter_map(|node| node.address.as_deref()).collect();
+            if pins.iter().any(|pin| resource::is_node_pin(pin)) && !addresses.is_empty() {
+                details.push(format!("the nodes' addresses are {}", phrases::and(addresses)));
+            }
+        }
+        Cause::LabelMismatch { constraints } => details.extend(constraints.iter().map(|constraint| {
+            let values: BTreeSet<_> =
+                snapshot.nodes.iter().filter_map(|node| node.labels.as_ref()?.get(&constraint.key)).collect();
+            match values.is_empty() {
+                true => format!("no node has the label {}", constraint.key),
+                false => format!("the nodes have {}={}", constraint.key, phrases::or(values)),
+            }
+        })),
+        Cause::OutgrowsBundle { group: Some(group), .. } => {
+            let group = &snapshot.groups[*group];
+            details.push(format!("{} has {}", parties::group_name(group), phrases::bundles(&group.request())));
+        }
+        Cause::ScaleLimit { .. } | Cause::NodeStarting { .. } | Cause::NeedMoreInput(_) => {
+            details.extend(finding.proof.as_ref().map(|proof| format!("as it is now, {}", misfit(proof))));
+        }
+        _ => {}
+    }
+    let is_blocked = matches!(
+        finding.cause,
+        Cause::Busy
+            | Cause::Fragmented
+            | Cause::IdleReservation { .. }
+            | Cause::Deadlock
+            | Cause::FractionalSplit { .. }
+    );
+    if let Some(proof @ (Proof::Crowded { .. } | Proof::TooFewNodes { .. } | Proof::NoDomain(_))) =
+        finding.proof.as_ref().filter(|_| is_blocked)
+    {
+        details.push(misfit(proof));
+    }
+    details
+}
+
+/// A proof in a sentence.
+pub fn misfit(proof: &Proof) -> String {
+    match proof {
+        Proof::NoNodeMatches(bundle) => {
+            format!("no node matches {}", phrases::or(bundle.selectors.iter().map(phrases::selector)))
+        }
+        Proof::TooLarge { need, .. } => format!("no node has {}", phrases::shape(need)),
+        Proof::Short(lacks) => {
+            let needs = lacks.iter().map(|lack| phrases::quantity(&lack.resource, lack.need));
+            let has = lacks.iter().map(|lack| phrases::amount(&lack.resource, lack.have));
+            format!("it needs {}, and the nodes that it can use have {}", phrases::and(needs), phrases::and(has))
+        }
+        Proof::TooFewNodes { bundles, nodes } => {
+            format!("STRICT_SPREAD needs {bundles} separate nodes, and only {nodes} can hold such a bundle")
+        }
+        Proof::Crowded { shape, need, room } => {
+            format!("there is room for {room} x {}, and it needs {need}", phrases::shape(shape))
+        }
+        Proof::NoDomain(key) => format!("the nodes of no single {key} hold all its bundles"),
+        Proof::Exhausted => "its bundles do not fit together in any arrangement".to_owned(),
+    }
+}

@@ -1,0 +1,158 @@
+//! Solved fixes in words and code.
+
+use rayfit_core::diagnose::{self, Change, Finding, Outlook};
+use rayfit_core::model::{Demand, GroupState, Id, Kind, Labels, Request, Resources, Snapshot, Strategy, resource};
+use serde::Serialize;
+use serde_json::{Map, Value};
+
+use super::{advice, parties, phrases, python};
+
+#[derive(Serialize, Default)]
+pub struct Fix {
+    kind: &'static str,
+    pub summary: String,
+    /// For a shell.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub command: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub python: Option<String>,
+    #[serde(flatten)]
+    data: Option<Data>,
+}
+
+#[derive(Serialize)]
+#[serde(untagged)]
+enum Data {
+    Group {
+        change: Change,
+        outlook: Outlook,
+        bundles: Vec<Resources>,
+        strategy: Strategy,
+        bundle_label_selector: Option<Vec<Labels>>,
+    },
+    Work {
+        change: Change,
+        outlook: Outlook,
+        options: Map<String, Value>,
+    },
+    Holders {
+        ids: Vec<Id>,
+    },
+    Nodes {
+        count: u64,
+        resources: Resources,
+    },
+}
+
+impl Fix {
+    pub(super) fn advice(summary: impl Into<String>, command: Option<&str>) -> Self {
+        Self { kind: "advice", summary: summary.into(), command: command.map(str::to_owned), ..Self::default() }
+    }
+}
+
+pub fn of(snapshot: &Snapshot, finding: &Finding) -> Vec<Fix> {
+    let demand = finding.waiting.first().map(|&index| &snapshot.demands[index]);
+    let solved = finding.fixes.iter().filter_map(|fix| match fix {
+        diagnose::Fix::Rewrite { change, request, outlook } => Some(rewrite(demand?, *change, request, *outlook)),
+        diagnose::Fix::RemoveGroups { groups, one_at_a_time } => Some(remove_groups(snapshot, groups, *one_at_a_time)),
+        diagnose::Fix::EndWork { holders } => Some(end_work(snapshot, holders)),
+        diagnose::Fix::AddNodes { count, each } => Some(Fix {
+            kind: "add-nodes",
+            summary: format!("add {} with at least {}", phrases::counted(*count, "node"), phrases::shape(each)),
+            data: Some(Data::Nodes { count: *count, resources: each.clone() }),
+            ..Fix::default()
+        }),
+    });
+    solved.chain(advice::of(snapshot, finding)).collect()
+}
+
+fn rewrite(demand: &Demand, change: Change, request: &Request, outlook: Outlook) -> Fix {
+    let action = match change {
+        Change::Respell => "ask for this instead".to_owned(),
+        Change::SwitchAccelerator => {
+            let total = request.total();
+            format!(
+                "if the work can run on {}, ask for that",
+                phrases::and(total.names().filter_map(resource::accelerator_model))
+            )
+        }
+        Change::DropResource => "if the work does not need it, leave it out".to_owned(),
+        Change::DropSelector => "if other nodes will do, relax the selector".to_owned(),
+        Change::Shrink => "if the work can do with less, ask for what one node has".to_owned(),
+        Change::FewerBundles => {
+            format!("if fewer workers will do, ask for {}", phrases::counted(request.bundles.len() as u64, "bundle"))
+        }
+        Change::LoosenStrategy => format!("use {}", request.strategy.name()),
+        Change::PinBundles => "create the group with each bundle pinned to a node".to_owned(),
+        Change::ReorderBundles => {
+            "create the group with its bundles in this order, and adjust any bundle indexes".to_owned()
+        }
+        Change::GrowGroup => {
+            "give the group bundles for all its work; in Tune, pass them to PlacementGroupFactory".to_owned()
+        }
+    };
+    let result = match outlook {
+        Outlook::PlacedNow => "checked: Ray would place it now",
+        Outlook::PlacedOnceFree => "checked: it fits the cluster, once room is free",
+        Outlook::Unchecked => "not checked: the input does not show enough",
+        Outlook::StillBlocked => "that alone is not enough to place it",
+    };
+    let (python, data) = match (&demand.request.bundles[..], &request.bundles[..]) {
+        ([before], [after]) if demand.kind != Kind::Group && change != Change::GrowGroup => {
+            let options = python::options(before, after);
+            (python::options_call(&options), Data::Work { change, outlook, options })
+        }
+        _ => {
+            let bundles = request.bundles.iter().map(|bundle| bundle.resources.clone()).collect();
+            let bundle_label_selector = python::selectors(request);
+            (
+                python::group(request),
+                Data::Group { change, outlook, bundles, strategy: request.strategy, bundle_label_selector },
+            )
+        }
+    };
+    Fix {
+        kind: "rewrite",
+        summary: format!("{action} ({result})"),
+        command: None,
+        python: Some(python),
+        data: Some(data),
+    }
+}
+
+fn remove_groups(snapshot: &Snapshot, groups: &[usize], one_at_a_time: bool) -> Fix {
+    let groups: Vec<_> = groups.iter().map(|&index| &snapshot.groups[index]).collect();
+    let names = phrases::and(groups.iter().map(|group| parties::group_name(group)));
+    let summary = match (groups.iter().any(|group| group.state == GroupState::Created), one_at_a_time) {
+        (false, _) => format!("remove {names}, from a node of the cluster"),
+        (true, false) => format!(
+            "unless work is about to use it, remove {names}, from a node of the cluster (checked: that makes room)"
+        ),
+        (true, true) => format!(
+            "unless work is about to use it, remove {names}, from a node of the cluster (checked: that makes room, though not for all that waits at once)"
+        ),
+    };
+    let ids: Vec<Id> = groups.iter().map(|group| group.id.clone()).collect();
+    Fix {
+        kind: "remove-groups",
+        summary,
+        command: python::remove_groups(&ids),
+        python: None,
+        data: Some(Data::Holders { ids }),
+    }
+}
+
+/// Never a command: this is running work.
+fn end_work(snapshot: &Snapshot, holders: &[diagnose::Holder]) -> Fix {
+    let id = |holder: &diagnose::Holder| match *holder {
+        diagnose::Holder::Group(index) => snapshot.groups[index].id.clone(),
+        diagnose::Holder::Work(index) => snapshot.work[index].id.clone(),
+    };
+    let titles = phrases::and(parties::holders(snapshot, holders).iter().map(parties::Holder::title));
+    Fix {
+        kind: "end-work",
+        summary: format!("ending {titles} would make room, if that work can be spared"),
+        data: Some(Data::Holders { ids: holders.iter().map(id).collect() }),
+        ..Fix::default()
+    }
+}

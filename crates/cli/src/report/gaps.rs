@@ -1,0 +1,50 @@
+use rayfit_core::model::{self, Table};
+use serde::Serialize;
+
+use super::phrases;
+
+/// Something that could not be seen.
+#[derive(Serialize)]
+pub struct Gap {
+    pub summary: String,
+    #[serde(flatten)]
+    gap: model::Gap,
+}
+
+impl Gap {
+    pub fn new(gap: &model::Gap) -> Self {
+        use model::Gap::*;
+        let summary = match gap {
+            NodeSizes => "What each node has. `ray status -v` shows it.".to_owned(),
+            Demands => "What waits. `ray status` lists it under \"Demands\".".to_owned(),
+            Holders => "Who holds what, and label selectors. `rayfit why` on the cluster shows them.".to_owned(),
+            MergedGroups => "Some groups' shapes: this `ray status` prints one shape for all pending groups of a strategy.".to_owned(),
+            NodeTypes => "The autoscaler's node types and limits, which only its own config has.".to_owned(),
+            AutoscalerReport { age_ms } => format!("What the autoscaler is doing: it last reported {} ago.", phrases::age(*age_ms)),
+            ShapeCap { nodes, cap } => format!(
+                "Some demand on {}: Ray reports at most {cap} shapes for each. The task and actor tables filled in the rest.",
+                phrases::counted(*nodes, "node")
+            ),
+            GroupCap { reported, pending } => {
+                format!("Ray shows its autoscaler only {reported} of {pending} pending groups. All of them are in this report.")
+            }
+            RowCap { table, read, total } => format!("Some {}: Ray returned {read} of {total} rows, and at most 10,000 at once.", name(*table)),
+            DroppedTasks { count } => format!("Some tasks: the GCS has dropped the records of {count}."),
+            Unreadable { table, reason } => format!("The {}: {reason}.", name(*table)),
+            DashboardOnly => "Through the dashboard: measured free amounts, device use, node affinity, and groups' strategies and creators. \
+                              The GCS's address (HOST:6379) shows them."
+                .to_owned(),
+        };
+        Self { summary, gap: gap.clone() }
+    }
+}
+
+fn name(table: Table) -> &'static str {
+    match table {
+        Table::Nodes => "nodes",
+        Table::Groups => "placement groups",
+        Table::Actors => "actors",
+        Table::Tasks => "tasks",
+        Table::Jobs => "jobs",
+    }
+}

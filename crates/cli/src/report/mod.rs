@@ -1,0 +1,126 @@
+//! Findings in words. These structures are the JSON output as they stand, so fields may be added but never
+//! changed or removed. The terminal only lays them out.
+
+mod advice;
+mod evidence;
+mod fixes;
+mod gaps;
+mod overview;
+mod parties;
+pub mod phrases;
+mod python;
+mod summary;
+
+use std::collections::BTreeSet;
+use std::process::ExitCode;
+
+use rayfit_core::diagnose::{self, Cause, Code, Severity};
+use rayfit_core::model::{self, Kind, Location, Snapshot, resource};
+use rayfit_core::place::DEFAULT_STEPS;
+use serde::Serialize;
+
+pub use evidence::{Nearest, Resource};
+pub use fixes::Fix;
+pub use gaps::Gap;
+pub use overview::Overview;
+pub use parties::{Holder, Job, Waiting};
+
+#[derive(Serialize)]
+pub struct Report {
+    schema: u32,
+    pub summary: String,
+    pub findings: Vec<Finding>,
+    pub gaps: Vec<Gap>,
+}
+
+#[derive(Serialize)]
+pub struct Finding {
+    pub code: Code,
+    pub severity: Severity,
+    pub summary: String,
+    /// How many groups, actors and tasks wait for this reason.
+    pub count: u64,
+    pub waiting: Vec<Waiting>,
+    /// Work that waits for one of the `waiting` groups.
+    pub behind: Vec<Waiting>,
+    pub resources: Vec<Resource>,
+    pub nearest: Option<Nearest>,
+    pub details: Vec<String>,
+    pub holders: Vec<Holder>,
+    pub jobs: Vec<Job>,
+    pub fixes: Vec<Fix>,
+    pub locations: Vec<Location>,
+}
+
+impl Report {
+    pub fn new(snapshot: &Snapshot) -> Self {
+        let findings = diagnose::diagnose(snapshot, DEFAULT_STEPS);
+        Self {
+            schema: 1,
+            summary: headline(snapshot),
+            findings: findings.iter().map(|finding| Finding::new(snapshot, finding)).collect(),
+            gaps: snapshot.gaps.iter().map(Gap::new).collect(),
+        }
+    }
+
+    pub fn exit_code(&self) -> ExitCode {
+        ExitCode::from(u8::from(self.findings.iter().any(|finding| finding.severity > Severity::Note)))
+    }
+}
+
+impl Finding {
+    fn new(snapshot: &Snapshot, finding: &diagnose::Finding) -> Self {
+        let demands = || finding.waiting.iter().map(|&index| &snapshot.demands[index]);
+        let described =
+            |demands: &[usize]| demands.iter().map(|&index| Waiting::new(snapshot, &snapshot.demands[index])).collect();
+        let (waiting, behind): (Vec<_>, Vec<_>) = (described(&finding.waiting), described(&finding.behind));
+        let holders = parties::holders(snapshot, &finding.holders);
+        let jobs = waiting.iter().flat_map(Waiting::jobs).chain(holders.iter().flat_map(|holder| &holder.job));
+        let mut locations: BTreeSet<&Location> = demands().flat_map(|demand| &demand.locations).collect();
+        if let (Cause::LaunchFailure { failure }, Some(autoscaler)) = (&finding.cause, &snapshot.autoscaler) {
+            locations.extend(&autoscaler.failures[*failure].locations);
+        }
+        Self {
+            code: finding.cause.code(),
+            severity: finding.severity,
+            summary: summary::of(snapshot, finding),
+            count: demands().map(|demand| demand.count).fold(0, u64::saturating_add),
+            resources: evidence::resources(snapshot, finding),
+            nearest: evidence::nearest(snapshot, finding),
+            details: evidence::details(snapshot, finding),
+            jobs: parties::jobs(snapshot, jobs),
+            fixes: fixes::of(snapshot, finding),
+            locations: locations.into_iter().cloned().collect(),
+            waiting,
+            behind,
+            holders,
+        }
+    }
+}
+
+/// `3 placement groups are waiting on 3 nodes (48 CPU, 4 GPU).`
+fn headline(snapshot: &Snapshot) -> String {
+    let count = |kind| snapshot.demands.iter().filter(|d| d.kind == kind).map(|d| d.count).fold(0, u64::saturating_add);
+    let counts = [Kind::Group, Kind::Actor, Kind::Task, Kind::TaskOrActor].map(|kind| (kind, count(kind)));
+    let waiting: Vec<_> = counts.into_iter().filter(|(_, count)| *count > 0).collect();
+    let subject = match &waiting[..] {
+        [] if snapshot.gaps.contains(&model::Gap::Demands) => "No waiting work is shown".to_owned(),
+        [] => "Nothing is waiting".to_owned(),
+        [(kind, 1)] => format!("{} is waiting", phrases::work(*kind, 1)),
+        _ => format!("{} are waiting", phrases::and(waiting.iter().map(|&(kind, count)| phrases::work(kind, count)))),
+    };
+    let main =
+        snapshot.resource_names().into_iter().filter(|name| *name == resource::CPU || resource::is_per_device(name));
+    let sizes: Vec<_> =
+        main.map(|name| format!("{} {name}", phrases::bounds(name, snapshot.stock(name).total))).collect();
+    let nodes = if snapshot.has_unlisted_nodes {
+        "a cluster".to_owned()
+    } else {
+        phrases::counted(snapshot.nodes.len() as u64, "node")
+    };
+    match (sizes.is_empty(), snapshot.has_unlisted_nodes) {
+        (true, true) => format!("{subject}."),
+        (true, false) => format!("{subject} on {nodes}."),
+        (false, _) => format!("{subject} on {nodes} ({}).", sizes.join(", ")),
+    }
+}

@@ -1,0 +1,67 @@
+//! What `status` shows beside the findings.
+
+use rayfit_core::diagnose;
+use rayfit_core::model::{self, Id, Labels, Snapshot, resource};
+use serde::Serialize;
+
+use super::{Holder, Job, Report, Resource, parties};
+
+#[derive(Serialize)]
+pub struct Overview {
+    #[serde(flatten)]
+    pub report: Report,
+    pub resources: Vec<Resource>,
+    pub nodes: Vec<Node>,
+    pub holders: Vec<Holder>,
+    pub jobs: Vec<Job>,
+}
+
+#[derive(Serialize)]
+pub struct Node {
+    pub id: Option<Id>,
+    pub address: Option<String>,
+    pub node_type: Option<String>,
+    pub is_head: bool,
+    pub is_draining: bool,
+    labels: Option<Labels>,
+    pub resources: Vec<Resource>,
+}
+
+impl Overview {
+    pub fn new(snapshot: &Snapshot) -> Self {
+        let is_shown = |name: &&str| !name.starts_with(resource::NODE_PREFIX);
+        let node = |node: &model::Node| Node {
+            id: node.id.clone(),
+            address: node.address.clone(),
+            node_type: node.node_type.clone(),
+            is_head: node.is_head,
+            is_draining: node.is_draining,
+            labels: node.labels.clone(),
+            resources: node
+                .inventory
+                .present()
+                .filter(is_shown)
+                .map(|name| Resource::new(name, node.inventory.stock(name)))
+                .collect(),
+        };
+        let groups = snapshot.groups.iter().enumerate().filter(|(_, group)| group.placed().next().is_some());
+        let work =
+            snapshot.work.iter().enumerate().filter(|(_, work)| work.inside.is_none() && !work.resources.is_empty());
+        let holders = groups
+            .map(|(index, _)| diagnose::Holder::Group(index))
+            .chain(work.map(|(index, _)| diagnose::Holder::Work(index)));
+        let holders = parties::holders(snapshot, &holders.collect::<Vec<_>>());
+        Self {
+            report: Report::new(snapshot),
+            resources: snapshot
+                .resource_names()
+                .into_iter()
+                .filter(is_shown)
+                .map(|name| Resource::new(name, snapshot.stock(name)))
+                .collect(),
+            nodes: snapshot.nodes.iter().map(node).collect(),
+            jobs: parties::jobs(snapshot, holders.iter().flat_map(|holder| &holder.job)),
+            holders,
+        }
+    }
+}

@@ -1,0 +1,140 @@
+//! Amounts, shapes, names and ages as they read in a report.
+
+use rayfit_core::model::{
+    Amount, Bounds, Bundle, Constraint, Kind, Millis, Node, Request, Resources, Selector, resource,
+};
+
+pub fn counted(count: u64, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
+pub fn work(kind: Kind, count: u64) -> String {
+    match (kind, count) {
+        (Kind::Group, _) => counted(count, "placement group"),
+        (Kind::Actor, _) => counted(count, "actor"),
+        (Kind::Task, _) => counted(count, "task"),
+        (Kind::TaskOrActor, 1) => "1 task or actor".to_owned(),
+        (Kind::TaskOrActor, _) => format!("{count} tasks or actors"),
+    }
+}
+
+fn list(items: impl IntoIterator<Item = impl ToString>, last_joint: &str) -> String {
+    const MOST: usize = 6;
+    let mut items: Vec<String> = items.into_iter().map(|item| item.to_string()).collect();
+    if items.len() > MOST {
+        let others = items.split_off(MOST - 1).len();
+        items.push(format!("{others} more"));
+    }
+    match items.split_last() {
+        Some((last, rest)) if !rest.is_empty() => {
+            format!("{} {last_joint} {last}", rest.join(", "))
+        }
+        _ => items.concat(),
+    }
+}
+
+pub fn and(items: impl IntoIterator<Item = impl ToString>) -> String {
+    list(items, "and")
+}
+
+pub fn or(items: impl IntoIterator<Item = impl ToString>) -> String {
+    list(items, "or")
+}
+
+pub fn quoted(text: impl AsRef<str>) -> String {
+    format!("\"{}\"", text.as_ref())
+}
+
+pub fn amount(name: &str, amount: Amount) -> String {
+    let bytes = amount.to_f64();
+    let unit =
+        ["TiB", "GiB", "MiB", "KiB"].into_iter().zip([40, 30, 20, 10]).find(|(_, power)| bytes >= 2f64.powi(*power));
+    match unit.filter(|_| resource::is_bytes(name)) {
+        Some((unit, power)) => {
+            format!("{} {unit}", Amount::from_f64((bytes / 2f64.powi(power) * 100.0).round() / 100.0))
+        }
+        None => amount.to_string(),
+    }
+}
+
+pub fn bounds(name: &str, bounds: Bounds) -> String {
+    let (low, high) = (bounds.at_least, bounds.at_most);
+    // Bytes in a paste were rounded, and the range that this leaves is not worth showing.
+    if low == high || (resource::is_bytes(name) && (high - low).times(50) <= high && bounds.is_bounded()) {
+        return amount(name, (low + high).divided_by(2));
+    }
+    match (low.is_zero(), bounds.is_bounded()) {
+        (true, false) => "unknown".to_owned(),
+        (false, false) => format!("at least {}", amount(name, low)),
+        (true, true) => format!("at most {}", amount(name, high)),
+        (false, true) => format!("{} to {}", amount(name, low), amount(name, high)),
+    }
+}
+
+/// `4 GPU`, or `2 GiB of memory`
+pub fn quantity(name: &str, value: Amount) -> String {
+    let of = if resource::is_bytes(name) { " of" } else { "" };
+    format!("{}{of} {name}", amount(name, value))
+}
+
+/// `{CPU 8, GPU 1}`
+pub fn shape(resources: &Resources) -> String {
+    let parts: Vec<_> = resources.iter().map(|(name, value)| format!("{name} {}", amount(name, value))).collect();
+    format!("{{{}}}", parts.join(", "))
+}
+
+pub fn selector(selector: &Selector) -> String {
+    let constraint = |constraint: &Constraint| match constraint.is_node_pin() {
+        true => format!("node {}", or(constraint.values.iter().map(|id| node_id(id)))),
+        false => format!("{}={}", constraint.key, constraint.expression()),
+    };
+    and(selector.0.iter().map(constraint))
+}
+
+pub fn bundle(bundle: &Bundle) -> String {
+    match &bundle.selectors[..] {
+        [] => shape(&bundle.resources),
+        selectors => {
+            format!("{} on {}", shape(&bundle.resources), or(selectors.iter().map(selector)))
+        }
+    }
+}
+
+/// `1 x {CPU 1} + 4 x {CPU 8, GPU 1}`
+pub fn bundles(request: &Request) -> String {
+    const MOST_RUNS: usize = 8;
+    let mut runs: Vec<_> =
+        request.runs().take(MOST_RUNS).map(|(each, count)| format!("{count} x {}", bundle(each))).collect();
+    let others: usize = request.runs().skip(MOST_RUNS).map(|(_, count)| count).sum();
+    runs.extend((others > 0).then(|| format!("{others} more")));
+    runs.join(" + ")
+}
+
+pub fn age(millis: Millis) -> String {
+    match millis / 1_000 {
+        seconds @ ..120 => format!("{seconds}s"),
+        seconds @ ..7_200 => format!("{}m", seconds / 60),
+        seconds @ ..172_800 => format!("{}h", seconds / 3_600),
+        seconds => format!("{}d", seconds / 86_400),
+    }
+}
+
+/// Enough of a group's or an actor's id to be unique.
+pub fn short_id(id: &str) -> &str {
+    id.get(..12).unwrap_or(id)
+}
+
+pub fn node_id(id: &str) -> &str {
+    id.get(..8).filter(|_| id.bytes().all(|byte| byte.is_ascii_hexdigit())).unwrap_or(id)
+}
+
+/// `node 3ae827aa (10.0.0.2, gpu-group)`
+pub fn node(node: &Node) -> String {
+    let mut names =
+        [node.id.as_deref().map(node_id), node.address.as_deref(), node.node_type.as_deref()].into_iter().flatten();
+    match (names.next(), names.collect::<Vec<_>>().join(", ")) {
+        (None, _) => "a node".to_owned(),
+        (Some(first), rest) if rest.is_empty() => format!("node {first}"),
+        (Some(first), rest) => format!("node {first} ({rest})"),
+    }
+}

@@ -1,0 +1,96 @@
+//! Fixes as code to paste. Every name goes through JSON quoting, which Python reads alike.
+
+use rayfit_core::model::resource::{ACCELERATOR_PREFIX, CPU, GPU, MEMORY};
+use rayfit_core::model::{Amount, Bundle, Labels, NODE_ID_LABEL, Request, Resources, Selector};
+use serde_json::{Map, Value, json};
+
+fn literal(value: &Value) -> String {
+    match value {
+        Value::Object(entries) => {
+            let entries: Vec<_> =
+                entries.iter().map(|(key, value)| format!("{}: {}", json!(key), literal(value))).collect();
+            format!("{{{}}}", entries.join(", "))
+        }
+        Value::Array(items) => {
+            format!("[{}]", items.iter().map(literal).collect::<Vec<_>>().join(", "))
+        }
+        other => other.to_string(),
+    }
+}
+
+/// `[a] + [b] * 4`, or a plain list if that is no longer than `longest_plain`.
+fn list(items: &[Value], longest_plain: usize) -> String {
+    let runs: Vec<&[Value]> = items.chunk_by(PartialEq::eq).collect();
+    if items.len() <= longest_plain || runs.len() == items.len() {
+        return literal(&json!(items));
+    }
+    let run = |run: &[Value]| match run.len() {
+        1 => format!("[{}]", literal(&run[0])),
+        count => format!("[{}] * {count}", literal(&run[0])),
+    };
+    runs.into_iter().map(run).collect::<Vec<_>>().join(" + ")
+}
+
+pub fn selectors(request: &Request) -> Option<Vec<Labels>> {
+    let labels = |bundle: &Bundle| bundle.selectors.first().map(Selector::to_labels).unwrap_or_default();
+    Some(request.bundles.iter().map(labels).collect::<Vec<_>>())
+        .filter(|all| all.iter().any(|labels| !labels.is_empty()))
+}
+
+pub fn group(request: &Request) -> String {
+    let bundles: Vec<Value> = request.bundles.iter().map(|bundle| json!(bundle.resources)).collect();
+    let strategy = match &request.same_label {
+        Some(key) => {
+            format!("topology_strategy={}", literal(&json!({key: "STRICT_PACK", NODE_ID_LABEL: request.strategy})))
+        }
+        None => format!("strategy={}", json!(request.strategy)),
+    };
+    let selectors = selectors(request).map(|all| list(&all.iter().map(|labels| json!(labels)).collect::<Vec<_>>(), 16));
+    let selectors = selectors.map(|list| format!(", bundle_label_selector={list}")).unwrap_or_default();
+    format!("placement_group({}, {strategy}{selectors})", list(&bundles, 3))
+}
+
+/// The arguments of `.options()` that turn the request `before` into `after`.
+pub fn options(before: &Bundle, after: &Bundle) -> Map<String, Value> {
+    let accelerator = |resources: &Resources| {
+        let mut markers = resources.iter().filter(|(_, amount)| *amount == Amount::MARKER);
+        markers.find_map(|(name, _)| name.strip_prefix(ACCELERATOR_PREFIX).map(str::to_owned))
+    };
+    let custom = |resources: &Resources| {
+        let named = accelerator(resources).map(|model| format!("{ACCELERATOR_PREFIX}{model}"));
+        resources.only(|name| ![CPU, GPU, MEMORY].contains(&name) && Some(name) != named.as_deref())
+    };
+    let (old, new) = (&before.resources, &after.resources);
+    let labels = after.selectors.first().map(Selector::to_labels).unwrap_or_default();
+    let options = [
+        ("num_cpus", true, json!(new.get(CPU))),
+        ("num_gpus", old.has(GPU) || new.has(GPU), json!(new.get(GPU))),
+        ("memory", old.has(MEMORY) || new.has(MEMORY), json!(new.get(MEMORY))),
+        ("accelerator_type", accelerator(old).or(accelerator(new)).is_some(), json!(accelerator(new))),
+        ("resources", !custom(old).is_empty() || !custom(new).is_empty(), json!(custom(new))),
+        ("label_selector", before.selectors != after.selectors, json!(labels)),
+    ];
+    options
+        .into_iter()
+        .filter(|(_, is_needed, _)| *is_needed)
+        .map(|(name, _, value)| (name.to_owned(), value))
+        .collect()
+}
+
+pub fn options_call(options: &Map<String, Value>) -> String {
+    let argument = |(name, value): (&String, &Value)| {
+        format!("{name}={}", if value.is_null() { "None".to_owned() } else { literal(value) })
+    };
+    format!(".options({})", options.iter().map(argument).collect::<Vec<_>>().join(", "))
+}
+
+/// A shell command. An id that is not plain hex, as in an edited snapshot, gets none.
+pub fn remove_groups(ids: &[String]) -> Option<String> {
+    ids.iter().all(|id| id.bytes().all(|byte| byte.is_ascii_hexdigit())).then(|| {
+        format!(
+            "python -c 'import ray; from ray.util.placement_group import PlacementGroup as G; ray.init(\"auto\"); \
+             [ray.util.remove_placement_group(G(ray.PlacementGroupID.from_hex(i))) for i in {}]'",
+            literal(&json!(ids))
+        )
+    })
+}

@@ -1,0 +1,80 @@
+use std::collections::HashSet;
+
+use anstyle::AnsiColor;
+use rayfit_core::diagnose::Severity;
+
+use super::page::Page;
+use crate::report::{Finding, Job, Report, Waiting};
+
+const MOST_FINDINGS: usize = 20;
+const MOST_ROWS: usize = 5;
+const LONGEST_ENTRYPOINT: usize = 200;
+
+pub fn why(report: &Report) -> String {
+    let mut page = Page::new();
+    page.paragraph("", &report.summary, 0);
+    findings(&mut page, report);
+    page.text
+}
+
+pub(super) fn findings(page: &mut Page, report: &Report) {
+    // Hundreds of findings with one code must not crowd out the only one with another.
+    let is_first = |index: usize| index == 0 || report.findings[index - 1].code != report.findings[index].code;
+    let mut shown: Vec<usize> = (0..report.findings.len()).collect();
+    shown.sort_by_key(|&index| !is_first(index));
+    shown.truncate(MOST_FINDINGS);
+    shown.sort_unstable();
+    let mut jobs_shown = HashSet::new();
+    for &index in &shown {
+        page.gap();
+        finding(page, &report.findings[index], &mut jobs_shown);
+    }
+    if report.findings.len() > shown.len() {
+        page.gap();
+        page.paragraph(
+            "",
+            &format!("{} more findings are left out here; --json lists all.", report.findings.len() - shown.len()),
+            0,
+        );
+    }
+    if !report.gaps.is_empty() {
+        page.heading("Not shown");
+        report.gaps.iter().for_each(|gap| page.paragraph("  ", &gap.summary, 4));
+    }
+}
+
+fn finding<'a>(page: &mut Page, finding: &'a Finding, jobs_shown: &mut HashSet<&'a str>) {
+    let (severity, colour) = match finding.severity {
+        Severity::Error => ("error", AnsiColor::Red),
+        Severity::Warning => ("warning", AnsiColor::Yellow),
+        Severity::Note => ("note", AnsiColor::Cyan),
+    };
+    let style = colour.on_default().bold();
+    page.paragraph(&format!("{style}{severity}[{}]{style:#}: ", finding.code.name()), &finding.summary, 4);
+    page.rows("waiting", &finding.waiting, MOST_ROWS, waiting);
+    page.rows("behind it", &finding.behind, MOST_ROWS, waiting);
+    finding.resources.iter().for_each(|resource| page.row(&resource.name, &resource.summary()));
+    finding.nearest.iter().for_each(|nearest| page.row("nearest", &nearest.summary));
+    page.rows("note", &finding.details, MOST_ROWS, |page, label, detail| page.row(label, detail));
+    let holding = if finding.waiting.is_empty() { "starting" } else { "held by" };
+    page.rows(holding, &finding.holders, MOST_ROWS, |page, label, holder| page.row(label, &holder.summary));
+    let jobs: Vec<&Job> = finding.jobs.iter().filter(|job| jobs_shown.insert(&job.id)).collect();
+    page.rows("job", &jobs, MOST_ROWS, |page, label, each| job(page, label, each));
+    for fix in &finding.fixes {
+        page.row("fix", &fix.summary);
+        fix.python.iter().chain(&fix.command).for_each(|code| page.code(code));
+    }
+}
+
+fn waiting(page: &mut Page, label: &str, waiting: &Waiting) {
+    page.row(label, &waiting.summary);
+    waiting.who.iter().for_each(|who| page.aside(who));
+}
+
+pub(super) fn job(page: &mut Page, label: &str, job: &Job) {
+    let mut entrypoint: String = job.entrypoint.chars().take(LONGEST_ENTRYPOINT).collect();
+    if entrypoint.len() < job.entrypoint.len() {
+        entrypoint += "...";
+    }
+    page.row(label, &format!("{}{}: {entrypoint}", job.id, if job.has_ended { " (ended)" } else { "" }));
+}

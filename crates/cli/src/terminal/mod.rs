@@ -1,0 +1,73 @@
+//! Lays reports out for people, and writes them. Users' text passes through [`page::printable`] on its way here.
+
+mod findings;
+mod page;
+mod status;
+
+use std::fmt::Display;
+use std::io::{self, Write};
+
+pub use findings::why;
+use serde::Serialize;
+pub use status::status;
+
+use crate::failure::Failure;
+
+#[derive(PartialEq, Eq)]
+pub enum Reader {
+    Listening,
+    /// The pipe is closed, as after `| head`. That is no failure.
+    Gone,
+}
+
+const CLEAR_SCREEN: &str = "\x1b[H\x1b[2J";
+
+pub fn print(text: &str) -> Result<Reader, Failure> {
+    let write = || {
+        // Turning colour off must not turn this off too.
+        let rest = text.strip_prefix(CLEAR_SCREEN);
+        rest.map_or(Ok(()), |_| io::stdout().write_all(CLEAR_SCREEN.as_bytes()))?;
+        let mut out = anstream::stdout().lock();
+        out.write_all(rest.unwrap_or(text).as_bytes()).and_then(|()| out.flush())
+    };
+    match write() {
+        Ok(()) => Ok(Reader::Listening),
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(Reader::Gone),
+        Err(source) => Err(Failure::Output { target: "to standard output".to_owned(), source }),
+    }
+}
+
+/// As much of the text as fits the window.
+pub fn on_cleared_screen(text: &str) -> String {
+    let height =
+        terminal_size::terminal_size().map_or(usize::MAX, |(_, height)| usize::from(height.0).saturating_sub(2).max(1));
+    let shown: Vec<&str> = text.lines().take(height).collect();
+    let rest = if text.lines().count() > height { "... `rayfit status` shows the rest\n" } else { "" };
+    format!("{CLEAR_SCREEN}{}\n{rest}", shown.join("\n"))
+}
+
+pub fn inform(message: &str) {
+    // With standard error gone there is nobody left to tell.
+    let _ = writeln!(io::stderr(), "{}", page::printable(message));
+}
+
+pub fn complain(failure: &impl Display) {
+    inform(&format!("error: {failure}"));
+}
+
+pub fn json(report: &impl Serialize) -> String {
+    escaped(&serde_json::to_string_pretty(report).unwrap_or_default())
+}
+
+pub fn json_line(report: &impl Serialize) -> String {
+    escaped(&serde_json::to_string(report).unwrap_or_default())
+}
+
+/// JSON allows some characters that a terminal would act on.
+fn escaped(json: &str) -> String {
+    let mut safe = String::with_capacity(json.len() + 1);
+    for c in json.chars() {
+        if c != '\n' && page::is_control(c) { safe += &format!("\\u{:04x}", u32::from(c)) } else { safe.push(c) }
+    }
+    safe + "\n"
+}

@@ -1,0 +1,95 @@
+//! Text under construction, wrapped to the terminal.
+
+use anstyle::Style;
+use textwrap::{Options, WordSeparator, WordSplitter};
+
+const WIDEST: usize = 120;
+const WITHOUT_TERMINAL: usize = 80;
+const LABEL_WIDTH: usize = 10;
+
+/// Control characters, and those that reorder the text around them.
+pub fn is_control(c: char) -> bool {
+    c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{2028}' | '\u{2029}')
+}
+
+pub fn printable(text: &str) -> String {
+    text.chars()
+        .map(|c| {
+            if c.is_whitespace() && is_control(c) {
+                ' '
+            } else if is_control(c) {
+                '\u{fffd}'
+            } else {
+                c
+            }
+        })
+        .collect()
+}
+
+pub struct Page {
+    pub text: String,
+    width: usize,
+}
+
+impl Page {
+    pub fn new() -> Self {
+        let width =
+            terminal_size::terminal_size_of(std::io::stdout()).map_or(WITHOUT_TERMINAL, |(width, _)| width.0.into());
+        Self { text: String::new(), width: width.clamp(40, WIDEST) }
+    }
+
+    pub fn gap(&mut self) {
+        self.text.push('\n');
+    }
+
+    /// `lead` is ours, and may be styled. Later lines are indented by `indent`.
+    pub fn paragraph(&mut self, lead: &str, text: &str, indent: usize) {
+        let indent = " ".repeat(indent);
+        let options = Options::new(self.width)
+            .initial_indent(lead)
+            .subsequent_indent(&indent)
+            .break_words(false)
+            .word_separator(WordSeparator::AsciiSpace)
+            .word_splitter(WordSplitter::NoHyphenation);
+        self.text += &textwrap::fill(&printable(text), options);
+        self.gap();
+    }
+
+    pub fn heading(&mut self, text: &str) {
+        let bold = Style::new().bold();
+        self.text += &format!("\n{bold}{text}{bold:#}\n");
+    }
+
+    /// `  waiting   4 x {CPU 8}`
+    pub fn row(&mut self, label: &str, text: &str) {
+        let lead = format!("  {:<width$} ", printable(label), width = LABEL_WIDTH - 1);
+        self.paragraph(&lead, text, LABEL_WIDTH + 2);
+    }
+
+    /// Set in under a row.
+    pub fn aside(&mut self, text: &str) {
+        self.paragraph(&" ".repeat(LABEL_WIDTH + 4), text, LABEL_WIDTH + 4);
+    }
+
+    /// Never wrapped, so that it can be copied.
+    pub fn code(&mut self, code: &str) {
+        let bold = Style::new().bold();
+        self.text += &format!("{:indent$}{bold}{}{bold:#}\n", "", printable(code), indent = LABEL_WIDTH + 4);
+    }
+
+    /// At most `most` items, with the label on the first.
+    pub fn rows<Item>(
+        &mut self,
+        label: &str,
+        items: &[Item],
+        most: usize,
+        mut show: impl FnMut(&mut Self, &str, &Item),
+    ) {
+        for (index, item) in items.iter().take(most).enumerate() {
+            show(self, if index == 0 { label } else { "" }, item);
+        }
+        if items.len() > most {
+            self.row("", &format!("and {} more, which --json lists", items.len() - most));
+        }
+    }
+}

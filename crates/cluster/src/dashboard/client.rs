@@ -1,0 +1,78 @@
+//! GET requests to the dashboard, each under a deadline.
+
+use std::time::Duration;
+
+use reqwest::{StatusCode, Url};
+use serde::de::DeserializeOwned;
+
+use crate::error::root_cause;
+use crate::token::Token;
+use crate::{Error, tls};
+
+const LARGEST_REPLY: usize = 512 << 20;
+
+pub struct Client {
+    /// Without any password in it, for messages.
+    pub address: String,
+    pub token: Option<Token>,
+    base: Url,
+    http: reqwest::Client,
+    pub deadline: Duration,
+}
+
+impl Client {
+    pub fn new(url: &Url, deadline: Duration) -> Result<Self, Error> {
+        tls::install_provider();
+        let address = url.origin().ascii_serialization();
+        let mut builder = reqwest::Client::builder().redirect(reqwest::redirect::Policy::none());
+        if url.scheme() == "http" {
+            // Loading the system's certificates is slow, and fails on a machine that has none.
+            builder = builder.tls_certs_only([]);
+        }
+        if matches!(url.host_str(), Some("localhost" | "127.0.0.1" | "[::1]")) {
+            builder = builder.no_proxy();
+        }
+        let http = builder
+            .build()
+            .map_err(|error| Error::Unreachable { address: address.clone(), reason: root_cause(&error) })?;
+        let mut base = url.clone();
+        base.set_path(&format!("{}/", url.path().trim_end_matches('/')));
+        Ok(Self { address, token: None, base, http, deadline })
+    }
+
+    pub async fn get<Reply: DeserializeOwned>(&self, path: &str, query: &[(&str, &str)]) -> Result<Reply, Error> {
+        let address = self.address.clone();
+        let failed =
+            |reason: String| Error::Failed { address: self.address.clone(), call: format!("GET /{path}"), reason };
+        let broken = |error: reqwest::Error| match error {
+            _ if error.is_timeout() => Error::Silent { address: self.address.clone(), deadline: self.deadline },
+            _ if error.is_connect() => Error::Unreachable { address: self.address.clone(), reason: root_cause(&error) },
+            _ => failed(root_cause(&error.without_url())),
+        };
+        let url = self.base.join(path).map_err(|_| Error::BadAddress(address.clone()))?;
+        let mut request = self.http.get(url).query(query).timeout(self.deadline);
+        if let Some(token) = &self.token {
+            // A proxy in front may need the usual header for itself.
+            let name = if self.base.username().is_empty() { "authorization" } else { "x-ray-authorization" };
+            request = request.header(name, token.header.clone());
+        }
+        let mut response = request.send().await.map_err(broken)?;
+        match (response.status(), &self.token) {
+            (StatusCode::OK, _) => {}
+            (StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN, Some(token)) => {
+                return Err(token.refused_by(&address));
+            }
+            (StatusCode::UNAUTHORIZED, None) => return Err(Error::TokenMissing { address }),
+            (status, _) => return Err(failed(status.to_string())),
+        }
+        let mut body = Vec::new();
+        while let Some(chunk) = response.chunk().await.map_err(broken)? {
+            if body.len() + chunk.len() > LARGEST_REPLY {
+                return Err(failed("the reply is over 512 MiB".to_owned()));
+            }
+            body.extend(chunk);
+        }
+        // The parser's own message could quote an environment value.
+        serde_json::from_slice(&body).map_err(|error| failed(format!("unexpected reply at column {}", error.column())))
+    }
+}

@@ -1,0 +1,203 @@
+//! Reads a cluster through its dashboard alone, as over a port-forward.
+//!
+//! Free amounts are worked out from the holders: the dashboard's own JSON for them mangles resource names
+//! under autoscaler v1, and is empty under v2.
+
+mod client;
+mod rows;
+
+use rayfit_core::model::{Gap, GroupState, Job, Kind, RayVersion, Snapshot, Source, Table};
+use reqwest::Url;
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+
+use crate::tables::{Progress, Tables};
+use crate::token::Token;
+use crate::{Deadlines, Error, redact};
+use client::Client;
+
+/// The most that the state API returns.
+const MOST_ROWS: &str = "10000";
+
+pub struct Dashboard {
+    client: Client,
+    version: Option<RayVersion>,
+}
+
+#[derive(Deserialize)]
+struct Envelope<Data> {
+    data: Data,
+}
+
+#[derive(Deserialize)]
+struct Listing<Row> {
+    result: Page<Row>,
+}
+
+#[derive(Deserialize)]
+struct Page<Row> {
+    result: Vec<Row>,
+    total: u64,
+    num_after_truncation: u64,
+    num_filtered: u64,
+}
+
+impl<Row> Page<Row> {
+    /// Rows are cut twice: at their source, and after filtering.
+    fn missing(&self) -> u64 {
+        self.total.saturating_sub(self.num_after_truncation)
+            + self.num_filtered.saturating_sub(self.result.len() as u64)
+    }
+}
+
+impl Dashboard {
+    pub async fn connect(url: &Url, deadlines: Deadlines) -> Result<Self, Error> {
+        #[derive(Deserialize)]
+        struct Version {
+            ray_version: String,
+        }
+        let mut client = Client::new(url, deadlines.greeting)?;
+        let mut version = client.get::<Version>("api/version", &[]).await;
+        if matches!(version, Err(Error::TokenMissing { .. })) {
+            client.token = Some(Token::find(&client.address)?);
+            version = client.get("api/version", &[]).await;
+        }
+        client.deadline = deadlines.call;
+        match version {
+            Ok(version) => Ok(Self { client, version: RayVersion::parse(&version.ray_version) }),
+            Err(Error::Failed { address, .. }) => Err(Error::NotRay {
+                address,
+                expected: "dashboard",
+                hint: "that is usually on port 8265, and the GCS is given without http://",
+            }),
+            Err(error) => Err(error),
+        }
+    }
+
+    pub async fn tables(&self) -> Result<Tables, Error> {
+        const LIVE_TASKS: &[(&str, &str)] = &[("!=", "FINISHED"), ("!=", "FAILED")];
+        let mut tables = Tables::default();
+        tables.snapshot = Snapshot {
+            source: Source::Dashboard,
+            ray_version: self.version,
+            gaps: vec![Gap::DashboardOnly],
+            ..Snapshot::default()
+        };
+        let (nodes, groups) = tokio::try_join!(
+            self.list::<rows::Node>(Table::Nodes, &[], &["ALIVE"]),
+            self.list::<rows::Group>(Table::Groups, &[], &["CREATED", "PREPARED", "PENDING", "RESCHEDULING"]),
+        )?;
+        let (actors, tasks, jobs, status) = tokio::join!(
+            self.list::<rows::Actor>(
+                Table::Actors,
+                &[],
+                &["DEPENDENCIES_UNREADY", "PENDING_CREATION", "RESTARTING", "ALIVE"]
+            ),
+            self.list::<rows::Task>(Table::Tasks, LIVE_TASKS, &["PENDING_NODE_ASSIGNMENT", "RUNNING"]),
+            self.list::<rows::Job>(Table::Jobs, &[], &["RUNNING"]),
+            self.status(),
+        );
+        tables.snapshot.taken_at = Some(crate::now());
+        let (actors, tasks, jobs) = (actors?, tables.or_gap(Table::Tasks, tasks), tables.or_gap(Table::Jobs, jobs));
+        tables.snapshot.gaps.extend([nodes.1, groups.1, actors.1, tasks.1, jobs.1].into_iter().flatten());
+        nodes.0.into_iter().for_each(|node| node.add_to(&mut tables));
+        tables.groups = groups.0.into_iter().map(Into::into).collect();
+        tables.actors = actors.0.into_iter().map(Into::into).collect();
+        tasks.0.into_iter().filter_map(rows::Task::into_row).for_each(|task| tables.tasks.add(task));
+        let job = |job: rows::Job| {
+            let entrypoint = redact::entrypoint(&job.entrypoint, self.client.token.as_ref());
+            Some(Job { id: job.job_id?, entrypoint, has_ended: !matches!(job.status.as_str(), "RUNNING" | "PENDING") })
+        };
+        tables.snapshot.jobs = jobs.0.into_iter().filter_map(job).collect();
+        add_status(&mut tables, status.unwrap_or_default());
+
+        if tables.needs_history()
+            && let Ok((tasks, None)) = self.list::<rows::Task>(Table::Tasks, &[], &[]).await
+        {
+            let ended =
+                tasks.into_iter().filter_map(rows::Task::into_row).filter(|task| task.progress == Progress::Ended);
+            ended.for_each(|task| tables.tasks.add(task));
+            tables.history_from = tables.snapshot.shows_all(Table::Actors).then_some(0);
+        }
+        Ok(tables)
+    }
+
+    /// A table's rows. If there are too many, asks again for each of the `states` that matter.
+    async fn list<Row: DeserializeOwned>(
+        &self,
+        table: Table,
+        filters: &[(&str, &str)],
+        states: &[&str],
+    ) -> Result<(Vec<Row>, Option<Gap>), Error> {
+        let page = self.page(table, filters).await?;
+        let (mut missing, mut rows) = (page.missing(), page.result);
+        if missing > 0 && !states.is_empty() {
+            (missing, rows) = (0, Vec::new());
+            for state in states {
+                // Old Ray refuses a state that it does not have.
+                let page = match self.page(table, &[("=", state)]).await {
+                    Err(Error::Failed { .. }) if *state == "PREPARED" => continue,
+                    page => page?,
+                };
+                missing = missing.max(page.missing());
+                rows.extend(page.result);
+            }
+        }
+        let read = rows.len() as u64;
+        Ok((rows, (missing > 0).then_some(Gap::RowCap { table, read, total: read + missing })))
+    }
+
+    async fn page<Row: DeserializeOwned>(&self, table: Table, filters: &[(&str, &str)]) -> Result<Page<Row>, Error> {
+        let (path, key) = match table {
+            Table::Nodes => ("api/v0/nodes", "state"),
+            Table::Groups => ("api/v0/placement_groups", "state"),
+            Table::Actors => ("api/v0/actors", "state"),
+            Table::Tasks => ("api/v0/tasks", "state"),
+            Table::Jobs => ("api/v0/jobs", "status"),
+        };
+        let filters = filters
+            .iter()
+            .flat_map(|&(test, value)| [("filter_keys", key), ("filter_predicates", test), ("filter_values", value)]);
+        let query: Vec<_> = [("detail", "1"), ("limit", MOST_ROWS)].into_iter().chain(filters).collect();
+        Ok(self.client.get::<Envelope<Listing<Row>>>(path, &query).await?.data.result)
+    }
+
+    /// The text of `ray status`, which is all that both autoscalers offer here.
+    async fn status(&self) -> Option<Snapshot> {
+        let reply: serde_json::Value = self.client.get("api/cluster_status", &[("format", "1")]).await.ok()?;
+        rayfit_formats::text::read("", reply["data"]["clusterStatus"].as_str()?)
+    }
+}
+
+fn add_status(tables: &mut Tables, status: Snapshot) {
+    let sorted = |mut bundles: Vec<_>| {
+        bundles.sort();
+        bundles
+    };
+    let printed = status.demands.iter().filter(|demand| demand.kind == Kind::Group);
+    let printed: Vec<_> = printed
+        .map(|demand| {
+            (sorted(demand.request.bundles.iter().map(|b| b.resources.clone()).collect()), demand.request.strategy)
+        })
+        .collect();
+    for group in
+        tables.groups.iter_mut().filter(|group| matches!(group.state, GroupState::Pending | GroupState::Rescheduling))
+    {
+        let shapes = sorted(group.bundles.iter().map(|reservation| reservation.bundle.resources.clone()).collect());
+        let mut strategies = printed.iter().filter(|(bundles, _)| *bundles == shapes).map(|(_, strategy)| *strategy);
+        match strategies.next().filter(|first| strategies.all(|other| other == *first)) {
+            Some(strategy) => group.strategy = strategy,
+            None => drop(tables.unknown_strategies.insert(group.id.clone())),
+        }
+    }
+    let snapshot = &mut tables.snapshot;
+    // Its figures are up to 5 s older than the tables', so they only stand in for rows that are missing.
+    if ![Table::Groups, Table::Actors, Table::Tasks].into_iter().all(|table| snapshot.shows_all(table)) {
+        snapshot.sums = status.sums;
+    }
+    snapshot.autoscaler = status.autoscaler;
+    if let Some(autoscaler) = &mut snapshot.autoscaler {
+        autoscaler.failures.iter_mut().for_each(|failure| failure.locations.clear());
+        snapshot.gaps.push(Gap::NodeTypes);
+    }
+}

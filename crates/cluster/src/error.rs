@@ -1,0 +1,46 @@
+use std::time::Duration;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("{0} is not an address; give the GCS as HOST:PORT or the dashboard as http://HOST:PORT")]
+    BadAddress(String),
+    #[error(
+        "ray:// is Ray Client, which shows no cluster state; give the GCS as {host}:6379 or the dashboard as http://{host}:8265"
+    )]
+    ClientAddress { host: String },
+    #[error("several Ray clusters run here ({}); choose one with --address", .0.join(", "))]
+    SeveralClusters(Vec<String>),
+    #[error("RAY_USE_TLS is on, but {0}")]
+    Tls(String),
+    #[error(
+        "no Ray cluster runs on this machine; give --address, set RAY_ADDRESS, or pass a saved `ray status` as a file"
+    )]
+    NoCluster,
+    #[error("cannot reach {address}: {reason}")]
+    Unreachable { address: String, reason: String },
+    #[error("{address} did not answer within {} s; check the address, or raise --timeout", .deadline.as_secs_f64())]
+    Silent { address: String, deadline: Duration },
+    #[error("{address} does not answer as Ray's {expected} does; {hint}")]
+    NotRay { address: String, expected: &'static str, hint: &'static str },
+    #[error("{address} needs a token, and there is none in RAY_AUTH_TOKEN, RAY_AUTH_TOKEN_PATH or ~/.ray/auth_token")]
+    TokenMissing { address: String },
+    #[error("{address} refused the token from {origin}")]
+    TokenRefused { address: String, origin: String },
+    #[error("cannot use the token from {origin}: {reason}")]
+    TokenUnusable { origin: String, reason: String },
+    #[error("{address} failed to answer {call}: {reason}")]
+    Failed { address: String, call: String, reason: String },
+}
+
+impl Error {
+    /// The user gave something unusable, as opposed to the cluster being out of reach.
+    pub fn is_bad_input(&self) -> bool {
+        matches!(self, Self::BadAddress(_) | Self::ClientAddress { .. } | Self::SeveralClusters(_) | Self::Tls(_))
+    }
+}
+
+/// The innermost cause, which is the one that means something to a user.
+pub(crate) fn root_cause(error: &(dyn std::error::Error + 'static)) -> String {
+    let root = std::iter::successors(Some(error), |error| error.source()).last().unwrap_or(error);
+    root.to_string()
+}

@@ -1,0 +1,151 @@
+//! What the autoscaler reports: v2 through the GCS's own state, v1 as JSON in the key-value store.
+
+use std::collections::BTreeMap;
+
+use prost::Message;
+use rayfit_core::model::{Amount, Autoscaler, Gap, LaunchFailure, Millis, NodeType, Starting};
+use serde::Deserialize;
+
+use super::{rows, wire};
+use crate::tables::{Tables, time};
+
+/// Autoscaler v1 reports every 5 s.
+const STALE_AFTER: Millis = 120_000;
+
+pub fn add(tables: &mut Tables, v2: Option<wire::AutoscalingState>, config: &[u8], v1: &[u8]) {
+    let mut autoscaler = Autoscaler { node_types: node_types(config), ..Autoscaler::default() };
+    let mut starting: BTreeMap<String, u64> = BTreeMap::new();
+    let reports = match (v2, serde_json::from_slice::<V1Status>(v1)) {
+        (Some(state), _) => read_v2(state, tables, &mut autoscaler, &mut starting),
+        (None, Ok(status)) => read_v1(status, tables, &mut autoscaler, &mut starting),
+        (None, Err(_)) => false,
+    };
+    autoscaler.starting = starting
+        .into_iter()
+        .filter(|(_, count)| *count > 0)
+        .map(|(node_type, count)| Starting { node_type, count })
+        .collect();
+    if reports || autoscaler != Autoscaler::default() {
+        tables.snapshot.gaps.extend(autoscaler.node_types.is_empty().then_some(Gap::NodeTypes));
+        tables.snapshot.autoscaler = Some(autoscaler);
+    }
+}
+
+fn node_types(config: &[u8]) -> Vec<NodeType> {
+    let node_type = |group: wire::NodeGroupConfig| NodeType {
+        name: group.name,
+        resources: group.resources.into_iter().map(|(name, amount)| (name, Amount::whole(amount))).collect(),
+        max_count: group.max_count.try_into().ok(),
+    };
+    wire::ClusterConfig::decode(config).unwrap_or_default().node_group_configs.into_iter().map(node_type).collect()
+}
+
+/// Returns whether this autoscaler manages nodes. The monitor of a fixed cluster reports too, and refuses everything.
+fn read_v2(
+    state: wire::AutoscalingState,
+    tables: &mut Tables,
+    autoscaler: &mut Autoscaler,
+    starting: &mut BTreeMap<String, u64>,
+) -> bool {
+    let requested = state
+        .pending_instance_requests
+        .into_iter()
+        .map(|request| (request.ray_node_type_name, request.count.max(0) as u64));
+    let booting = state.pending_instances.into_iter().map(|instance| (instance.ray_node_type_name, 1));
+    requested
+        .chain(booting)
+        .filter(|(name, _)| !is_placeholder(name))
+        .for_each(|(name, count)| *starting.entry(name).or_default() += count);
+    let failure = |failed: wire::FailedInstanceRequest| {
+        failure(failed.ray_node_type_name, &failed.reason, (failed.failed_ts.max(0) as u64).saturating_mul(1_000))
+    };
+    autoscaler.failures = state.failed_instance_requests.into_iter().map(failure).collect();
+
+    // It lists every refused request singly, ten thousand times over if need be.
+    let mut refused = state.infeasible_resource_requests;
+    refused.dedup();
+    let refused = refused.into_iter().filter_map(|request| wire::ResourceRequest::decode(request).ok());
+    tables.refused_shapes = refused.map(|request| rows::request(request).bundle).collect();
+    let groups = state.infeasible_gang_resource_requests.iter().filter_map(|gang| gang.details.split(':').next());
+    tables.refused_groups = groups.map(str::to_owned).collect();
+    tables.nodes.iter().any(|row| row.node.node_type.is_some())
+}
+
+#[derive(Deserialize)]
+struct V1Status {
+    time: f64,
+    autoscaler_report: V1Report,
+}
+
+#[derive(Deserialize, Default)]
+#[serde(default)]
+struct V1Report {
+    active_nodes: BTreeMap<String, u64>,
+    /// Address, type and state.
+    pending_nodes: Vec<(Option<String>, String, Option<String>)>,
+    pending_launches: BTreeMap<String, u32>,
+    node_availability_summary: V1Availabilities,
+    /// By address.
+    node_type_mapping: Option<BTreeMap<String, String>>,
+}
+
+#[derive(Deserialize, Default)]
+struct V1Availabilities {
+    node_availabilities: BTreeMap<String, V1Availability>,
+}
+
+#[derive(Deserialize)]
+struct V1Availability {
+    last_checked_timestamp: f64,
+    unavailable_node_information: Option<V1Unavailable>,
+}
+
+#[derive(Deserialize)]
+struct V1Unavailable {
+    category: String,
+    description: String,
+}
+
+fn read_v1(
+    status: V1Status,
+    tables: &mut Tables,
+    autoscaler: &mut Autoscaler,
+    starting: &mut BTreeMap<String, u64>,
+) -> bool {
+    let report = status.autoscaler_report;
+    if report.active_nodes.keys().all(|name| is_placeholder(name)) {
+        return false;
+    }
+    if let Some(age_ms) = tables.snapshot.age(time((status.time * 1e3) as u64)).filter(|&age| age > STALE_AFTER) {
+        tables.snapshot.gaps.push(Gap::AutoscalerReport { age_ms });
+        return false;
+    }
+    let types = report.node_type_mapping.unwrap_or_default();
+    for node in tables.nodes.iter_mut().map(|row| &mut row.node).filter(|node| node.node_type.is_none()) {
+        node.node_type = [&node.id, &node.address].into_iter().flatten().find_map(|key| types.get(key)).cloned();
+    }
+    let booting = report.pending_nodes.into_iter().map(|(_, name, _)| (name, 1));
+    booting
+        .chain(report.pending_launches)
+        .for_each(|(name, count)| *starting.entry(name).or_default() += u64::from(count));
+    for (name, record) in report.node_availability_summary.node_availabilities {
+        let Some(V1Unavailable { category, description }) = record.unavailable_node_information else {
+            continue;
+        };
+        autoscaler.failures.push(failure(
+            name,
+            &format!("{category}: {description}"),
+            (record.last_checked_timestamp * 1e3) as u64,
+        ));
+    }
+    true
+}
+
+fn failure(node_type: String, reason: &str, at: Millis) -> LaunchFailure {
+    LaunchFailure { node_type, reason: crate::redact::command_line(reason), at: time(at), locations: Vec::new() }
+}
+
+/// Without an autoscaler each node is reported as a type of its own.
+fn is_placeholder(node_type: &str) -> bool {
+    node_type.strip_prefix("node_").is_some_and(|id| id.len() == 56)
+}

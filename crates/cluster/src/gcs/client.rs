@@ -1,0 +1,113 @@
+//! Unary calls to the GCS, each under a deadline.
+
+use std::time::Duration;
+
+use http::uri::PathAndQuery;
+use prost::Message;
+use tonic::client::Grpc;
+use tonic::metadata::MetadataMap;
+use tonic::transport::Channel;
+use tonic::{Code, Status};
+use tonic_prost::ProstCodec;
+
+use super::wire;
+use crate::error::root_cause;
+use crate::token::Token;
+use crate::{Error, tls};
+
+/// Ray's own limit. The default of 4 MiB is less than a busy cluster's task table.
+const LARGEST_REPLY: usize = 512 << 20;
+
+pub struct Client {
+    pub address: String,
+    pub token: Option<Token>,
+    channel: Channel,
+    pub deadline: Duration,
+}
+
+impl Client {
+    /// Connects, and learns whether this is a GCS and whether it wants a token.
+    pub async fn connect(address: &str, deadline: Duration) -> Result<Self, Error> {
+        let channel = match tokio::time::timeout(deadline, tls::endpoint(address)?.connect()).await {
+            Ok(Ok(channel)) => channel,
+            Ok(Err(error)) => {
+                return Err(Error::Unreachable { address: address.to_owned(), reason: root_cause(&error) });
+            }
+            Err(_) => return Err(Error::Silent { address: address.to_owned(), deadline }),
+        };
+        let mut client = Self { address: address.to_owned(), token: None, channel, deadline };
+        let mut greeting = client.greet().await;
+        if greeting.as_ref().is_err_and(|status| status.code() == Code::Unauthenticated) {
+            client.token = Some(Token::find(address)?);
+            greeting = client.greet().await;
+        }
+        match greeting {
+            Ok(()) => Ok(client),
+            Err(status) if matches!(status.code(), Code::Unauthenticated | Code::DeadlineExceeded) => {
+                Err(client.explain("", &status))
+            }
+            Err(status) if root_cause(&status).contains("fatal alert") => Err(Error::Unreachable {
+                address: client.address,
+                reason: format!("it refused the TLS certificate ({})", root_cause(&status)),
+            }),
+            Err(_) => Err(Error::NotRay {
+                address: client.address,
+                expected: "GCS or dashboard",
+                hint: "those are usually on ports 6379 and 8265, and a cluster with TLS needs RAY_USE_TLS=1",
+            }),
+        }
+    }
+
+    async fn greet(&self) -> Result<(), Status> {
+        let request = wire::InternalKVGetRequest { key: "rayfit".into(), namespace: "cluster".into() };
+        self.send::<_, wire::InternalKVGetReply>(super::KV_GET, request).await.map(drop)
+    }
+
+    pub async fn call<Request, Reply>(&self, method: &'static str, request: Request) -> Result<Reply, Error>
+    where
+        Request: Message + 'static,
+        Reply: Message + Default + 'static,
+    {
+        self.send(method, request).await.map_err(|status| self.explain(method, &status))
+    }
+
+    async fn send<Request, Reply>(&self, method: &'static str, request: Request) -> Result<Reply, Status>
+    where
+        Request: Message + 'static,
+        Reply: Message + Default + 'static,
+    {
+        let mut request = tonic::Request::new(request);
+        let authorization = self.token.iter().map(|token| (http::header::AUTHORIZATION, token.header.clone()));
+        *request.metadata_mut() = MetadataMap::from_headers(authorization.collect());
+        let mut grpc = Grpc::new(self.channel.clone()).max_decoding_message_size(LARGEST_REPLY);
+        let call = async {
+            grpc.ready().await.map_err(|error| Status::from_error(error.into()))?;
+            grpc.unary(request, PathAndQuery::from_static(method), ProstCodec::default()).await
+        };
+        let reply = tokio::time::timeout(self.deadline, call).await.map_err(|_| Status::deadline_exceeded(""))?;
+        Ok(reply?.into_inner())
+    }
+
+    fn explain(&self, method: &str, status: &Status) -> Error {
+        let address = self.address.clone();
+        match (status.code(), &self.token) {
+            (Code::DeadlineExceeded, _) => Error::Silent { address, deadline: self.deadline },
+            (Code::Unauthenticated, Some(token)) => token.refused_by(&address),
+            (Code::Unauthenticated, None) => Error::TokenMissing { address },
+            _ => self.failed(
+                method,
+                std::error::Error::source(status).map_or_else(|| status.message().to_owned(), root_cause),
+            ),
+        }
+    }
+
+    pub fn failed(&self, method: &str, reason: String) -> Error {
+        let call = method.rsplit('/').next().unwrap_or(method).to_owned();
+        Error::Failed { address: self.address.clone(), call, reason }
+    }
+
+    /// The GCS reports some failures in the body of a successful call.
+    pub fn check(&self, method: &str, status: Option<wire::GcsStatus>) -> Result<(), Error> {
+        status.filter(|status| status.code != 0).map_or(Ok(()), |status| Err(self.failed(method, status.message)))
+    }
+}

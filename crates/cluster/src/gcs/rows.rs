@@ -1,0 +1,161 @@
+//! The GCS's messages as table rows.
+
+use std::collections::HashMap;
+
+use prost::bytes::Bytes;
+use rayfit_core::model::*;
+use rayfit_formats::group_names::{self, GroupName};
+
+use super::dialect::{self, Dialect};
+use super::wire;
+use crate::tables::{self, ActorRow, NodeRow, Progress, Shape, Tables, TaskKind, TaskRow, time};
+
+fn id(bytes: &Bytes) -> Option<Id> {
+    bytes.iter().any(|&byte| byte != 0xff).then(|| hex::encode(bytes))
+}
+
+pub fn add_nodes(tables: &mut Tables, nodes: Vec<wire::GcsNodeInfo>, states: Vec<wire::NodeState>) {
+    const ALIVE: i32 = 0;
+    const DRAINING: i32 = 4;
+    let mut states: HashMap<Bytes, wire::NodeState> =
+        states.into_iter().map(|state| (state.node_id.clone(), state)).collect();
+    for info in nodes {
+        let (id, address) = (hex::encode(&info.node_id), info.node_manager_address);
+        if info.state != ALIVE {
+            let resources = group_names::split(info.resources_total).0;
+            tables.snapshot.dead_nodes.push(DeadNode { id, address, died_at: time(info.end_time_ms), resources });
+            continue;
+        }
+        // A node that has only just joined has reported nothing yet.
+        let state = states.remove(&info.node_id).filter(|state| !state.total_resources.is_empty());
+        let node = Node {
+            labels: tables::labels(info.labels, &id),
+            id: Some(id),
+            address: Some(address),
+            node_type: Some(info.node_type_name).filter(|name| !name.is_empty()),
+            is_head: info.is_head_node,
+            is_draining: state.as_ref().is_some_and(|state| state.status == DRAINING),
+            started_at: time(info.start_time_ms),
+            inventory: Inventory::default(),
+        };
+        let (total, free) = state.map_or_else(
+            || (info.resources_total.clone(), info.resources_total.clone()),
+            |s| (s.total_resources, s.available_resources),
+        );
+        tables.nodes.push(NodeRow { node, total, free: Some(free) });
+    }
+}
+
+fn selector(selector: wire::LabelSelector) -> Selector {
+    const NOT_IN: i32 = 2;
+    let constraint = |constraint: wire::LabelSelectorConstraint| Constraint {
+        key: constraint.label_key,
+        negated: constraint.operator == NOT_IN,
+        values: constraint.label_values.into_iter().collect(),
+    };
+    selector.label_constraints.into_iter().map(constraint).collect()
+}
+
+fn with_fallbacks(first: &Labels, fallbacks: Option<wire::FallbackStrategy>) -> Vec<Selector> {
+    let fallbacks = fallbacks.into_iter().flat_map(|strategy| strategy.options);
+    [Selector::parse(first)]
+        .into_iter()
+        .chain(fallbacks.map(|option| selector(option.label_selector.unwrap_or_default())))
+        .collect()
+}
+
+pub fn request(request: wire::ResourceRequest) -> Shape {
+    Shape::new(request.resources_bundle, None, request.label_selectors.into_iter().map(selector).collect())
+}
+
+pub fn queue(demand: wire::ResourceDemand) -> (Shape, u64) {
+    let counts =
+        [demand.num_ready_requests_queued, demand.num_infeasible_requests_queued, demand.backlog_size.max(0) as u64];
+    let shape =
+        request(wire::ResourceRequest { resources_bundle: demand.shape, label_selectors: demand.label_selectors });
+    (shape, counts.into_iter().fold(0, u64::saturating_add))
+}
+
+pub fn group(row: wire::PlacementGroupTableData, dialect: Dialect) -> Group {
+    let state = dialect.group_state(row.state);
+    let stats = row.stats.unwrap_or_default();
+    let requested_at = time(stats.creation_request_received_ns.max(0) as u64 / 1_000_000);
+    let reservation = |bundle: wire::Bundle| Reservation {
+        bundle: Bundle::new(group_names::split(bundle.unit_resources).0, vec![Selector::parse(&bundle.label_selector)]),
+        node: id(&bundle.node_id).filter(|_| state != GroupState::Pending),
+        unused: Resources::default(),
+    };
+    let parent = id(&row.creator_actor_id);
+    Group {
+        id: hex::encode(row.placement_group_id),
+        name: row.name,
+        state,
+        strategy: Strategy::ALL.get(row.strategy as usize).copied().unwrap_or_default(),
+        same_label: row.topology_strategy.into_keys().find(|key| key != NODE_ID_LABEL),
+        bundles: row.bundles.into_iter().filter(|_| state != GroupState::Removed).map(reservation).collect(),
+        job: id(&row.creator_job_id),
+        // Each flag alone misleads: one is set for every driver's group, the other for every Serve replica's.
+        creator_gone: if parent.is_some() { row.creator_actor_dead } else { row.creator_job_dead },
+        parent,
+        is_detached: row.is_detached,
+        requested_at,
+        idle_since: requested_at.map(|at| at + stats.end_to_end_creation_latency_us.max(0) as u64 / 1_000),
+        ..Group::default()
+    }
+}
+
+pub fn actor(row: wire::ActorTableData) -> Option<ActorRow> {
+    let address = row.address.unwrap_or_default();
+    let worker = id(&address.worker_id);
+    let progress = match row.state {
+        dialect::ACTOR_AWAITING_ARGUMENTS => Progress::AwaitingArguments,
+        dialect::ACTOR_PENDING | dialect::ACTOR_RESTARTING if worker.is_some() => Progress::Starting,
+        dialect::ACTOR_PENDING | dialect::ACTOR_RESTARTING => Progress::Queued,
+        dialect::ACTOR_ALIVE => Progress::Running,
+        _ => Progress::Ended,
+    };
+    let devices = row.resource_mapping.iter().filter_map(|entry| {
+        let name = GroupName::parse(&entry.name).map_or(entry.name.as_str(), |parsed| parsed.resource);
+        let fraction = entry.resource_ids.iter().find(|share| share.quantity > 0.0 && share.quantity < 1.0)?;
+        resource::is_per_device(name).then_some((name.to_owned(), u32::try_from(fraction.index).ok()?))
+    });
+    Some(ActorRow {
+        id: id(&row.actor_id)?,
+        progress,
+        job: id(&row.job_id),
+        node: id(&address.node_id),
+        worker,
+        owner_worker: row.owner_address.and_then(|owner| id(&owner.worker_id)),
+        is_detached: row.is_detached,
+        devices: devices.collect(),
+        shape: Shape::new(
+            row.required_resources,
+            id(&row.placement_group_id),
+            with_fallbacks(&row.label_selector, row.fallback_strategy),
+        ),
+        since: time(if progress == Progress::Ended { row.end_time } else { row.start_time }),
+        name: row.name,
+        class: row.class_name,
+    })
+}
+
+pub fn task(row: wire::TaskEvents, dialect: Dialect) -> Option<TaskRow> {
+    let (info, update) = (row.task_info?, row.state_updates.unwrap_or_default());
+    let (progress, since) = dialect.task_progress(&update);
+    Some(TaskRow {
+        id: hex::encode(row.task_id),
+        kind: *[TaskKind::Plain, TaskKind::Constructor, TaskKind::Method].get(info.r#type as usize)?,
+        name: info.name,
+        progress,
+        job: id(&info.job_id),
+        parent_task: id(&info.parent_task_id),
+        actor: id(&info.actor_id),
+        node: id(&update.node_id),
+        shape: Shape::new(
+            info.required_resources,
+            id(&info.placement_group_id),
+            with_fallbacks(&info.label_selector, info.fallback_strategy),
+        ),
+        since,
+    })
+}

@@ -1,0 +1,30 @@
+//! Pasted text and logs. Readers only collect facts; these merge into one snapshot, with bounds and gaps.
+
+/// A pattern, compiled on first use.
+macro_rules! regex {
+    ($($part:expr),+ $(,)?) => {{
+        static REGEX: std::sync::LazyLock<regex::Regex> = std::sync::LazyLock::new(|| {
+            let pattern = crate::text::figures::expand(&[$($part),+].concat());
+            regex::Regex::new(&pattern).expect("a fixed pattern")
+        });
+        &*REGEX
+    }};
+}
+
+mod clean;
+mod facts;
+mod figures;
+mod merge;
+mod passage;
+mod readers;
+
+pub use facts::Facts;
+
+use rayfit_core::model::Snapshot;
+
+/// Reads text that is already in memory.
+pub fn read(name: &str, text: &str) -> Option<Snapshot> {
+    let mut facts = Facts::default();
+    facts.scan(name, text.as_bytes()).ok()?;
+    facts.into_snapshot()
+}

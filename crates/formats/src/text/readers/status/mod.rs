@@ -1,0 +1,146 @@
+//! `ray status`, with or without `-v`, in every layout since Ray 1.0.
+
+mod demands;
+mod nodes;
+mod usage;
+
+use std::ops::Range;
+
+use rayfit_core::model::{Demand, Inventory, LaunchFailure, Node, Starting, Unlisted};
+
+use crate::text::Facts;
+use crate::text::passage::Passage;
+
+#[derive(Default)]
+pub struct Status {
+    /// `None` if the list of nodes is not in the text.
+    pub nodes: Option<Vec<Node>>,
+    /// The blocks that `-v` adds.
+    pub detailed: Vec<Node>,
+    pub starting: Vec<Starting>,
+    pub failures: Vec<LaunchFailure>,
+    pub usage: Option<Inventory>,
+    /// `None` if the text ends before them.
+    pub demands: Option<Vec<Demand>>,
+    /// Only autoscaler v2 lists idle nodes apart.
+    pub is_v2: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Heading {
+    Title,
+    NodeStatus,
+    Active,
+    Idle,
+    Pending,
+    Failures,
+    Usage,
+    Constraints,
+    Demands,
+    Node,
+    Activity,
+}
+
+struct Section {
+    heading: Heading,
+    body: Range<usize>,
+}
+
+/// Of several statuses the last one counts, unless it is cut off before its figures.
+pub fn read(passage: &Passage, facts: &mut Facts) {
+    let sections = sections(passage);
+    let mut statuses =
+        sections.chunk_by(|a, b| continues(a.heading, b.heading)).rev().map(|status| parse(passage, status));
+    let mut partial = None;
+    let whole = statuses.find_map(|status| {
+        if status.usage.is_some() {
+            return Some(status);
+        }
+        let says_something = status.demands.is_some() || status.nodes.is_some() || !status.failures.is_empty();
+        partial = partial.take().or(says_something.then_some(status));
+        None
+    });
+    facts.status = whole.or(facts.status.take()).or(partial);
+}
+
+fn sections(passage: &Passage) -> Vec<Section> {
+    let headings = regex!(
+        r"((?:Autoscaler|Cluster)status:)|(Nodestatus)|(Healthy:|Active:)|(Idle:)|(Pending:)|(Recentfailures:)",
+        r"|((?:Total)?Usage:)|((?:Total)?Constraints:|Fromrequest_resources:)|((?:Total|Pending)?Demands:)|(Node:)|(Activity:)",
+    );
+    use Heading::*;
+    const BY_GROUP: [Heading; 11] =
+        [Title, NodeStatus, Active, Idle, Pending, Failures, Usage, Constraints, Demands, Node, Activity];
+    let end = passage.text.len();
+    // A paste can start anywhere, so what precedes the first heading is a section too.
+    let mut sections = vec![Section { heading: Title, body: 0..end }];
+    let mut node_has_usage = false;
+    for found in passage.find(headings, 0..end).filter(|found| passage.starts_word(found.get_match().start())) {
+        let Some(heading) =
+            BY_GROUP.into_iter().zip(found.iter().skip(1)).find_map(|(heading, group)| group.map(|_| heading))
+        else {
+            continue;
+        };
+        let Some(last) = sections.last_mut() else { continue };
+        match (last.heading, heading) {
+            // A node's own block has these two headings as well.
+            (Node, Idle) => continue,
+            (Node, Usage) if !std::mem::replace(&mut node_has_usage, true) => continue,
+            (_, Node) => node_has_usage = false,
+            _ => {}
+        }
+        last.body.end = found.get_match().start();
+        sections.push(Section { heading, body: found.get_match().end()..end });
+    }
+    sections
+}
+
+fn continues(previous: Heading, next: Heading) -> bool {
+    next > previous || next == Heading::Node
+}
+
+fn parse(passage: &Passage, sections: &[Section]) -> Status {
+    let mut status = Status::default();
+    let mut shows_accelerators = false;
+    let whole = sections[0].body.start..sections[sections.len() - 1].body.end;
+    for Section { heading, body } in sections {
+        let body = body.clone();
+        let text = &passage.text[body.clone()];
+        match heading {
+            Heading::Title | Heading::NodeStatus => {
+                shows_accelerators |= text.contains("GCSrequesttime");
+                status.nodes = nodes::by_shape(passage, body).or(status.nodes);
+            }
+            Heading::Active | Heading::Idle => {
+                status.is_v2 |= *heading == Heading::Idle;
+                status.nodes.get_or_insert_default().extend(nodes::by_type(passage, body));
+            }
+            Heading::Pending => status.starting = nodes::starting(passage, body),
+            Heading::Failures => status.failures = nodes::failures(passage, body),
+            Heading::Usage => status.usage = usage::read(passage, body),
+            Heading::Demands if text.starts_with("(noresourcedemands)") => status.demands = Some(Vec::new()),
+            Heading::Node => status.detailed.extend(nodes::detailed(passage, body)),
+            Heading::Demands | Heading::Constraints | Heading::Activity => {}
+        }
+    }
+    // A list that starts at `Idle:` has lost its active nodes.
+    if status.is_v2 && !sections.iter().any(|section| section.heading == Heading::Active) {
+        status.nodes = None;
+    }
+    status.nodes.take_if(|nodes| nodes.is_empty());
+    let demands = demands::read(passage, whole);
+    if !demands.is_empty() {
+        status.demands = Some(demands);
+    }
+    if status.usage.is_none() && status.demands.is_some() && sections[0].heading == Heading::Title {
+        let headless = usage::read(passage, sections[0].body.clone());
+        status.usage = headless.map(|usage| Inventory { unlisted: Unlisted::Unknown, ..usage });
+    }
+    if shows_accelerators || !status.detailed.is_empty() {
+        let inventories = status.usage.iter_mut().chain(status.detailed.iter_mut().map(|node| &mut node.inventory));
+        inventories
+            .filter(|usage| usage.unlisted == Unlisted::HidesMarkers)
+            .for_each(|usage| usage.unlisted = Unlisted::HidesPins);
+    }
+    status
+}

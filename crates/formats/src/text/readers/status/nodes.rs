@@ -1,0 +1,97 @@
+use std::collections::BTreeMap;
+use std::ops::Range;
+
+use rayfit_core::model::{Inventory, LaunchFailure, Node, Starting, Stock, Unlisted};
+
+use super::usage;
+use crate::group_names;
+use crate::text::figures;
+use crate::text::passage::Passage;
+
+/// More nodes than any real cluster has.
+const MOST_NODES: usize = 20_000;
+
+fn of_type(name: &str) -> Node {
+    // Without an autoscaler each node is listed as a type of its own.
+    let own_id =
+        name.strip_prefix("node_").filter(|id| id.len() > 8 && id.bytes().all(|byte| byte.is_ascii_hexdigit()));
+    Node {
+        id: own_id.map(str::to_owned),
+        node_type: own_id.is_none().then(|| name.to_owned()),
+        is_head: name.to_lowercase().contains("head"),
+        inventory: Inventory::UNKNOWN,
+        ..Node::default()
+    }
+}
+
+/// `2 gpu-worker`
+pub fn by_type(passage: &Passage, body: Range<usize>) -> Vec<Node> {
+    let words: Vec<&str> = passage.words(body).map(|word| &passage.text[word]).collect();
+    let entries = words.windows(2).filter(|pair| pair[1].contains(char::is_alphabetic));
+    let entries = entries.filter_map(|pair| Some(std::iter::repeat_n(of_type(pair[1]), pair[0].parse().ok()?)));
+    entries.flatten().take(MOST_NODES).collect()
+}
+
+/// `2 node(s) with resources: {...}`, from before Ray 1.7.
+pub fn by_shape(passage: &Passage, body: Range<usize>) -> Option<Vec<Node>> {
+    let entries = passage.find(regex!(r"node\(s\)withresources:(<DICT>)"), body.clone()).filter_map(|found| {
+        let before = found.get_match().start();
+        let count = passage.words(passage.text.floor_char_boundary(before.saturating_sub(8))..before).last()?;
+        let totals =
+            figures::dict(&found[1])?.into_iter().filter(|(name, _)| group_names::GroupName::parse(name).is_none());
+        let (totals, _) = group_names::split(totals);
+        let stocks = totals.iter().map(|(name, total)| (name.to_owned(), Stock::with_unknown_use(total.into())));
+        let node =
+            Node { inventory: Inventory { stocks: stocks.collect(), unlisted: Unlisted::Absent }, ..Node::default() };
+        Some(std::iter::repeat_n(node, passage.text[count].parse().ok()?))
+    });
+    Some(entries.flatten().take(MOST_NODES).collect::<Vec<_>>()).filter(|nodes| !nodes.is_empty())
+}
+
+/// A block of `ray status -v`: `Node: <id or address> (<type>)`, then its own usage.
+pub fn detailed(passage: &Passage, body: Range<usize>) -> Option<Node> {
+    let head = regex!(r"^([^()]*?)(?:\(([^()]*)\))?(?:Id:([0-9a-f]+))?(?:Idle:[0-9]+ms)?Usage:");
+    let head = head.captures(&passage.text[body.clone()])?;
+    let mut node = head.get(2).map_or_else(Node::default, |name| of_type(name.as_str()));
+    node.inventory = usage::read(passage, body.start + head.get_match().end()..body.end)?;
+    if head[1].len() > 32 && head[1].bytes().all(|byte| byte.is_ascii_hexdigit()) {
+        node.id = Some(head[1].to_owned());
+    } else {
+        node.address = Some(head[1].to_owned());
+    }
+    node.id = head.get(3).map(|id| id.as_str().to_owned()).or(node.id);
+    Some(node)
+}
+
+/// `gpu-worker, 2 launching`, or `10.0.0.7: gpu-worker, setting-up`
+pub fn starting(passage: &Passage, body: Range<usize>) -> Vec<Starting> {
+    let mut counts: BTreeMap<String, u64> = BTreeMap::new();
+    let text = passage.spaced(body);
+    for found in regex!(r"([\w.\-]+), ([0-9]+) launching|: ([\w.\-]+), ").captures_iter(&text) {
+        let Some(name) = found.get(1).or(found.get(3)) else { continue };
+        let count = found.get(2).and_then(|count| count.as_str().parse::<u32>().ok()).unwrap_or(1);
+        *counts.entry(name.as_str().to_owned()).or_default() += u64::from(count);
+    }
+    counts.into_iter().map(|(node_type, count)| Starting { node_type, count }).collect()
+}
+
+/// `gpu-worker: <category> (latest_attempt: 22:22:00) - <detail>`. A node that ran and then ended is listed
+/// here too, in another form, and is no failure to launch.
+pub fn failures(passage: &Passage, body: Range<usize>) -> Vec<LaunchFailure> {
+    let entries: Vec<_> =
+        passage.find(regex!(r":([^:()]+)\((?:latest|last)_attempt:[0-9:]+\)(-)?"), body.clone()).collect();
+    let failure = |found: &regex::Captures| {
+        let (colon, end) = (found.get_match().start(), found.get_match().end());
+        let name =
+            passage.words(passage.text.floor_char_boundary(colon.saturating_sub(128)).max(body.start)..colon).last()?;
+        let category = passage.spaced(found.get(1)?.range());
+        let detail = found.get(2).map(|_| passage.spaced(end..passage.line_end(end).min(body.end)));
+        Some(LaunchFailure {
+            node_type: passage.text[name].to_owned(),
+            reason: detail.map_or_else(|| category.clone(), |detail| format!("{category}: {detail}")),
+            at: None,
+            locations: vec![passage.location(colon)],
+        })
+    };
+    entries.iter().filter_map(failure).collect()
+}

@@ -1,0 +1,99 @@
+//! Lines such as `2.0/16.0 CPU (2.0 used of 4.0 reserved in placement groups)`: used, then total.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+
+use rayfit_core::model::resource::{ACCELERATOR_PREFIX, BUILT_IN, MEMORY, OBJECT_STORE};
+use rayfit_core::model::{Bounds, Inventory, Stock, Unlisted};
+
+use crate::group_names::GroupName;
+use crate::text::figures;
+use crate::text::passage::Passage;
+
+struct Entry {
+    span: Range<usize>,
+    used: Bounds,
+    total: Bounds,
+    /// `0.00/27.536 GiB`, the form from before accelerator types were hidden.
+    has_shared_unit: bool,
+}
+
+pub fn read(passage: &Passage, body: Range<usize>) -> Option<Inventory> {
+    let entries = entries(passage, body.clone());
+    let mut stocks: BTreeMap<String, Stock> = BTreeMap::new();
+    let mut raw_reservations = Vec::new();
+    for (index, entry) in entries.iter().enumerate() {
+        let tail = entry.span.end..entries.get(index + 1).map_or(body.end, |next| next.span.start);
+        let reservation = regex!(r"\((<NUM>)([KMGT]?i?B)?usedof(<NUM>)([KMGT]?i?B)?reserved");
+        let reservation = passage.find(reservation, tail.clone()).next();
+        let name = passage.name(tail.start..reservation.as_ref().map_or(tail.end, |found| found.get_match().start()));
+        let figure = |number, unit| {
+            let found = reservation.as_ref()?;
+            figures::amount(&found[number], found.get(unit).map_or("", |unit| unit.as_str()))
+        };
+        let (in_groups, reserved) = (figure(1, 2).unwrap_or_default(), figure(3, 4).unwrap_or_default());
+        match GroupName::parse(name) {
+            Some(group) if group.bundle.is_none() => raw_reservations.push((group.resource, entry)),
+            Some(_) => {}
+            None if name.is_empty() || stocks.contains_key(name) => {}
+            None => {
+                let idle = reserved - in_groups;
+                // "Used" leaves idle reservations out, and can be negative after a leak.
+                let free = entry.total - entry.used.max(in_groups) - idle;
+                stocks.insert(name.to_owned(), Stock { total: entry.total, free, reserved, idle });
+            }
+        }
+        // The list is sorted by name, so whatever follows the last built-in after a break is other text.
+        if name == OBJECT_STORE && passage.words(tail).nth(2).is_some() && reservation.is_none() {
+            break;
+        }
+    }
+    for (name, entry) in raw_reservations {
+        if let Some(stock) = stocks.get_mut(name) {
+            stock.reserved = stock.reserved + entry.total;
+            stock.idle = stock.idle + (entry.total - entry.used);
+        }
+    }
+    let is_whole = stocks.contains_key(MEMORY) && stocks.contains_key(OBJECT_STORE) && !is_abridged(passage, &entries);
+    let shows_accelerators = entries.iter().any(|entry| entry.has_shared_unit)
+        || stocks.keys().any(|name| name.starts_with(ACCELERATOR_PREFIX));
+    let unlisted = match (is_whole, shows_accelerators) {
+        (false, _) => Unlisted::Unknown,
+        (true, false) => Unlisted::HidesMarkers,
+        (true, true) => Unlisted::HidesPins,
+    };
+    stocks.keys().any(|name| BUILT_IN.contains(&name.as_str())).then_some(Inventory { stocks, unlisted })
+}
+
+fn is_abridged(passage: &Passage, entries: &[Entry]) -> bool {
+    let (Some(first), Some(last)) = (entries.first(), entries.last()) else { return false };
+    let text = &passage.text[first.span.start..last.span.start];
+    text.contains("...") || text.contains('…')
+}
+
+/// A figure starts at a word, which is how it is told from digits that end the name before it.
+fn entries(passage: &Passage, body: Range<usize>) -> Vec<Entry> {
+    let pair =
+        regex!(r"^(-?(?:0|[1-9][0-9]*)(?:\.[0-9]+)?(?:e[-+][0-9]+)?)([KMGT]iB|B)?/([0-9]+(?:\.[0-9]+)?)([KMGT]iB|B)?");
+    let mut entries: Vec<Entry> = Vec::new();
+    for word in passage.words(body.clone()) {
+        let is_inside_last = entries.last().is_some_and(|last| word.start <= last.span.end);
+        let Some(found) = pair.captures(&passage.text[word.start..body.end]).filter(|_| !is_inside_last) else {
+            continue;
+        };
+        let (Some(total), unit) = (found.get(3), found.get(4)) else { continue };
+        let (total, end) = (word.start + total.start()..word.start + total.end(), word.start + found.get_match().end());
+        // `B200` after the total is a name, and so is `4090`.
+        let unit = unit.filter(|_| passage.starts_word(end)).map_or("", |unit| unit.as_str());
+        let total = total.start..total.start + passage.name(total).len();
+        let own_unit = found.get(2).map(|unit| unit.as_str());
+        let (Some(used), Some(amount)) =
+            (figures::amount(&found[1], own_unit.unwrap_or(unit)), figures::amount(&passage.text[total.clone()], unit))
+        else {
+            continue;
+        };
+        let span = word.start..total.end + unit.len();
+        entries.push(Entry { span, used, total: amount, has_shared_unit: own_unit.is_none() && !unit.is_empty() });
+    }
+    entries
+}

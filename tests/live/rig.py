@@ -1,0 +1,172 @@
+"""Real Ray clusters on loopback, and the rayfit binary."""
+
+import contextlib
+import json
+import os
+import secrets
+import socket
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import psutil
+import ray
+
+IS_OLD_RAY = ray.__version__ == "2.9.3"
+RAY = str(Path(sys.executable).with_name("ray"))
+SMALL_STORE = 80 << 20
+PATIENCE = 90
+
+os.environ.setdefault("RAY_AUTH_TOKEN", secrets.token_hex(16))
+os.environ.update(
+    # Declared CPUs are many and real ones are few, so start no worker before it is needed.
+    RAY_enable_worker_prestart="0",
+    RAY_prestart_worker_first_driver="0",
+    RAY_memory_monitor_refresh_ms="0",
+    AUTOSCALER_UPDATE_INTERVAL_S="1",
+    PYTHONPATH=str(Path(__file__).parent),
+    PATH=f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
+)
+
+
+def wait_for(probe, describe=lambda: ""):
+    """The first true value of `probe`."""
+    deadline = time.monotonic() + PATIENCE
+    while not (value := probe()):
+        assert time.monotonic() < deadline, f"still not so after {PATIENCE} s\n{describe()}"
+        time.sleep(0.2)
+    return value
+
+
+def free_port():
+    with socket.socket() as listener:
+        listener.bind(("127.0.0.1", 0))
+        return listener.getsockname()[1]
+
+
+def rayfit(*arguments, env=None, stdin=None):
+    """`env` adds variables, or with None removes them."""
+    env = {name: value for name, value in {**os.environ, **(env or {})}.items() if value is not None}
+    command = [os.environ["RAYFIT"], *map(str, arguments)]
+    return subprocess.run(command, env=env, input=stdin, capture_output=True, text=True, timeout=120)
+
+
+class Report:
+    def __init__(self, *arguments, **options):
+        result = rayfit("why", "--json", *arguments, **options)
+        assert result.returncode in (0, 1), result.stderr
+        self.status = result.returncode
+        self.json = json.loads(result.stdout)
+        self.findings = self.json["findings"]
+        self.codes = {finding["code"] for finding in self.findings}
+        self.gaps = {gap["code"]: gap for gap in self.json["gaps"]}
+
+    def __getitem__(self, code):
+        (finding,) = (finding for finding in self.findings if finding["code"] == code)
+        return finding
+
+    def fix(self, code, kind="rewrite"):
+        return next(fix for fix in self[code]["fixes"] if fix["kind"] == kind)
+
+
+class Cluster:
+    """Each node is a `ray start --block` of our own, given as a dict of its resources."""
+
+    def __init__(self, *nodes, dashboard=False, env=None, head_arguments=lambda address: []):
+        self.address = f"127.0.0.1:{free_port()}"
+        self.dashboard = f"http://127.0.0.1:{free_port()}" if dashboard else None
+        self.env = env or {}
+        self.nodes = []
+        head = ["--head", f"--port={self.address.split(':')[1]}", f"--include-dashboard={dashboard}"]
+        head += head_arguments(self.address)
+        if dashboard:
+            head += [f"--dashboard-port={self.dashboard.split(':')[2]}", f"--ray-client-server-port={free_port()}"]
+        try:
+            self._start(nodes[0], head)
+            for node in nodes[1:]:
+                self.add(node)
+        except BaseException:
+            self.close()
+            raise
+
+    def add(self, node):
+        self._start(node, [f"--address={self.address}"])
+
+    def _start(self, node, arguments):
+        resources = dict(node)
+        labels = ",".join(f"{key}={value}" for key, value in resources.pop("labels", {}).items())
+        command = [
+            *(RAY, "start", "--block", "--disable-usage-stats", "--node-ip-address=127.0.0.1", *arguments),
+            f"--num-cpus={resources.pop('CPU', 0)}",
+            f"--num-gpus={resources.pop('GPU', 0)}",
+            f"--resources={json.dumps(resources)}",
+            f"--object-store-memory={SMALL_STORE}",
+            f"--dashboard-agent-listen-port={free_port()}",
+            *("--min-worker-port=0", "--max-worker-port=0"),
+            *([f"--labels={labels}"] if labels and not IS_OLD_RAY else []),
+        ]
+        log = Path(os.environ.get("RAY_TMPDIR", "/tmp"), f"start-{secrets.token_hex(4)}.log")
+        with log.open("w") as output:
+            env = {**os.environ, **self.env, "PYTHONUNBUFFERED": "1"}
+            self.nodes.append(psutil.Popen(command, env=env, stdout=output, stderr=output))
+        wait_for(lambda: "Ray runtime started" in log.read_text() or self.nodes[-1].poll() is not None, log.read_text)
+        assert self.nodes[-1].poll() is None, log.read_text()
+
+    @staticmethod
+    def kill(node):
+        with contextlib.suppress(psutil.NoSuchProcess):
+            for process in [node, *node.children(recursive=True)]:
+                with contextlib.suppress(psutil.NoSuchProcess):
+                    process.kill()
+        node.wait()
+
+    def close(self):
+        for node in reversed(self.nodes):
+            self.kill(node)
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.close()
+
+    @contextlib.contextmanager
+    def driver(self, **options):
+        """Connects this process as a job, once the cluster has forgotten the last one."""
+        wait_for(self._is_empty, lambda: self.text("status"))
+        ray.init(address=self.address, _node_ip_address="127.0.0.1", log_to_driver=False, **options)
+        try:
+            yield self
+        finally:
+            ray.shutdown()
+
+    def _is_empty(self):
+        status = json.loads(rayfit("status", "--json", "--address", self.address).stdout)
+        is_free = all(r["free"] == r["total"] for r in status["resources"] if r["name"] != "object_store_memory")
+        return is_free and not status["holders"] and not any(finding["count"] for finding in status["findings"])
+
+    def shell(self, command):
+        subprocess.run(command, shell=True, check=True, env={**os.environ, "RAY_ADDRESS": self.address})
+
+    def text(self, command="why"):
+        result = rayfit(command, "--address", self.address)
+        return result.stdout + result.stderr
+
+    def why(self, address=None):
+        return Report("--address", address or self.address)
+
+    def until(self, holds, address=None):
+        """The first report of which `holds` is true."""
+        return wait_for(
+            lambda: holds(report := self.why(address)) and report,
+            lambda: rayfit("why", "--address", address or self.address).stdout,
+        )
+
+    def expect(self, *expected, address=None):
+        """Waits until the findings are exactly these, each given as "severity code"."""
+        return self.until(lambda report: verdict(report) == sorted(expected), address)
+
+
+def verdict(report):
+    return sorted(f"{finding['severity']} {finding['code']}" for finding in report.findings)

@@ -1,0 +1,102 @@
+import json
+import os
+
+import pytest
+import ray
+from ray.util.placement_group import placement_group
+from rig import Cluster, verdict
+from work import actor, nap, running
+
+HEAD_ID = "f" * 51 + "00000"
+
+
+def node_type(most, **resources):
+    return {"resources": resources, "node_config": {}, "min_workers": 0, "max_workers": most}
+
+
+def config(address):
+    return {
+        "cluster_name": "test",
+        "max_workers": 8,
+        "idle_timeout_minutes": 60,
+        "head_node_type": "ray.head.default",
+        "available_node_types": {
+            "ray.head.default": node_type(0, CPU=1),
+            "gpu": node_type(1, CPU=2, GPU=1),
+            "sold-out": node_type(1, CPU=1, scarce=1),
+            "slow": node_type(1, CPU=1, big=1),
+        },
+        "provider": {
+            "type": "external",
+            "module": "provider.Provider",
+            "gcs_address": address,
+            "head_node_id": HEAD_ID,
+            "use_node_id_as_ip": True,
+            "disable_node_updaters": True,
+            "disable_launch_config_check": True,
+        },
+        "auth": {},
+        "docker": {},
+        "file_mounts": {},
+        "cluster_synced_files": [],
+        **{f"{step}_commands": [] for step in ("initialization", "setup", "head_setup", "worker_setup")},
+        **{f"{role}_start_ray_commands": [] for role in ("head", "worker")},
+    }
+
+
+@pytest.mark.parametrize("version", ["v1", "v2"])
+def test_rays_own_autoscalers(version, tmp_path):
+    env = {"RAY_FAKE_CLUSTER": "1", "RAY_enable_autoscaler_v2": str(int(version == "v2"))}
+    if version == "v2":
+        env |= {"RAY_CLOUD_INSTANCE_ID": HEAD_ID, "RAY_NODE_TYPE_NAME": "ray.head.default"}
+
+    def head_arguments(address):
+        (tmp_path / "cluster.yaml").write_text(json.dumps(config(address)))
+        return [f"--autoscaling-config={tmp_path / 'cluster.yaml'}"]
+
+    with Cluster({"CPU": 1}, env=env, head_arguments=head_arguments) as cluster, cluster.driver():
+        # There is no GPU yet, and that must not be called an error while one can be added.
+        first = actor(num_gpus=1)
+        answer = first.ping.remote()
+        while not ray.wait([answer], timeout=0.2)[0]:
+            assert not any(line.startswith("error") for line in verdict(cluster.why()))
+
+        second = actor(num_gpus=1)
+        report = cluster.expect("warning busy", "warning scale-limit")
+        assert "gpu" in report["scale-limit"]["summary"]
+        assert "node-types" in report.gaps
+        ray.kill(second)
+
+        _sold_out = actor(resources={"scarce": 1})
+        report = cluster.until(lambda report: report.codes == {"launch-failure"} and report.findings[0]["count"])
+        assert "sold-out" in report["launch-failure"]["summary"]
+        assert "none left in this zone" in report["launch-failure"]["summary"]
+        ray.kill(_sold_out)
+
+        _slow = actor(resources={"big": 1})
+        report = cluster.until(lambda report: "node-starting" in report.codes)
+        assert "1 x slow" in report["node-starting"]["summary"]
+
+
+def test_published_node_types_and_limits():
+    import grpc
+    from ray.core.generated import autoscaler_pb2 as messages
+    from ray.core.generated.autoscaler_pb2_grpc import AutoscalerStateServiceStub
+
+    env = {"RAY_enable_autoscaler_v2": "1"}
+    with Cluster({"CPU": 1}, env=env, head_arguments=lambda _: ["--no-monitor"]) as cluster, cluster.driver():
+        gpu = messages.NodeGroupConfig(name="gpu", resources={"CPU": 4, "GPU": 1}, max_count=2)
+        AutoscalerStateServiceStub(grpc.insecure_channel(cluster.address)).ReportClusterConfig(
+            messages.ReportClusterConfigRequest(cluster_config=messages.ClusterConfig(node_group_configs=[gpu])),
+            metadata=[("authorization", f"Bearer {os.environ['RAY_AUTH_TOKEN']}")],
+        )
+        _waiting = [placement_group([{"GPU": 1}] * 3), nap.options(num_gpus=1).remote(), actor(num_gpus=2)]
+        report = cluster.expect("error scale-limit", "note node-starting", "error exceeds-node")
+        assert "gpu at 2" in report["scale-limit"]["summary"]
+
+
+def test_the_monitor_of_a_fixed_cluster_is_no_autoscaler():
+    with Cluster({"CPU": 1}, dashboard=True, env={"RAY_enable_autoscaler_v2": "1"}) as cluster, cluster.driver():
+        _work = [running(num_cpus=1), actor(num_cpus=1), placement_group([{"CPU": 1}] * 2, strategy="STRICT_SPREAD")]
+        cluster.expect("warning busy", "error too-few-nodes", address=cluster.dashboard)
+        assert not cluster.expect("warning busy", "error too-few-nodes").gaps

@@ -1,0 +1,63 @@
+"""Things to run on a test cluster."""
+
+import time
+
+import ray
+from ray.util.placement_group import placement_group
+from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy, PlacementGroupSchedulingStrategy
+
+FOREVER = 3600
+
+
+@ray.remote
+class Worker:
+    def __init__(self, start_time=0):
+        time.sleep(start_time)
+
+    def ping(self):
+        return "pong"
+
+    def wait_for_child(self, **options):
+        child = Worker.options(**options).remote()
+        return ray.get(child.ping.remote())
+
+    def make_group(self, bundles):
+        return placement_group(bundles)
+
+
+@ray.remote
+def nap(seconds=FOREVER):
+    time.sleep(seconds)
+
+
+@ray.remote
+def parent(**options):
+    return ray.get(nap.options(**options).remote())
+
+
+def actor(*arguments, **options):
+    return Worker.options(**{"num_cpus": 0, **options}).remote(*arguments)
+
+
+def running(**options):
+    handle = actor(**options)
+    assert ray.get(handle.ping.remote(), timeout=90) == "pong"
+    return handle
+
+
+def placed(bundles, **options):
+    group = placement_group(bundles, **options)
+    assert group.wait(90)
+    return group
+
+
+def inside(group, bundle=-1):
+    return {"scheduling_strategy": PlacementGroupSchedulingStrategy(group, bundle)}
+
+
+def node_with(cpus):
+    return next(node["NodeID"] for node in ray.nodes() if node["Alive"] and node["Resources"].get("CPU") == cpus)
+
+
+def on(node):
+    return {"scheduling_strategy": NodeAffinitySchedulingStrategy(node, soft=False)}
