@@ -16,7 +16,7 @@ import ray
 IS_OLD_RAY = ray.__version__ == "2.9.3"
 RAY = str(Path(sys.executable).with_name("ray"))
 SMALL_STORE = 80 << 20
-PATIENCE = 90
+PATIENCE = int(os.environ.get("PATIENCE", 90))
 
 os.environ.setdefault("RAY_AUTH_TOKEN", secrets.token_hex(16))
 os.environ.update(

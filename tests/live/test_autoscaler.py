@@ -55,11 +55,13 @@ def test_rays_own_autoscalers(version, tmp_path):
         return [f"--autoscaling-config={tmp_path / 'cluster.yaml'}"]
 
     with Cluster({"CPU": 1}, env=env, head_arguments=head_arguments) as cluster, cluster.driver():
+        cluster.until(lambda report: "node-types" in report.gaps)
         # There is no GPU yet, and that must not be called an error while one can be added.
         first = actor(num_gpus=1)
         answer = first.ping.remote()
         while not ray.wait([answer], timeout=0.2)[0]:
-            assert not any(line.startswith("error") for line in verdict(cluster.why()))
+            report = cluster.why()
+            assert not any(line.startswith("error") for line in verdict(report)), report.json
 
         second = actor(num_gpus=1)
         report = cluster.expect("warning busy", "warning scale-limit")
@@ -70,7 +72,8 @@ def test_rays_own_autoscalers(version, tmp_path):
         _sold_out = actor(resources={"scarce": 1})
         report = cluster.until(lambda report: report.codes == {"launch-failure"} and report.findings[0]["count"])
         assert "sold-out" in report["launch-failure"]["summary"]
-        assert "none left in this zone" in report["launch-failure"]["summary"]
+        # Autoscaler v2 drops the reason before it reports.
+        assert ("none left in this zone" in report["launch-failure"]["summary"]) == (version == "v1")
         ray.kill(_sold_out)
 
         _slow = actor(resources={"big": 1})

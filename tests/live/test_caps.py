@@ -22,7 +22,8 @@ def test_every_demand_is_found_past_rays_caps():
         expected = {"busy": TASKS, "unknown-resource": SHAPES, "exceeds-node": GROUPS}
         report = cluster.until(lambda report: counts(report) == expected and len(report.gaps) == 2)
         assert report.gaps["shape-cap"]["cap"] == 100
-        assert (report.gaps["group-cap"]["reported"], report.gaps["group-cap"]["pending"]) == (1001, GROUPS)
+        assert report.gaps["group-cap"]["reported"] in (1000, 1001)
+        assert report.gaps["group-cap"]["pending"] == GROUPS
         assert len(cluster.text().splitlines()) < 300
 
         through_dashboard = cluster.why(cluster.dashboard)

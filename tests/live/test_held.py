@@ -7,7 +7,7 @@ import pytest
 import ray
 from ray.util.placement_group import placement_group, remove_placement_group
 from rig import wait_for
-from work import FOREVER, Worker, actor, inside, nap, node_with, on, parent, placed, running
+from work import FOREVER, actor, inside, nap, node_with, on, parent, placed, running
 
 pytestmark = pytest.mark.any_ray
 
@@ -41,7 +41,7 @@ def test_fractional_split(cluster, held, wanted):
 
 def test_an_actor_pinned_to_a_full_node_is_in_no_demand_list_but_is_found(cluster):
     _holder = running(name="filler", num_cpus=3, **on(node_with(3)))
-    _waiting = Worker.options(**on(node_with(3))).remote()
+    _waiting = actor(num_cpus=1, **on(node_with(3)))
     assert cluster.expect("warning busy")["busy"]["holders"][0]["name"] == "filler"
 
 

@@ -45,6 +45,13 @@ def test_selectors(cluster):
     assert "the nodes have zone=a or b" in cluster.text()
 
 
+def test_work_without_task_events(cluster):
+    quiet = {"enable_task_events": False, "resources": {"ssd": 1}}
+    _waiting = [actor(**quiet), nap.options(**quiet).remote()]
+    report = cluster.until(lambda report: [f["waiting"][0]["age_seconds"] for f in report.findings] == [None, None])
+    assert report.codes == {"unknown-resource"}
+
+
 @pytest.mark.any_ray
 def test_every_cause_is_given_and_equal_demands_fold(cluster):
     tasks = [nap.options(num_cpus=9, resources={"ssd": 1}).remote() for _ in range(25)]

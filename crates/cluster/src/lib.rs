@@ -7,6 +7,7 @@ mod error;
 mod gcs;
 mod local;
 mod redact;
+mod sightings;
 mod tables;
 mod tls;
 mod token;
@@ -19,6 +20,7 @@ pub use address::Address;
 use dashboard::Dashboard;
 pub use error::Error;
 use gcs::Gcs;
+use sightings::Sightings;
 
 #[derive(Clone, Copy)]
 pub struct Deadlines {
@@ -27,7 +29,11 @@ pub struct Deadlines {
     pub call: Duration,
 }
 
-pub struct Cluster(Route);
+pub struct Cluster {
+    route: Route,
+    /// `None` before the first snapshot.
+    sightings: Option<Sightings>,
+}
 
 enum Route {
     Gcs(Gcs),
@@ -51,23 +57,37 @@ impl Cluster {
                 gcs => Route::Gcs(gcs?),
             },
         };
-        Ok(Self(route))
+        Ok(Self { route, sightings: None })
     }
 
-    pub async fn snapshot(&self) -> Result<Snapshot, Error> {
-        let tables = match &self.0 {
-            Route::Gcs(gcs) => gcs.tables().await?,
-            Route::Dashboard(dashboard) => dashboard.tables().await?,
-        };
+    /// The first one takes two seconds longer if it meets work of unknown age, to see whether that is new.
+    pub async fn snapshot(&mut self) -> Result<Snapshot, Error> {
+        let is_first = self.sightings.is_none();
+        let sightings = self.sightings.get_or_insert_default();
+        let mut tables = self.route.tables().await?;
+        if sightings.date(&mut tables) && is_first {
+            tokio::time::sleep(Duration::from_millis(sightings::ROW_LAG)).await;
+            tables = self.route.tables().await?;
+            sightings.date(&mut tables);
+        }
         Ok(assemble::snapshot(tables))
     }
 
     /// A cheap digest of free amounts and demands, so that a loop can skip a snapshot when nothing has moved.
     /// `None` where there is no cheap way to tell.
     pub async fn pulse(&self) -> Result<Option<u64>, Error> {
-        match &self.0 {
+        match &self.route {
             Route::Gcs(gcs) => gcs.pulse().await.map(Some),
             Route::Dashboard(_) => Ok(None),
+        }
+    }
+}
+
+impl Route {
+    async fn tables(&self) -> Result<tables::Tables, Error> {
+        match self {
+            Self::Gcs(gcs) => gcs.tables().await,
+            Self::Dashboard(dashboard) => dashboard.tables().await,
         }
     }
 }

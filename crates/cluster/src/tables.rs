@@ -52,6 +52,15 @@ impl Shape {
         Self { inside, bundle: Bundle::new(resources, selectors) }
     }
 
+    /// An actor with no options holds nothing, yet needs a free CPU to be placed.
+    pub fn to_be_placed(&self) -> Self {
+        let mut shape = self.clone();
+        if shape.bundle.resources.is_empty() {
+            shape.bundle.resources.set(resource::CPU, Amount::ONE);
+        }
+        shape
+    }
+
     pub fn group(&self) -> Option<&Id> {
         self.inside.as_ref()?.group.as_ref()
     }

@@ -14,7 +14,7 @@ pub fn run(args: &args::Snapshot) -> Outcome {
     let target = args.output.to_string_lossy();
     let mut json = Vec::new();
     let written = snapshot_file::write(&snapshot, &mut json).and_then(|()| match &*target {
-        "-" => io::stdout().write_all(&json),
+        "-" => io::stdout().write_all(terminal::escaped(String::from_utf8_lossy(&json).trim_end()).as_bytes()),
         _ => replace(&args.output, &json),
     });
     written.map_err(|source| Failure::Output { target: target.to_string(), source })?;

@@ -65,7 +65,7 @@ impl Watcher {
     /// A new snapshot, unless nothing has moved. A failure drops the connection.
     async fn next(&mut self, args: &Status) -> Result<Option<Snapshot>, Failure> {
         let last_read = self.last_read.take();
-        let cluster = match self.cluster.take() {
+        let mut cluster = match self.cluster.take() {
             Some(cluster) => cluster,
             None => live::connect(&args.live).await?,
         };

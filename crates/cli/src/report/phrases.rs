@@ -1,7 +1,7 @@
 //! Amounts, shapes, names and ages as they read in a report.
 
 use rayfit_core::model::{
-    Amount, Bounds, Bundle, Constraint, Kind, Millis, Node, Request, Resources, Selector, resource,
+    Amount, Bounds, Bundle, Constraint, Kind, Millis, NODE_ID_LABEL, Node, Request, Resources, Selector, resource,
 };
 
 pub fn counted(count: u64, noun: &str) -> String {
@@ -84,9 +84,13 @@ pub fn shape(resources: &Resources) -> String {
 }
 
 pub fn selector(selector: &Selector) -> String {
-    let constraint = |constraint: &Constraint| match constraint.is_node_pin() {
-        true => format!("node {}", or(constraint.values.iter().map(|id| node_id(id)))),
-        false => format!("{}={}", constraint.key, constraint.expression()),
+    let constraint = |constraint: &Constraint| {
+        let nodes = || or(constraint.values.iter().map(|id| node_id(id)));
+        match (constraint.key == NODE_ID_LABEL, constraint.negated) {
+            (true, false) => format!("node {}", nodes()),
+            (true, true) => format!("any node but {}", nodes()),
+            (false, _) => format!("{}={}", constraint.key, constraint.expression()),
+        }
     };
     and(selector.0.iter().map(constraint))
 }

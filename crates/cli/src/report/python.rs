@@ -89,7 +89,7 @@ pub fn remove_groups(ids: &[String]) -> Option<String> {
     ids.iter().all(|id| id.bytes().all(|byte| byte.is_ascii_hexdigit())).then(|| {
         format!(
             "python -c 'import ray; from ray.util.placement_group import PlacementGroup as G; ray.init(\"auto\"); \
-             [ray.util.remove_placement_group(G(ray.PlacementGroupID.from_hex(i))) for i in {}]'",
+             [ray.util.remove_placement_group(G(ray.PlacementGroupID(bytes.fromhex(i)))) for i in {}]'",
             literal(&json!(ids))
         )
     })

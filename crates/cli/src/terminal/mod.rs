@@ -64,7 +64,7 @@ pub fn json_line(report: &impl Serialize) -> String {
 }
 
 /// JSON allows some characters that a terminal would act on.
-fn escaped(json: &str) -> String {
+pub fn escaped(json: &str) -> String {
     let mut safe = String::with_capacity(json.len() + 1);
     for c in json.chars() {
         if c != '\n' && page::is_control(c) { safe += &format!("\\u{:04x}", u32::from(c)) } else { safe.push(c) }

@@ -42,7 +42,7 @@ pub fn join(tables: &Tables, family: &Family, snapshot: &Snapshot) -> (Vec<Deman
     };
     let mut actors: Vec<&ActorRow> = tables.actors.iter().filter(|actor| actor.progress == Progress::Queued).collect();
     // Ray serves the oldest first, so if some are starting it is those.
-    actors.sort_by_key(|actor| (std::cmp::Reverse(family.created_at(actor).unwrap_or(Millis::MAX)), &actor.id));
+    actors.sort_by_key(|actor| (std::cmp::Reverse(family.created_at(actor)), &actor.id));
     actors.into_iter().for_each(|actor| joiner.add_actor(actor));
     for (shape, tasks) in &tables.tasks.queued {
         let waiter = |((name, job, parent), &(count, since)): (&(String, Option<Id>, Option<Id>), _)| Waiter {
@@ -108,11 +108,7 @@ impl Joiner<'_> {
     }
 
     fn is_old(&self, since: Option<Millis>) -> bool {
-        match self.snapshot.age(since) {
-            Some(age) => age >= REPORTED_WITHIN,
-            // A row reaches the task table within a second, unless that table is not to be had.
-            None => !self.snapshot.shows_all(Table::Tasks),
-        }
+        self.snapshot.age(since).is_none_or(|age| age >= REPORTED_WITHIN)
     }
 
     /// The queue for a row's shape. Some versions of Ray leave selectors out of the rows.
@@ -139,11 +135,7 @@ impl Joiner<'_> {
             job: actor.job.clone(),
             parent: self.family.parent_of(actor),
         };
-        // An actor with no options holds nothing, yet needs a free CPU to be placed.
-        let mut with_cpu = actor.shape.clone();
-        if with_cpu.bundle.resources.is_empty() {
-            with_cpu.bundle.resources.set(resource::CPU, Amount::ONE);
-        }
+        let with_cpu = actor.shape.to_be_placed();
         let queue = self.queue_for(&actor.shape).or_else(|| self.queue_for(&with_cpu));
         let counts = queue.as_ref().and_then(|queue| self.queues.get_mut(queue));
         let node = actor.node.as_deref().unwrap_or_default();

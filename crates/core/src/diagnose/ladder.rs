@@ -1,12 +1,11 @@
-use std::borrow::Cow;
 use std::cell::OnceCell;
 use std::collections::HashMap;
 
 use super::deadlock::Stuck;
 use super::growth::{Growth, Prospect};
-use super::holds::Holder;
+use super::holds::{Hold, Holder};
 use super::rooms::{Rooms, Rung, Unexplained};
-use super::{Cause, Finding, Severity, Unsettled, blocked, names, never, patience, ready};
+use super::{Cause, Finding, Fix, Severity, Unsettled, blocked, names, never, patience, ready};
 use crate::model::{Demand, GroupState, Kind, Millis, Request, Snapshot, Source, Unseen};
 use crate::place::{self, Fit, Prediction, Room};
 
@@ -61,9 +60,22 @@ impl<'a> Ladder<'a> {
 
     /// The causes for a demand outside any group.
     pub fn explain(&self, demand: &Demand) -> Vec<Finding> {
-        let emptied = self.emptied_for(demand);
-        if let Fit::No(proof) = self.solve(&demand.request, &emptied) {
-            return self.explain_by_scaling(demand, &emptied, proof);
+        let emptied = self.rooms.at(Rung::Emptied);
+        let Some(own) = self.rescheduling_group(demand) else { return self.climb(demand, emptied) };
+        let whole = Demand { request: self.snapshot.groups[own].request(), ..demand.clone() };
+        if !self.may_fit(&whole.request, Rung::Emptied) {
+            return self.climb(&whole, emptied);
+        }
+        // It waits only for the bundles that it lost, and keeps the others whatever else ends.
+        let kept = |hold: &Hold, name: &str| hold.resources.get(name).when(hold.holder == Holder::Group(own));
+        let mut findings = self.climb(demand, &self.rooms.keeping(Unexplained::GOES, kept));
+        findings.iter_mut().for_each(|finding| finding.fixes.retain(|fix| !matches!(fix, Fix::Rewrite { .. })));
+        findings
+    }
+
+    fn climb(&self, demand: &Demand, emptied: &Room) -> Vec<Finding> {
+        if let Fit::No(proof) = self.solve(&demand.request, emptied) {
+            return self.explain_by_scaling(demand, emptied, proof);
         }
         match self.solve(&demand.request, self.rooms.at(Rung::Free)) {
             Fit::No(proof) => blocked::explain(self, demand, proof),
@@ -97,16 +109,9 @@ impl<'a> Ladder<'a> {
         }
     }
 
-    /// A group that lost a node keeps its other bundles whatever else ends.
-    fn emptied_for(&self, demand: &Demand) -> Cow<'_, Room> {
-        let own = demand.waiters.first().filter(|_| demand.kind == Kind::Group);
-        match own.and_then(|waiter| self.groups.get(waiter.id.as_deref()?)) {
-            Some(&own) if self.snapshot.groups[own].state == GroupState::Rescheduling => {
-                Cow::Owned(self.rooms.keeping(Unexplained::GOES, |hold, name| {
-                    hold.resources.get(name).when(hold.holder == Holder::Group(own))
-                }))
-            }
-            _ => Cow::Borrowed(self.rooms.at(Rung::Emptied)),
-        }
+    fn rescheduling_group(&self, demand: &Demand) -> Option<usize> {
+        let waiter = demand.waiters.first().filter(|_| demand.kind == Kind::Group)?;
+        let group = *self.groups.get(waiter.id.as_deref()?)?;
+        (self.snapshot.groups[group].state == GroupState::Rescheduling).then_some(group)
     }
 }

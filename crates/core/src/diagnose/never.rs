@@ -46,7 +46,10 @@ pub fn by_name(ladder: &Ladder, demand: &Demand, room: &Room) -> (Vec<Finding>, 
     let dropping = |names: &[String]| {
         // Work cannot do without its CPUs or GPUs.
         let is_tag = |name: &String| !BUILT_IN.contains(&name.as_str()) && !resource::is_per_device(name);
-        names.iter().all(is_tag).then(|| fixes::working(ladder, Change::DropResource, without(&request, names)))?
+        let rest = without(&request, names);
+        // Ray refuses a group with an empty bundle.
+        let is_valid = demand.kind != Kind::Group || rest.bundles.iter().all(|bundle| !bundle.resources.is_empty());
+        (is_valid && names.iter().all(is_tag)).then(|| fixes::working(ladder, Change::DropResource, rest))?
     };
     let adding = || fixes::add_nodes(ladder, &request, room);
     let mut report = |cause, fixes| findings.push(Finding { fixes, ..Finding::new(cause, Severity::Error) });

@@ -1,0 +1,71 @@
+use std::io::{Read, Write};
+use std::net::TcpListener;
+use std::thread;
+
+use crate::run::{Outcome, file, rayfit, why};
+
+/// A server that gives every caller the same bytes, and then keeps the connection open or closes it.
+fn server(reply: &'static [u8], stays_open: bool) -> String {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let address = listener.local_addr().unwrap().to_string();
+    thread::spawn(move || {
+        let mut open = Vec::new();
+        for mut caller in listener.incoming().flatten() {
+            let _ = caller.read(&mut [0; 4096]).and_then(|_| caller.write_all(reply));
+            open.extend(stays_open.then_some(caller));
+        }
+    });
+    address
+}
+
+fn why_at(address: &str) -> Outcome {
+    rayfit(&["why", "--timeout", "1", "--address", address], b"")
+}
+
+#[test]
+fn nothing_listens() {
+    let closed = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap();
+    why_at(&closed.to_string()).assert_fails(3, "cannot reach");
+    why_at(&format!("http://me:hunter2@{closed}")).assert_fails(3, &format!("cannot reach http://{closed}:"));
+}
+
+#[test]
+fn something_else_listens() {
+    for reply in [&b"-ERR unknown command\r\n"[..], b"HTTP/1.1 200 OK\r\ncontent-length: 2\r\n\r\nhi", b""] {
+        let address = server(reply, false);
+        why_at(&address).assert_fails(3, "does not answer as Ray's");
+        why_at(&format!("http://{address}")).assert_fails(3, "does not answer as Ray's");
+    }
+}
+
+#[test]
+fn a_server_that_never_answers() {
+    let address = server(b"", true);
+    why_at(&address).assert_fails(3, "did not answer within 1 s");
+    why_at(&format!("http://{address}")).assert_fails(3, "did not answer within 1 s");
+}
+
+#[test]
+fn not_an_address() {
+    why_at("head:port").assert_fails(2, "is not an address");
+    why_at("ray://localhost:10001").assert_fails(2, "localhost:6379");
+}
+
+#[test]
+fn not_a_paste() {
+    why("").assert_fails(2, "is empty; rayfit reads");
+    why("Usage: cp SOURCE DEST\n3/4 done\n").assert_fails(2, "has nothing about Ray");
+    why(b"\x7fELF\x02\x01\x01\0\0\xff\xfe").assert_fails(2, "is not text");
+    rayfit(&["why", "no-such-file"], b"").assert_fails(2, "cannot read no-such-file");
+    rayfit(&["why", "examples"], b"").assert_fails(2, "cannot read examples");
+}
+
+#[test]
+fn control_characters_never_reach_the_terminal() {
+    let paste = file("examples/story3.txt").replace("'gpu'", "'g\x1b]0;title\x07\u{9b}2J\u{202e}pu'");
+    for outcome in [why(&paste), rayfit(&["why", "--json", "-"], paste.as_bytes()), rayfit(&["why", "a\x1b[2Jb"], b"")]
+    {
+        let printed = outcome.stdout + &outcome.stderr;
+        assert!(!printed.is_empty() && !printed.contains(['\x1b', '\x07', '\u{9b}', '\u{202e}']), "{printed}");
+    }
+}

@@ -1,0 +1,7 @@
+//! The binary as a user runs it, without a cluster.
+#![allow(clippy::unwrap_used)]
+
+mod bad_input;
+mod run;
+mod snapshot_files;
+mod stories;

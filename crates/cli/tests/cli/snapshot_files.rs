@@ -1,0 +1,46 @@
+use crate::run::{file, rayfit, why};
+
+const VERSION_1: &str = "crates/cli/tests/fixtures/snapshot-v1.json";
+
+#[test]
+fn format_1_opens_whole() {
+    let saved = file(VERSION_1);
+    let mut rewritten = Vec::new();
+    let snapshot = rayfit_formats::snapshot_file::read(saved.as_bytes()).unwrap();
+    rayfit_formats::snapshot_file::write(&snapshot, &mut rewritten).unwrap();
+    let json = |bytes: &[u8]| serde_json::from_slice::<serde_json::Value>(bytes).unwrap();
+    assert_contains(&json(&rewritten)["snapshot"], &json(saved.as_bytes())["snapshot"]);
+    insta::assert_snapshot!(why(saved).stdout);
+}
+
+/// Later formats may add fields, and lose none.
+fn assert_contains(now: &serde_json::Value, saved: &serde_json::Value) {
+    use serde_json::Value::{Array, Object};
+    match saved {
+        Object(fields) => fields.iter().for_each(|(name, value)| assert_contains(&now[name], value)),
+        Array(items) => items.iter().enumerate().for_each(|(index, value)| assert_contains(&now[index], value)),
+        _ => assert_eq!(now, saved),
+    }
+}
+
+#[test]
+fn a_snapshot_saved_again_by_an_editor_reads_the_same() {
+    let saved = file(VERSION_1);
+    let pretty = serde_json::to_string_pretty(&serde_json::from_str::<serde_json::Value>(&saved).unwrap()).unwrap();
+    let windows = format!("\u{feff}{}", pretty.replace('\n', "\r\n"));
+    let utf16: Vec<u8> = windows.encode_utf16().flat_map(u16::to_le_bytes).collect();
+    for variant in [windows.as_bytes(), &utf16] {
+        assert_eq!(why(variant).stdout, why(&saved).stdout);
+    }
+}
+
+#[test]
+fn a_snapshot_that_cannot_be_used_says_why() {
+    let saved = file(VERSION_1);
+    for length in [1, 9, 20, 300, saved.len() / 2, saved.len() - 2] {
+        why(&saved[..length]).assert_fails(2, "cut off");
+    }
+    why(saved.replacen(r#""rayfit_snapshot":1"#, r#""rayfit_snapshot":99"#, 1)).assert_fails(2, "format version 99");
+    why(saved.replacen(r#""PACK""#, r#""HEAP""#, 1)).assert_fails(2, "damaged");
+    rayfit(&["why", VERSION_1, "examples/story3.txt"], b"").assert_fails(2, "give it alone");
+}
