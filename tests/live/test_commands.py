@@ -52,7 +52,10 @@ def test_tokens(two_nodes, route, tmp_path):
     def why(**env):
         return rayfit("why", "--address", getattr(two_nodes, route), env={"HOME": str(tmp_path), **env})
 
-    for result, message in [(why(RAY_AUTH_TOKEN=SECRET), "refused the token"), (why(RAY_AUTH_TOKEN=None), "needs a token")]:
+    for result, message in [
+        (why(RAY_AUTH_TOKEN=SECRET), "refused the token"),
+        (why(RAY_AUTH_TOKEN=None), "needs a token"),
+    ]:
         assert (result.returncode, result.stdout, result.stderr.count("\n")) == (3, "", 1)
         assert message in result.stderr
         assert SECRET not in result.stderr

@@ -15,9 +15,13 @@ def issue(folder, name, issuer=None, alternative_name=None):
     subject = x509.Name([x509.NameAttribute(x509.NameOID.COMMON_NAME, name)])
     signer, signer_name = issuer or (key, subject)
     now, day = datetime.datetime.now(datetime.timezone.utc), datetime.timedelta(days=1)
-    loopback = x509.DNSName("127.0.0.1") if alternative_name == "dns" else x509.IPAddress(ipaddress.ip_address("127.0.0.1"))
+    loopback = (
+        x509.DNSName("127.0.0.1") if alternative_name == "dns" else x509.IPAddress(ipaddress.ip_address("127.0.0.1"))
+    )
     certificate = (
-        x509.CertificateBuilder(signer_name, subject, key.public_key(), x509.random_serial_number(), now - day, now + day)
+        x509.CertificateBuilder(
+            signer_name, subject, key.public_key(), x509.random_serial_number(), now - day, now + day
+        )
         .add_extension(x509.BasicConstraints(ca=issuer is None, path_length=None), critical=True)
         .add_extension(x509.SubjectAlternativeName([loopback, x509.DNSName("localhost")]), critical=False)
         .sign(signer, hashes.SHA256())

@@ -11,7 +11,17 @@ from rig import IS_OLD_RAY
 pytestmark = pytest.mark.any_ray
 
 GCS = Path(__file__).parents[2] / "crates/cluster/src/gcs"
-TYPES = {1: "double", 3: "int64", 4: "uint64", 5: "int32", 8: "bool", 9: "string", 11: "message", 12: "bytes", 14: "int32"}
+TYPES = {
+    1: "double",
+    3: "int64",
+    4: "uint64",
+    5: "int32",
+    8: "bool",
+    9: "string",
+    11: "message",
+    12: "bytes",
+    14: "int32",
+}
 RENAMED = {"raylet_id": "node_id"}
 ONLY_IN_OLD_RAY = {"pending_node_assignment_ts", "submitted_to_worker_ts", "running_ts", "finished_ts", "failed_ts"}
 

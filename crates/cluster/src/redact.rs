@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use regex::Regex;
+use regex_lite::Regex;
 
 use crate::token::Token;
 
@@ -11,7 +11,7 @@ pub const MASK: &str = "***";
 /// Each pattern's first group is kept, and the rest of its match is masked.
 static SECRETS: LazyLock<Vec<Regex>> = LazyLock::new(|| {
     let value = r#"(?:"[^"]*"|'[^']*'|[^ \t\n]+)"#;
-    let name = r"[A-Za-z0-9_.\-]*(?i-u:token|secret|passw(?:or)?d|key|credentials?|auth)";
+    let name = r"[A-Za-z0-9_.\-]*(?i:token|secret|passw(?:or)?d|key|credentials?|auth)";
     let patterns = [
         // Environment values.
         format!(r#"((?:^|[ \t\n;&"'=])[A-Z_][A-Z0-9_]*=){value}"#),

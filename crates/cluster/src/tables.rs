@@ -114,12 +114,15 @@ pub struct TaskRow {
     pub since: Option<Millis>,
 }
 
+/// A task's name, job and parent task.
+pub type Origin = (String, Option<Id>, Option<Id>);
+
 /// The task table, folded as it is read: it can hold a hundred thousand rows.
 #[derive(Default)]
 pub struct Tasks {
     pub running: Vec<TaskRow>,
-    /// Count and earliest start, by name, job and parent task.
-    pub queued: BTreeMap<Shape, BTreeMap<(String, Option<Id>, Option<Id>), (u64, Option<Millis>)>>,
+    /// Count and earliest start.
+    pub queued: BTreeMap<Shape, BTreeMap<Origin, (u64, Option<Millis>)>>,
     /// Parent task and time, by actor.
     pub constructors: HashMap<Id, (Option<Id>, Option<Millis>)>,
     pub busy_actors: HashSet<Id>,

@@ -9,13 +9,16 @@ use rayfit_core::model::*;
 
 use super::family::Family;
 use super::{actor_name, actor_work};
-use crate::tables::{ActorRow, Progress, Shape, Tables};
+use crate::tables::{ActorRow, Origin, Progress, Shape, Tables};
 
 /// By now a row has reached the queue reports, if it ever will.
 const REPORTED_WITHIN: Millis = 3_000;
 
 /// By now an actor that needs nothing at all would have started.
 const WORKER_START: Millis = 10_000;
+
+/// What demands must share to be counted together.
+type Alike = (Shape, Kind, Option<Unseen>);
 
 struct Joiner<'a> {
     tables: &'a Tables,
@@ -25,7 +28,7 @@ struct Joiner<'a> {
     queues: BTreeMap<Shape, BTreeMap<Id, u64>>,
     /// What each node has handed out to no known holder.
     unexplained: HashMap<&'a str, Resources>,
-    demands: BTreeMap<(Shape, Kind, Option<Unseen>), (u64, Vec<Waiter>)>,
+    demands: BTreeMap<Alike, (u64, Vec<Waiter>)>,
     starting: Vec<Work>,
 }
 
@@ -42,10 +45,10 @@ pub fn join(tables: &Tables, family: &Family, snapshot: &Snapshot) -> (Vec<Deman
     };
     let mut actors: Vec<&ActorRow> = tables.actors.iter().filter(|actor| actor.progress == Progress::Queued).collect();
     // Ray serves the oldest first, so if some are starting it is those.
-    actors.sort_by_key(|actor| (std::cmp::Reverse(family.created_at(actor)), &actor.id));
+    actors.sort_by_cached_key(|actor| (std::cmp::Reverse(family.created_at(actor)), &actor.id));
     actors.into_iter().for_each(|actor| joiner.add_actor(actor));
     for (shape, tasks) in &tables.tasks.queued {
-        let waiter = |((name, job, parent), &(count, since)): (&(String, Option<Id>, Option<Id>), _)| Waiter {
+        let waiter = |((name, job, parent), &(count, since)): (&Origin, _)| Waiter {
             since,
             id: None,
             name: name.clone(),
@@ -61,7 +64,7 @@ pub fn join(tables: &Tables, family: &Family, snapshot: &Snapshot) -> (Vec<Deman
             if shape.bundle.resources.is_empty() && shape.bundle.selectors.is_empty() { 0 } else { total(&counts) };
         joiner.add(shape, Kind::TaskOrActor, None, count, Vec::new());
     }
-    let demand = |((shape, kind, unseen), (count, mut waiters)): ((Shape, Kind, _), (u64, Vec<Waiter>))| {
+    let demand = |((shape, kind, unseen), (count, mut waiters)): (Alike, (u64, Vec<Waiter>))| {
         waiters.sort();
         let refused = shape.inside.is_none() && tables.refused_shapes.contains(&shape.bundle);
         Demand {

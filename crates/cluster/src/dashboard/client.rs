@@ -25,7 +25,9 @@ impl Client {
         tls::install_provider();
         let address = url.origin().ascii_serialization();
         // Old dashboards answer 500 to a request without a user agent.
-let mut builder = reqwest::Client::builder().user_agent(concat!("rayfit/", env!("CARGO_PKG_VERSION"))).redirect(reqwest::redirect::Policy::none());
+        let mut builder = reqwest::Client::builder()
+            .user_agent(concat!("rayfit/", env!("CARGO_PKG_VERSION")))
+            .redirect(reqwest::redirect::Policy::none());
         if url.scheme() == "http" {
             // Loading the system's certificates is slow, and fails on a machine that has none.
             builder = builder.tls_certs_only([]);

@@ -76,13 +76,13 @@ impl Dashboard {
 
     pub async fn tables(&self) -> Result<Tables, Error> {
         const LIVE_TASKS: &[(&str, &str)] = &[("!=", "FINISHED"), ("!=", "FAILED")];
-        let mut tables = Tables::default();
-        tables.snapshot = Snapshot {
+        let snapshot = Snapshot {
             source: Source::Dashboard,
             ray_version: self.version,
             gaps: vec![Gap::DashboardOnly],
             ..Snapshot::default()
         };
+        let mut tables = Tables { snapshot, ..Tables::default() };
         let (nodes, groups) = tokio::try_join!(
             self.list::<rows::Node>(Table::Nodes, &[], &["ALIVE"]),
             self.list::<rows::Group>(Table::Groups, &[], &["CREATED", "PREPARED", "PENDING", "RESCHEDULING"]),

@@ -28,7 +28,12 @@ pub struct Client {
 impl Client {
     /// Connects, and learns whether this is a GCS and whether it wants a token.
     pub async fn connect(address: &str, deadline: Duration) -> Result<Self, Error> {
-        let channel = match tokio::time::timeout(deadline, tls::endpoint(address)?.connect()).await {
+        // Large frames and windows spare a large table hundreds of round trips.
+        let endpoint = tls::endpoint(address)?
+            .max_frame_size(1 << 18)
+            .initial_stream_window_size(16 << 20)
+            .initial_connection_window_size(16 << 20);
+        let channel = match tokio::time::timeout(deadline, endpoint.connect()).await {
             Ok(Ok(channel)) => channel,
             Ok(Err(error)) => {
                 return Err(Error::Unreachable { address: address.to_owned(), reason: root_cause(&error) });

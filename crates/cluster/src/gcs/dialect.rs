@@ -52,12 +52,12 @@ impl Dialect {
         reached.unwrap_or((Progress::AwaitingArguments, None))
     }
 
-    /// Leaves out the ended tasks, unless asked for them, where the GCS is able to.
-    pub fn task_filters(self, with_ended: bool) -> wire::TaskFilters {
+    /// Asks for the unfinished tasks, or for those that may have ended, where the GCS is able to filter.
+    pub fn task_filters(self, ended: bool) -> wire::TaskFilters {
         const NOT_EQUAL: i32 = 1;
-        let other_than = |state: &str| wire::StateFilter { predicate: NOT_EQUAL, state: state.to_owned() };
-        let filters = !with_ended && self.0 >= STATE_FILTERS;
-        let state_filters = if filters { vec![other_than("FINISHED"), other_than("FAILED")] } else { Vec::new() };
+        let other_than = |state: &&str| wire::StateFilter { predicate: NOT_EQUAL, state: (*state).to_owned() };
+        let unwanted = if ended { ["PENDING_ARGS_AVAIL", "PENDING_NODE_ASSIGNMENT"] } else { ["FINISHED", "FAILED"] };
+        let state_filters = unwanted.iter().filter(|_| self.0 >= STATE_FILTERS).map(other_than).collect();
         wire::TaskFilters { exclude_driver: true, state_filters }
     }
 }

@@ -170,7 +170,7 @@ impl Gcs {
         self.client.check(JOBS, reply.status)?;
         let job = |row: wire::JobTableData| {
             let entrypoint = redact::entrypoint(&row.entrypoint, self.client.token.as_ref());
-            Job { id: hex::encode(row.job_id), entrypoint, has_ended: row.is_dead }
+            Job { id: const_hex::encode(row.job_id), entrypoint, has_ended: row.is_dead }
         };
         Ok(reply.job_info_list.into_iter().map(job).collect())
     }
@@ -180,7 +180,7 @@ fn add_queues(tables: &mut Tables, usage: wire::ResourceUsageBatchData) {
     let queues = tables.queues.insert(BTreeMap::new());
     for node in usage.batch {
         let (id, demands) =
-            (hex::encode(node.node_id), node.resource_load_by_shape.unwrap_or_default().resource_demands);
+            (const_hex::encode(node.node_id), node.resource_load_by_shape.unwrap_or_default().resource_demands);
         if (SHAPE_CAP..=SHAPE_CAP + 1).contains(&demands.len()) {
             tables.capped_nodes.insert(id.clone());
         }

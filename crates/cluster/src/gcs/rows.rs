@@ -11,7 +11,7 @@ use super::wire;
 use crate::tables::{self, ActorRow, NodeRow, Progress, Shape, Tables, TaskKind, TaskRow, time};
 
 fn id(bytes: &Bytes) -> Option<Id> {
-    bytes.iter().any(|&byte| byte != 0xff).then(|| hex::encode(bytes))
+    bytes.iter().any(|&byte| byte != 0xff).then(|| const_hex::encode(bytes))
 }
 
 pub fn add_nodes(tables: &mut Tables, nodes: Vec<wire::GcsNodeInfo>, states: Vec<wire::NodeState>) {
@@ -20,7 +20,7 @@ pub fn add_nodes(tables: &mut Tables, nodes: Vec<wire::GcsNodeInfo>, states: Vec
     let mut states: HashMap<Bytes, wire::NodeState> =
         states.into_iter().map(|state| (state.node_id.clone(), state)).collect();
     for info in nodes {
-        let (id, address) = (hex::encode(&info.node_id), info.node_manager_address);
+        let (id, address) = (const_hex::encode(&info.node_id), info.node_manager_address);
         if info.state != ALIVE {
             let resources = group_names::split(info.resources_total).0;
             tables.snapshot.dead_nodes.push(DeadNode { id, address, died_at: time(info.end_time_ms), resources });
@@ -87,7 +87,7 @@ pub fn group(row: wire::PlacementGroupTableData, dialect: Dialect) -> Group {
     };
     let parent = id(&row.creator_actor_id);
     Group {
-        id: hex::encode(row.placement_group_id),
+        id: const_hex::encode(row.placement_group_id),
         name: row.name,
         state,
         strategy: Strategy::ALL.get(row.strategy as usize).copied().unwrap_or_default(),
@@ -143,7 +143,7 @@ pub fn task(row: wire::TaskEvents, dialect: Dialect) -> Option<TaskRow> {
     let (info, update) = (row.task_info?, row.state_updates.unwrap_or_default());
     let (progress, since) = dialect.task_progress(&update);
     Some(TaskRow {
-        id: hex::encode(row.task_id),
+        id: const_hex::encode(row.task_id),
         kind: *[TaskKind::Plain, TaskKind::Constructor, TaskKind::Method].get(info.r#type as usize)?,
         name: info.name,
         progress,

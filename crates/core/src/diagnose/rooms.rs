@@ -34,6 +34,9 @@ impl Unexplained {
     pub const GOES: Self = Self { use_stays: false, idle_stays: false };
 }
 
+/// Total and free, by resource.
+type Figures<'a> = BTreeMap<&'a str, (Bounds, Bounds)>;
+
 pub struct Rooms<'a> {
     snapshot: &'a Snapshot,
     pub holds: Vec<Hold<'a>>,
@@ -129,7 +132,7 @@ impl<'a> Rooms<'a> {
         }
 
         let places = self.places();
-        let mut figures: Vec<BTreeMap<&str, (Bounds, Bounds)>> = (places.iter())
+        let mut figures: Vec<Figures> = (places.iter())
             .map(|&(site, inventory)| {
                 let figure = |name: &'a String| {
                     let stock = inventory.stock(name);
@@ -144,7 +147,7 @@ impl<'a> Rooms<'a> {
             share_out(sum, figures.iter_mut().filter_map(|f| Some(&mut f.get_mut(name.as_str())?.1)));
         }
 
-        let host = |(&(site, inventory), figures): (&(Site, &Inventory), BTreeMap<&str, (Bounds, Bounds)>)| {
+        let host = |(&(site, inventory), figures): (&(Site, &Inventory), Figures)| {
             let pool = |(name, (total, free)): (&str, (Bounds, Bounds))| {
                 let piece = |&index: &usize| {
                     let hold = &self.holds[index];

@@ -67,7 +67,7 @@ pub fn detailed(passage: &Passage, body: Range<usize>) -> Option<Node> {
 pub fn starting(passage: &Passage, body: Range<usize>) -> Vec<Starting> {
     let mut counts: BTreeMap<String, u64> = BTreeMap::new();
     let text = passage.spaced(body);
-    for found in regex!(r"([\w.\-]+), ([0-9]+) launching|: ([\w.\-]+), ").captures_iter(&text) {
+    for found in regex!(r"([A-Za-z0-9_.\-]+), ([0-9]+) launching|: ([A-Za-z0-9_.\-]+), ").captures_iter(&text) {
         let Some(name) = found.get(1).or(found.get(3)) else { continue };
         let count = found.get(2).and_then(|count| count.as_str().parse::<u32>().ok()).unwrap_or(1);
         *counts.entry(name.as_str().to_owned()).or_default() += u64::from(count);
