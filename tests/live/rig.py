@@ -134,12 +134,15 @@ class Cluster:
     @contextlib.contextmanager
     def driver(self, **options):
         """Connects this process as a job, once the cluster has forgotten the last one."""
-        wait_for(self._is_empty, lambda: self.text("status"))
+        self.wait_until_empty()
         ray.init(address=self.address, _node_ip_address="127.0.0.1", log_to_driver=False, **options)
         try:
             yield self
         finally:
             ray.shutdown()
+
+    def wait_until_empty(self):
+        wait_for(self._is_empty, lambda: self.text("status"))
 
     def _is_empty(self):
         status = json.loads(rayfit("status", "--json", "--address", self.address).stdout)

@@ -82,10 +82,14 @@ def test_work_aimed_at_a_full_bundle_and_its_fix(cluster):
         return [actor(num_cpus=1, **inside(group, 0)) for _ in range(3)]
 
     group = placed([{"CPU": 1}, {"CPU": 1}])
-    _actors = start(group)
+    actors = start(group)
     report = cluster.until(lambda r: r.codes == {"outgrows-bundle"} and r["outgrows-bundle"]["count"] == 2)
     fix = report.fix("outgrows-bundle")
     assert fix["bundles"] == [{"CPU": 3}, {"CPU": 1}]
+    # Old Ray leaks a CPU if a group is removed while work queues in it.
+    for each in reversed(actors):
+        ray.kill(each)
+    cluster.expect()
     remove_placement_group(group)
     actors = start(placed(fix["bundles"]))
     assert ray.get([each.ping.remote() for each in actors], timeout=60) == ["pong"] * 3

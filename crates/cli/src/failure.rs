@@ -19,7 +19,7 @@ pub enum Failure {
 fn input_hint(error: &InputError) -> &'static str {
     match error {
         InputError::NothingToRead { .. } => {
-            "; rayfit reads the output of `ray status`, and files from `rayfit snapshot`"
+            "; rayfit reads `ray status`, `ray list`, logs with Ray's warnings about waiting work, and its own snapshots"
         }
         _ => "",
     }

@@ -21,7 +21,7 @@ impl Address {
     }
 
     fn parse(text: &str) -> Result<Self, Error> {
-        let bad = || Error::BadAddress(crate::redact::command_line(text));
+        let bad = || Error::BadAddress(rayfit_formats::redact::command_line(text));
         let url = if text.contains("://") { Url::parse(text) } else { Url::parse(&format!("gcs://{text}")) }
             .map_err(|_| bad())?;
         let host = url.host_str().ok_or_else(bad)?;

@@ -1,20 +1,18 @@
 //! Takes snapshots of a live Ray cluster. It reads, and decides nothing.
 
 mod address;
-mod assemble;
 mod dashboard;
 mod error;
 mod gcs;
 mod local;
-mod redact;
 mod sightings;
-mod tables;
 mod tls;
 mod token;
 
 use std::time::{Duration, SystemTime};
 
 use rayfit_core::model::Snapshot;
+use rayfit_formats::state::{self, tables};
 
 pub use address::Address;
 use dashboard::Dashboard;
@@ -70,7 +68,7 @@ impl Cluster {
             tables = self.route.tables().await?;
             sightings.date(&mut tables);
         }
-        Ok(assemble::snapshot(tables))
+        Ok(state::snapshot(tables))
     }
 
     /// A cheap digest of free amounts and demands, so that a loop can skip a snapshot when nothing has moved.

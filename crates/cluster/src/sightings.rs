@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use rayfit_core::model::{Gap, Id, Millis, Table};
 
-use crate::tables::{Progress, Shape, Tables};
+use rayfit_formats::state::tables::{Progress, Shape, Tables};
 
 /// After this long without a row, none is coming.
 pub const ROW_LAG: Millis = 2_000;

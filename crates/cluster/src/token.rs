@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use std::{env, fs};
 
 use http::HeaderValue;
+use rayfit_formats::redact;
 
 use crate::Error;
 
@@ -49,12 +50,10 @@ impl Token {
     pub fn refused_by(&self, address: &str) -> Error {
         Error::TokenRefused { address: address.to_owned(), origin: self.origin.clone() }
     }
+}
 
-    /// Masks this token wherever users' own text repeats it.
-    pub fn mask_in(&self, text: &str) -> String {
-        match self.header.to_str().ok().and_then(|header| header.strip_prefix("Bearer ")) {
-            Some(secret) => text.replace(secret, crate::redact::MASK),
-            None => text.to_owned(),
-        }
-    }
+/// Users' own text, which may repeat the token.
+pub fn without_secrets(text: &str, token: Option<&Token>) -> String {
+    let secret = token.and_then(|token| token.header.to_str().ok()?.strip_prefix("Bearer "));
+    redact::command_line(&secret.map_or_else(|| text.to_owned(), |secret| text.replace(secret, redact::MASK)))
 }

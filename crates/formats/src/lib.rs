@@ -1,8 +1,10 @@
-//! Users' files into the model. Nothing here touches the network or decides a cause.
+//! Users' files and Ray's tables into the model. Nothing here touches the network or decides a cause.
 
 pub mod group_names;
 mod input;
+pub mod redact;
 pub mod snapshot_file;
+pub mod state;
 pub mod text;
 
 pub use input::{InputError, Inputs};

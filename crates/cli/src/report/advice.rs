@@ -1,7 +1,7 @@
 //! Next steps that cannot be solved: where to look, and what to change outside the request.
 
 use rayfit_core::diagnose::{Cause, Finding, Severity, Unsettled};
-use rayfit_core::model::{Phase, Snapshot, Source, Unseen, resource};
+use rayfit_core::model::{Gap, Phase, Snapshot, Source, Unseen, resource};
 
 use super::Fix;
 
@@ -9,6 +9,7 @@ const LIVE: Option<&str> = Some("rayfit why");
 
 pub fn of(snapshot: &Snapshot, finding: &Finding) -> Option<Fix> {
     let is_text = snapshot.source == Source::Text;
+    let shows_nodes = !snapshot.gaps.iter().any(|gap| matches!(gap, Gap::NodeSizes | Gap::Demands));
     let say = |summary: &str, command| Some(Fix::advice(summary, command));
     match &finding.cause {
         Cause::UnknownResource { names } if names.iter().any(|name| name == resource::GPU) => say(
@@ -22,7 +23,12 @@ pub fn of(snapshot: &Snapshot, finding: &Finding) -> Option<Fix> {
             "if a node does suit it, declare the resource there: `ray start --resources`, or `resources` in rayStartParams",
             None,
         ),
-        Cause::LabelMismatch { .. } => say("or start a node with that label: `ray start --labels KEY=VALUE`", None),
+        Cause::LabelMismatch { .. } => {
+            say("`ray list nodes` shows the nodes' labels, and `ray start --labels` sets them", None)
+        }
+        Cause::MissingNode { pins } if pins.is_empty() => {
+            say("pass soft=True, or the id of a live node that is large enough", Some("ray list nodes"))
+        }
         Cause::MissingNode { pins } if pins.iter().any(|pin| resource::is_node_pin(pin)) => {
             say("pin it to an address that `ray list nodes` shows; for vLLM, set VLLM_HOST_IP to it", None)
         }
@@ -66,7 +72,9 @@ pub fn of(snapshot: &Snapshot, finding: &Finding) -> Option<Fix> {
             "if it still waits, the text is stale or hides the cause, such as a label selector; ask the cluster",
             LIVE,
         ),
-        Cause::NeedMoreInput(Unsettled::Demands | Unsettled::NodeRoom) if is_text => {
+        Cause::NeedMoreInput(Unsettled::Demands(_) | Unsettled::Totals | Unsettled::NodeRoom)
+            if is_text && !shows_nodes =>
+        {
             say("run this on the cluster", Some("ray status -v | rayfit why -"))
         }
         Cause::NeedMoreInput(_) if is_text => say("run this on the cluster", LIVE),

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use rayfit_core::diagnose::{Cause, Finding};
-use rayfit_core::model::{Amount, Bounds, DeadNode, Id, Snapshot, Stock, Unlisted, resource};
+use rayfit_core::model::{Amount, Bounds, DeadNode, Id, Kind, Snapshot, Stock, Unlisted, resource};
 use rayfit_core::place::{Proof, Site};
 use serde::Serialize;
 
@@ -22,7 +22,7 @@ pub struct Resource {
 impl Resource {
     pub fn new(name: &str, stock: Stock) -> Self {
         // All of a rounded total being free leaves nothing in use, whatever the rounding was.
-        let used = if stock.free == stock.total { Bounds::ZERO } else { stock.used() };
+        let used = if stock.free == stock.total && stock.total.is_bounded() { Bounds::ZERO } else { stock.used() };
         Self { name: name.to_owned(), total: stock.total, used, idle: stock.idle, free: stock.free }
     }
 
@@ -31,7 +31,8 @@ impl Resource {
         let figures =
             [(self.total, "total"), (self.used, "in use"), (self.idle, "reserved and idle"), (self.free, "free")];
         let is_known = |&(bounds, label): &(Bounds, &str)| match label {
-            "total" => bounds.is_bounded(),
+            "total" => bounds.is_bounded() || (self.free.is_bounded() && bounds.at_least > self.free.at_most),
+            "free" if !bounds.at_least.is_zero() => true,
             "reserved and idle" => !bounds.at_least.is_zero(),
             _ => bounds.is_bounded() && bounds != Bounds::up_to(self.total.at_most),
         };
@@ -115,6 +116,13 @@ pub fn details(snapshot: &Snapshot, finding: &Finding) -> Vec<String> {
         snapshot.dead_nodes.iter().filter(|node| had(node)).max_by_key(|node| node.died_at).map(died)
     };
     match &finding.cause {
+        Cause::MisspelledResource { names } if names.iter().all(|(asked, meant)| asked.eq_ignore_ascii_case(meant)) => {
+            let is_group = finding.waiting.first().is_some_and(|&index| snapshot.demands[index].kind == Kind::Group);
+            // A group's fix shows the right spelling itself.
+            details.extend((!is_group).then(|| {
+                format!("the spelling is {}", phrases::and(names.iter().map(|(_, meant)| phrases::quoted(meant))))
+            }));
+        }
         Cause::UnknownResource { names } => {
             let present = snapshot
                 .resource_names()
@@ -123,6 +131,7 @@ pub fn details(snapshot: &Snapshot, finding: &Finding) -> Vec<String> {
             details.extend(
                 Some(phrases::and(present))
                     .filter(|names| !names.is_empty())
+                    .filter(|_| snapshot.inventories().any(|listed| listed.unlisted != Unlisted::Unknown))
                     .map(|names| format!("the cluster has {names}")),
             );
             details.extend(last_dead(&|node| names.iter().any(|name| node.resources.has(name))));
@@ -133,6 +142,9 @@ pub fn details(snapshot: &Snapshot, finding: &Finding) -> Vec<String> {
             if pins.iter().any(|pin| resource::is_node_pin(pin)) && !addresses.is_empty() {
                 details.push(format!("the nodes' addresses are {}", phrases::and(addresses)));
             }
+        }
+        Cause::LabelMismatch { .. } if !finding.scarce.is_empty() => {
+            details.push("the text shows no labels, but the selector is all that is left: the rest is free".to_owned());
         }
         Cause::LabelMismatch { constraints } => details.extend(constraints.iter().map(|constraint| {
             let values: BTreeSet<_> =
@@ -150,6 +162,27 @@ pub fn details(snapshot: &Snapshot, finding: &Finding) -> Vec<String> {
             details.extend(finding.proof.as_ref().map(|proof| format!("as it is now, {}", misfit(proof))));
         }
         _ => {}
+    }
+    let asked = finding.waiting.iter().map(|&index| &snapshot.demands[index]);
+    if let Some(share) = asked.clone().find_map(|demand| {
+        demand.request.total().iter().find(|(name, _)| resource::is_implicit(name)).map(|(_, share)| share)
+    }) {
+        details.push(format!(
+            "its implicit resource is no node pin: it is Serve's max_replicas_per_node={}",
+            Amount::ONE.fits(share)
+        ));
+    }
+    if let Some(rejection) = asked
+        .filter_map(|demand| demand.rejection.as_ref())
+        .next()
+        .filter(|_| matches!(finding.cause, Cause::NeedMoreInput(_) | Cause::Fragmented))
+    {
+        let verdict =
+            if rejection.even_when_empty { "no node type is able to hold" } else { "no node has room now for" };
+        details.push(format!(
+            "Ray says that {verdict} {}",
+            if finding.waiting.len() > 1 { "these".to_owned() } else { phrases::shape(&rejection.shape) }
+        ));
     }
     let is_blocked = matches!(
         finding.cause,
@@ -186,6 +219,7 @@ pub fn misfit(proof: &Proof) -> String {
             format!("there is room for {room} x {}, and it needs {need}", phrases::shape(shape))
         }
         Proof::NoDomain(key) => format!("the nodes of no single {key} hold all its bundles"),
+        Proof::Rejected(shape) => format!("Ray has found no node that holds {}", phrases::shape(shape)),
         Proof::Exhausted => "its bundles do not fit together in any arrangement".to_owned(),
     }
 }

@@ -87,6 +87,10 @@ fn rewrite(demand: &Demand, change: Change, request: &Request, outlook: Outlook)
         Change::ReorderBundles => {
             "create the group with its bundles in this order, and adjust any bundle indexes".to_owned()
         }
+        Change::GrowGroup if demand.waiters.is_empty() => {
+            "give the group one bundle like the last for each worker; in Tune, pass them to PlacementGroupFactory"
+                .to_owned()
+        }
         Change::GrowGroup => {
             "give the group bundles for all its work; in Tune, pass them to PlacementGroupFactory".to_owned()
         }

@@ -18,6 +18,9 @@ impl Gap {
             NodeSizes => "What each node has. `ray status -v` shows it.".to_owned(),
             Demands => "What waits. `ray status` lists it under \"Demands\".".to_owned(),
             Holders => "Who holds what, and label selectors. `rayfit why` on the cluster shows them.".to_owned(),
+            NotListed { table } => {
+                format!("All the {}. `ray list {} --detail` shows them.", name(*table), name(*table).replace(' ', "-"))
+            }
             MergedGroups => "Some groups' shapes: this `ray status` prints one shape for all pending groups of a strategy.".to_owned(),
             NodeTypes => "The autoscaler's node types and limits, which only its own config has.".to_owned(),
             AutoscalerReport { age_ms } => format!("What the autoscaler is doing: it last reported {} ago.", phrases::age(*age_ms)),

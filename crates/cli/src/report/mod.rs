@@ -80,6 +80,11 @@ impl Finding {
         if let (Cause::LaunchFailure { failure }, Some(autoscaler)) = (&finding.cause, &snapshot.autoscaler) {
             locations.extend(&autoscaler.failures[*failure].locations);
         }
+        if matches!(&finding.cause, Cause::NeedMoreInput(_) | Cause::MissingNode { .. } | Cause::OutgrowsBundle { .. })
+            && finding.waiting.is_empty()
+        {
+            locations.extend(snapshot.symptoms.iter().map(|symptom| &symptom.location));
+        }
         Self {
             code: finding.cause.code(),
             severity: finding.severity,
@@ -104,13 +109,16 @@ fn headline(snapshot: &Snapshot) -> String {
     let counts = [Kind::Group, Kind::Actor, Kind::Task, Kind::TaskOrActor].map(|kind| (kind, count(kind)));
     let waiting: Vec<_> = counts.into_iter().filter(|(_, count)| *count > 0).collect();
     let subject = match &waiting[..] {
-        [] if snapshot.gaps.contains(&model::Gap::Demands) => "No waiting work is shown".to_owned(),
+        [] if snapshot.gaps.contains(&model::Gap::Demands) => return "The text does not list what waits.".to_owned(),
         [] => "Nothing is waiting".to_owned(),
         [(kind, 1)] => format!("{} is waiting", phrases::work(*kind, 1)),
         _ => format!("{} are waiting", phrases::and(waiting.iter().map(|&(kind, count)| phrases::work(kind, count)))),
     };
-    let main =
-        snapshot.resource_names().into_iter().filter(|name| *name == resource::CPU || resource::is_per_device(name));
+    let main = snapshot
+        .resource_names()
+        .into_iter()
+        .filter(|name| *name == resource::CPU || resource::is_per_device(name))
+        .filter(|name| snapshot.stock(name).total.is_bounded());
     let sizes: Vec<_> =
         main.map(|name| format!("{} {name}", phrases::bounds(name, snapshot.stock(name).total))).collect();
     let nodes = if snapshot.has_unlisted_nodes {

@@ -36,7 +36,8 @@ pub struct Waiting {
 impl Waiting {
     pub fn new(snapshot: &Snapshot, demand: &Demand) -> Self {
         let waiters = || demand.waiters.iter();
-        let strategy = (demand.kind == Kind::Group && demand.unseen.is_none()).then_some(demand.request.strategy);
+        let strategy = (demand.kind == Kind::Group && demand.unseen.is_none() && !demand.request.is_sum)
+            .then_some(demand.request.strategy);
         let mut waiting = Self {
             summary: what(demand, strategy),
             who: None,
@@ -81,6 +82,9 @@ impl Waiting {
 
 fn what(demand: &Demand, strategy: Option<Strategy>) -> String {
     let request = &demand.request;
+    if request.is_sum {
+        return format!("{} in all", phrases::shape(&request.total()));
+    }
     if demand.kind == Kind::Group {
         let within = request.same_label.as_ref().map(|key| format!("within one {key}"));
         let groups = (demand.count > 1).then(|| format!("({} such groups)", demand.count));
@@ -90,6 +94,7 @@ fn what(demand: &Demand, strategy: Option<Strategy>) -> String {
     let place = match &demand.inside {
         None => String::new(),
         Some(Inside { group: None, .. }) => " in a placement group".to_owned(),
+        Some(Inside { group: Some(id), .. }) if !phrases::is_rays_id(id) => " in a placement group".to_owned(),
         Some(Inside { group: Some(id), bundle: None }) => {
             format!(" in group {}", phrases::short_id(id))
         }
@@ -153,6 +158,9 @@ pub fn holders(snapshot: &Snapshot, holders: &[diagnose::Holder]) -> Vec<Holder>
 /// `group 1f747ce41a51 "trainer"`
 pub fn group_name(group: &Group) -> String {
     let name = if group.name.is_empty() { String::new() } else { format!(" {}", phrases::quoted(&group.name)) };
+    if !phrases::is_rays_id(&group.id) {
+        return "the group".to_owned();
+    }
     format!("group {}{name}", phrases::short_id(&group.id))
 }
 

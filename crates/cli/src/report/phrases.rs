@@ -128,14 +128,19 @@ pub fn short_id(id: &str) -> &str {
     id.get(..12).unwrap_or(id)
 }
 
+/// As opposed to a name made up for something that a text does not identify.
+pub fn is_rays_id(id: &str) -> bool {
+    id.bytes().all(|byte| byte.is_ascii_hexdigit())
+}
+
 pub fn node_id(id: &str) -> &str {
-    id.get(..8).filter(|_| id.bytes().all(|byte| byte.is_ascii_hexdigit())).unwrap_or(id)
+    id.get(..8).filter(|_| is_rays_id(id)).unwrap_or(id)
 }
 
 /// `node 3ae827aa (10.0.0.2, gpu-group)`
 pub fn node(node: &Node) -> String {
-    let mut names =
-        [node.id.as_deref().map(node_id), node.address.as_deref(), node.node_type.as_deref()].into_iter().flatten();
+    let address = node.address.as_deref().filter(|_| node.address != node.id);
+    let mut names = [node.id.as_deref().map(node_id), address, node.node_type.as_deref()].into_iter().flatten();
     match (names.next(), names.collect::<Vec<_>>().join(", ")) {
         (None, _) => "a node".to_owned(),
         (Some(first), rest) if rest.is_empty() => format!("node {first}"),

@@ -86,7 +86,7 @@ pub fn options_call(options: &Map<String, Value>) -> String {
 
 /// A shell command. An id that is not plain hex, as in an edited snapshot, gets none.
 pub fn remove_groups(ids: &[String]) -> Option<String> {
-    ids.iter().all(|id| id.bytes().all(|byte| byte.is_ascii_hexdigit())).then(|| {
+    ids.iter().all(|id| super::phrases::is_rays_id(id)).then(|| {
         format!(
             "python -c 'import ray; from ray.util.placement_group import PlacementGroup as G; ray.init(\"auto\"); \
              [ray.util.remove_placement_group(G(ray.PlacementGroupID(bytes.fromhex(i)))) for i in {}]'",

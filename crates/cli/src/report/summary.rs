@@ -1,7 +1,7 @@
 //! A finding's first line.
 
 use rayfit_core::diagnose::{Cause, Finding, Holder, Severity, Unsettled};
-use rayfit_core::model::{Kind, Phase, Selector, Snapshot, Strategy, Unseen, resource};
+use rayfit_core::model::{Kind, Phase, Selector, Sign, Snapshot, Strategy, Unseen, resource};
 use rayfit_core::place::Proof;
 
 use super::evidence::misfit;
@@ -25,6 +25,9 @@ pub fn of(snapshot: &Snapshot, finding: &Finding) -> String {
                 phrases::selector(&Selector::from_iter(constraints.iter().cloned()))
             )
         }
+        Cause::MissingNode { pins } if pins.is_empty() => {
+            "its node affinity names a node that is gone, or that can never hold it".to_owned()
+        }
         Cause::MissingNode { pins } => {
             let pins = pins.iter().map(|pin| pin.strip_prefix(resource::NODE_PREFIX).unwrap_or(phrases::node_id(pin)));
             format!("it is pinned to node {}, which is not in the cluster", or(pins))
@@ -44,11 +47,18 @@ pub fn of(snapshot: &Snapshot, finding: &Finding) -> String {
             let devices = and(finding.scarce.iter().filter(|name| resource::is_per_device(name)));
             format!("enough {devices} is free in total, but {}not on one device", if *likely { "likely " } else { "" })
         }
+        Cause::OutgrowsBundle { .. } if finding.waiting.is_empty() => {
+            "a trial starts work for which its placement group has no bundle".to_owned()
+        }
         Cause::OutgrowsBundle { too_small: true, .. } => {
             format!("it needs more {} than its placement group's bundles have", scarce())
         }
         Cause::OutgrowsBundle { group, .. } => {
-            let by = if group.is_some() { "held by the group's own actors" } else { "all in use" };
+            let by = if group.is_some() && !finding.holders.is_empty() {
+                "held by the group's own actors"
+            } else {
+                "all in use"
+            };
             format!("it runs inside a placement group whose {} is {by}, and cannot use what is free outside", scarce())
         }
         Cause::Deadlock => {
@@ -83,7 +93,7 @@ pub fn of(snapshot: &Snapshot, finding: &Finding) -> String {
         }
         Cause::SlowStart { .. } => "it is placed, and its worker or runtime environment is still starting".to_owned(),
         Cause::Fits => "there is room for it now".to_owned(),
-        Cause::NeedMoreInput(unsettled) => need_more_input(*unsettled).to_owned(),
+        Cause::NeedMoreInput(unsettled) => need_more_input(snapshot, finding, *unsettled),
         Cause::Undecided => {
             "the search for a placement ran out of steps, with none found and none ruled out".to_owned()
         }
@@ -115,10 +125,12 @@ fn exceeds_node(snapshot: &Snapshot, finding: &Finding) -> String {
     let is_restricted = request.needs_labels() || request.total().names().any(resource::is_marker);
     let node = if is_restricted { "no node that it can use" } else { "no node" };
     match &finding.proof {
-        Some(Proof::TooLarge { need, .. }) if request.strategy == Strategy::StrictPack && request.bundles.len() > 1 => {
+        Some(Proof::TooLarge { need, .. } | Proof::Rejected(need))
+            if request.strategy == Strategy::StrictPack && request.bundles.len() > 1 =>
+        {
             format!("STRICT_PACK needs {} on one node, and {node} has that much", phrases::shape(need))
         }
-        Some(Proof::TooLarge { need, .. }) => {
+        Some(Proof::TooLarge { need, .. } | Proof::Rejected(need)) => {
             format!("{node} is large enough for {}", phrases::shape(need))
         }
         _ => format!("{node} can hold all its bundles, as STRICT_PACK requires"),
@@ -167,6 +179,11 @@ fn held_by(snapshot: &Snapshot, finding: &Finding) -> String {
     };
     let kinds = [(Kind::Actor, "actors"), (Kind::Group, "placement groups in use"), (Kind::Task, "running tasks")];
     match and(kinds.into_iter().filter(|(kind, _)| has(*kind)).map(|(_, name)| name)) {
+        none if none.is_empty()
+            && finding.scarce.iter().any(|name| !snapshot.stock(name).reserved.at_least.is_zero()) =>
+        {
+            "in use, by work in placement groups or outside".to_owned()
+        }
         none if none.is_empty() => "in use by tasks or actors".to_owned(),
         holders => format!("held by {holders}"),
     }
@@ -195,9 +212,17 @@ fn launch_failure(snapshot: &Snapshot, index: usize) -> String {
     format!("a node of type {} failed to launch{when}{reason}", failure.node_type)
 }
 
-fn need_more_input(unsettled: Unsettled) -> &'static str {
-    match unsettled {
-        Unsettled::Demands => "the text does not show what waits, which `ray status` lists under \"Demands\"",
+fn need_more_input(snapshot: &Snapshot, finding: &Finding, unsettled: Unsettled) -> String {
+    let known = match unsettled {
+        Unsettled::Demands(Some(sign)) if sign != Sign::CutOff => return symptom(snapshot, sign),
+        Unsettled::Totals => {
+            return format!(
+                "too little {} is free, and the text does not show how much there is",
+                and(&finding.scarce)
+            );
+        }
+        Unsettled::Demands(_) => "the text does not show what waits, which `ray status` lists under \"Demands\"",
+        Unsettled::NodeRoom if snapshot.resource_names().is_empty() => "the text does not show what the cluster has",
         Unsettled::NodeRoom => "it depends on what is free on each node, which is not shown",
         Unsettled::GroupRoom => "it runs inside a placement group whose bundles are not shown",
         Unsettled::NodeTypes => "no running node suits it, and the autoscaler has neither added one nor refused",
@@ -205,5 +230,23 @@ fn need_more_input(unsettled: Unsettled) -> &'static str {
         Unsettled::Request(Unseen::Affinity) => {
             "some nodes have room and others are full; it may be tied to one by a node affinity, which Ray does not show"
         }
-    }
+    };
+    known.to_owned()
+}
+
+fn symptom(snapshot: &Snapshot, sign: Sign) -> String {
+    let subjects =
+        snapshot.symptoms.iter().filter(|symptom| symptom.sign == sign).filter_map(|symptom| symptom.subject.as_ref());
+    let named = Some(and(subjects.map(quoted))).filter(|names| !names.is_empty()).map(|names| format!(" ({names})"));
+    let what = match sign {
+        Sign::JobNotStarted => "a job's supervisor did not start, often because its entrypoint resources are not free",
+        Sign::DataStarved => "Ray Data has too few resources to run an operator's tasks",
+        Sign::ReplicaNotScheduled => "a Serve replica is not being scheduled",
+        Sign::TrainingNotStarted => "training has not started",
+        Sign::TooFewGpus => "the work needs more GPUs than it can get",
+        Sign::Infeasible | Sign::AffinityFailed => "Ray has found requests that no node can hold",
+        Sign::Pending | Sign::CutOff | Sign::NoTrialResources => "work is pending",
+        Sign::TrialsQueued => "some trials wait while others run, as is usual",
+    };
+    format!("{what}{}; the text does not show what it asks for", named.unwrap_or_default())
 }

@@ -2,6 +2,8 @@
 #![allow(clippy::unwrap_used)]
 
 mod bad_input;
+mod damage;
+mod pastes;
 mod run;
 mod snapshot_files;
 mod stories;

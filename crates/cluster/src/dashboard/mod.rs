@@ -4,17 +4,17 @@
 //! under autoscaler v1, and is empty under v2.
 
 mod client;
-mod rows;
 
 use rayfit_core::model::{Gap, GroupState, Job, Kind, RayVersion, Snapshot, Source, Table};
+use rayfit_formats::state::rows;
 use reqwest::Url;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
-use crate::tables::{Progress, Tables};
 use crate::token::Token;
-use crate::{Deadlines, Error, redact};
+use crate::{Deadlines, Error, token};
 use client::Client;
+use rayfit_formats::state::tables::{Progress, Tables};
 
 /// The most that the state API returns.
 const MOST_ROWS: &str = "10000";
@@ -105,7 +105,7 @@ impl Dashboard {
         tables.actors = actors.0.into_iter().map(Into::into).collect();
         tasks.0.into_iter().filter_map(rows::Task::into_row).for_each(|task| tables.tasks.add(task));
         let job = |job: rows::Job| {
-            let entrypoint = redact::entrypoint(&job.entrypoint, self.client.token.as_ref());
+            let entrypoint = token::without_secrets(&job.entrypoint, self.client.token.as_ref());
             Some(Job { id: job.job_id?, entrypoint, has_ended: !matches!(job.status.as_str(), "RUNNING" | "PENDING") })
         };
         tables.snapshot.jobs = jobs.0.into_iter().filter_map(job).collect();

@@ -7,7 +7,7 @@ use rayfit_core::model::{Amount, Autoscaler, Gap, LaunchFailure, Millis, NodeTyp
 use serde::Deserialize;
 
 use super::{rows, wire};
-use crate::tables::{Tables, time};
+use rayfit_formats::state::tables::{Tables, time};
 
 /// Autoscaler v1 reports every 5 s.
 const STALE_AFTER: Millis = 120_000;
@@ -142,7 +142,12 @@ fn read_v1(
 }
 
 fn failure(node_type: String, reason: &str, at: Millis) -> LaunchFailure {
-    LaunchFailure { node_type, reason: crate::redact::command_line(reason), at: time(at), locations: Vec::new() }
+    LaunchFailure {
+        node_type,
+        reason: rayfit_formats::redact::command_line(reason),
+        at: time(at),
+        locations: Vec::new(),
+    }
 }
 
 /// Without an autoscaler each node is reported as a type of its own.

@@ -3,7 +3,7 @@
 use rayfit_core::model::{GroupState, Millis, RayVersion};
 
 use super::wire;
-use crate::tables::Progress;
+use rayfit_formats::state::tables::Progress;
 
 const PREPARED_GROUPS: RayVersion = RayVersion(2, 36);
 const ACTOR_TASK_STATES: RayVersion = RayVersion(2, 39);
@@ -46,9 +46,9 @@ impl Dialect {
             (Progress::Starting, at(5, update.submitted_to_worker_ts)),
             (Progress::Queued, at(2, update.pending_node_assignment_ts)),
         ];
-        let reached = states
-            .into_iter()
-            .find_map(|(progress, nanos)| Some((progress, crate::tables::time(nanos?.max(0) as u64 / 1_000_000))));
+        let reached = states.into_iter().find_map(|(progress, nanos)| {
+            Some((progress, rayfit_formats::state::tables::time(nanos?.max(0) as u64 / 1_000_000)))
+        });
         reached.unwrap_or((Progress::AwaitingArguments, None))
     }
 

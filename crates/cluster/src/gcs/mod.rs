@@ -13,10 +13,10 @@ use prost::Message;
 use prost::bytes::Bytes;
 use rayfit_core::model::{Gap, Group, GroupState, Job, RayVersion, Source, Table};
 
-use crate::tables::{ActorRow, Progress, Tables, TaskRow, Tasks};
-use crate::{Deadlines, Error, redact};
+use crate::{Deadlines, Error, token};
 use client::Client;
 use dialect::Dialect;
+use rayfit_formats::state::tables::{ActorRow, Progress, Tables, TaskRow, Tasks};
 
 const KV_GET: &str = "/ray.rpc.InternalKVGcsService/InternalKVGet";
 /// Unlike `GetClusterResourceState` this takes no version number, a wrong value of which kills the GCS.
@@ -169,7 +169,7 @@ impl Gcs {
         let reply: wire::GetAllJobInfoReply = self.client.call(JOBS, request).await?;
         self.client.check(JOBS, reply.status)?;
         let job = |row: wire::JobTableData| {
-            let entrypoint = redact::entrypoint(&row.entrypoint, self.client.token.as_ref());
+            let entrypoint = token::without_secrets(&row.entrypoint, self.client.token.as_ref());
             Job { id: const_hex::encode(row.job_id), entrypoint, has_ended: row.is_dead }
         };
         Ok(reply.job_info_list.into_iter().map(job).collect())

@@ -8,7 +8,7 @@ use rayfit_formats::group_names::{self, GroupName};
 
 use super::dialect::{self, Dialect};
 use super::wire;
-use crate::tables::{self, ActorRow, NodeRow, Progress, Shape, Tables, TaskKind, TaskRow, time};
+use rayfit_formats::state::tables::{self, ActorRow, NodeRow, Progress, Shape, Tables, TaskKind, TaskRow, time};
 
 fn id(bytes: &Bytes) -> Option<Id> {
     bytes.iter().any(|&byte| byte != 0xff).then(|| const_hex::encode(bytes))

@@ -7,7 +7,7 @@ use super::holds::{Hold, Holder};
 use super::ladder::Ladder;
 use super::patience::{self, LONG};
 use super::rooms::Rung;
-use super::{Cause, Finding, Severity, ready};
+use super::{Cause, Finding, Severity, Unsettled, ready};
 use crate::model::{Amount, Demand, Request, Resources, Table, resource};
 use crate::place::{Host, Prediction, Proof, Room, Site};
 
@@ -33,6 +33,12 @@ pub fn explain(ladder: &Ladder, demand: &Demand, proof: Proof) -> Vec<Finding> {
         holders: holders(ladder, request, &scarce, share),
         ..Finding::new(cause, severity)
     };
+    let may_not_exist = |name: &String| ladder.snapshot.stock(name).total.at_least < request.total().get(name);
+    if !demand.is_feasible && scarce.iter().any(may_not_exist) {
+        let cause = scaling.unwrap_or(Cause::NeedMoreInput(Unsettled::Totals));
+        let severity = if matches!(cause, Cause::LaunchFailure { .. }) { Severity::Error } else { severity };
+        return vec![Finding { proof: None, ..finding(cause, severity, &|_| Resources::default()) }];
+    }
     let all_of = |hold: &Hold, counts: bool| hold.resources.only(|_| counts);
 
     let mut findings = Vec::new();

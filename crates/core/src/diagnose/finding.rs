@@ -1,7 +1,7 @@
 use serde::{Serialize, Serializer};
 
 use super::Holder;
-use crate::model::{Constraint, Phase, Request, Resources, Starting, Unseen};
+use crate::model::{Constraint, Phase, Request, Resources, Sign, Starting, Unseen};
 use crate::place::Proof;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
@@ -64,7 +64,7 @@ pub enum Cause {
     LabelMismatch {
         constraints: Vec<Constraint>,
     },
-    /// Node ids, or `node:` resources.
+    /// Node ids, or `node:` resources. Empty where Ray does not say which node.
     MissingNode {
         pins: Vec<String>,
     },
@@ -122,7 +122,10 @@ pub enum Cause {
 /// What the input would have to show.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Unsettled {
-    Demands,
+    /// What waits. The sign says why something is thought to.
+    Demands(Option<Sign>),
+    /// Whether the cluster has enough at all, or only none free.
+    Totals,
     NodeRoom,
     GroupRoom,
     NodeTypes,

@@ -74,6 +74,12 @@ impl Growth {
         self.types.values().filter_map(|kind| Some(Host { copies: u64::MAX, ..kind.host.clone()? }))
     }
 
+    /// The nodes being started, for a demand of which too little is known to say whether they will suit it.
+    pub fn on_their_way(&self, demand: &Demand) -> Vec<Starting> {
+        let coming = self.types.iter().filter(|(_, kind)| kind.is_coming() && !demand.refused);
+        coming.map(|(name, kind)| Starting { node_type: name.clone(), count: kind.starting }).collect()
+    }
+
     /// Whether more nodes would let a demand fit a room in which it does not, and whether they are coming.
     pub fn prospect(&self, ladder: &Ladder, demand: &Demand, base: &Room) -> Prospect {
         if !self.is_active {
@@ -89,14 +95,13 @@ impl Growth {
         let useful = || self.types.iter().filter(|(_, kind)| kind.could_serve(ladder, demand));
         let names = || useful().filter(|(_, kind)| kind.host.is_some()).map(|(name, _)| name.clone()).collect();
 
-        let is_coming = |kind: &Type| kind.starting > 0 && kind.failure.is_none();
-        if !demand.refused && fits_with(hosts(&is_coming)) {
-            let coming = useful().filter(|(_, kind)| is_coming(kind));
+        if !demand.refused && fits_with(hosts(&Type::is_coming)) {
+            let coming = useful().filter(|(_, kind)| kind.is_coming());
             let nodes = coming.map(|(name, kind)| Starting { node_type: name.clone(), count: kind.starting }).collect();
             return Prospect::Found(Cause::NodeStarting { nodes });
         }
         if let Some(failure) = useful().find_map(|(_, kind)| kind.failure)
-            && fits_with(hosts(&|kind| kind.failure.is_some() || is_coming(kind)))
+            && fits_with(hosts(&|kind| kind.failure.is_some() || kind.is_coming()))
         {
             return Prospect::Found(Cause::LaunchFailure { failure });
         }
@@ -120,6 +125,10 @@ impl Growth {
 }
 
 impl Type {
+    fn is_coming(&self) -> bool {
+        self.starting > 0 && self.failure.is_none()
+    }
+
     fn within_limit(&self) -> Host {
         let unseen = || Host::added(&Resources::default(), Unlisted::Unknown, 1);
         Host { copies: self.headroom.unwrap_or(u64::MAX), ..self.host.clone().unwrap_or_else(unseen) }

@@ -8,7 +8,8 @@ use super::patience::{REPORT_LAG, SETTLING};
 use super::rooms::Rung;
 use super::{Cause, Finding, Severity, Unsettled, blocked, never};
 use crate::model::{
-    Amount, Bounds, Demand, Group, GroupState, Inventory, Kind, Reservation, Resources, Stock, Table, Work, resource,
+    Amount, Bounds, Demand, Group, GroupState, Inventory, Kind, Reservation, Resources, Source, Stock, Table, Work,
+    resource,
 };
 use crate::place::{Fit, Host, Pool, Proof, Room, Site};
 
@@ -19,10 +20,15 @@ pub fn actors_stay(_: usize, work: &Work, name: &str) -> Amount {
     work.resources.get(name).when(work.kind != Kind::Task)
 }
 
+fn nothing_stays(_: usize, _: &Work, _: &str) -> Amount {
+    Amount::ZERO
+}
+
 /// The findings, and the demand of the pending group that this one waits behind, if it does.
 pub fn explain(ladder: &Ladder, demand: &Demand) -> (Vec<Finding>, Option<usize>) {
     let inside = demand.inside.clone().unwrap_or_default();
-    let Some(id) = &inside.group else {
+    let is_listed = |id: &&String| ladder.snapshot.source != Source::Text || ladder.groups.contains_key(id.as_str());
+    let Some(id) = inside.group.as_ref().filter(is_listed) else {
         return match pending_group(ladder, |group| group.request.runs().any(|(b, _)| holds(&b.resources, demand))) {
             Some(group) => (Vec::new(), Some(group)),
             None => (in_unknown_group(ladder, demand), None),
@@ -71,17 +77,20 @@ fn in_placed_group(ladder: &Ladder, demand: &Demand, index: usize, bundle: Optio
     let group = &ladder.snapshot.groups[index];
     let solve = |kept: Option<Kept>| ladder.solve(request, &room(ladder, group, bundle, kept));
     let tenants = || ladder.snapshot.work.iter().enumerate().filter(|(_, work)| work.group() == Some(&group.id));
-    let clears = || !solve(Some(&actors_stay)).is_no();
+    let clears = || {
+        (ladder.snapshot.shows_all(Table::Actors) || tenants().next().is_some()) && !solve(Some(&actors_stay)).is_no()
+    };
     let finding = |cause, severity, proof: Option<Proof>| {
-        let scarce =
-            blocked::scarce(request, &room(ladder, group, bundle, None), proof.as_ref().unwrap_or(&Proof::Exhausted));
+        let is_too_small = matches!(cause, Cause::OutgrowsBundle { too_small: true, .. });
+        let room = room(ladder, group, bundle, is_too_small.then_some(&nothing_stays));
+        let scarce = blocked::scarce(request, &room, proof.as_ref().unwrap_or(&Proof::Exhausted));
         let holding = tenants().filter(|(_, work)| scarce.iter().any(|name| work.resources.has(name)));
         let holders = holding.map(|(index, _)| Holder::Work(index)).collect();
         Finding { proof, scarce, holders, ..Finding::new(cause, severity) }
     };
     let outgrows = |too_small| Cause::OutgrowsBundle { group: Some(index), too_small };
 
-    if let Fit::No(proof) = solve(Some(&|_, _, _| Amount::ZERO)) {
+    if let Fit::No(proof) = solve(Some(&nothing_stays)) {
         return match proof {
             Proof::NoNodeMatches(bundle) => {
                 let constraints = never::unmet(&bundle, &room(ladder, group, None, None));
@@ -146,6 +155,7 @@ pub fn room(ladder: &Ladder, group: &Group, bundle: Option<usize>, kept: Option<
             site,
             copies: 1,
             labels: ladder.rooms.labels_at(site),
+            other_than: Vec::new(),
             pools: reserved.names().map(pool).collect(),
             unlisted: Default::default(),
         })

@@ -5,7 +5,7 @@ use super::deadlock::Stuck;
 use super::growth::{Growth, Prospect};
 use super::holds::{Hold, Holder};
 use super::rooms::{Rooms, Rung, Unexplained};
-use super::{Cause, Finding, Fix, Severity, Unsettled, blocked, names, never, patience, ready};
+use super::{Cause, Finding, Fix, Severity, Unsettled, blocked, elimination, names, never, patience, ready};
 use crate::model::{Demand, GroupState, Kind, Millis, Request, Snapshot, Source, Unseen};
 use crate::place::{self, Fit, Prediction, Room};
 
@@ -76,6 +76,9 @@ impl<'a> Ladder<'a> {
     fn climb(&self, demand: &Demand, emptied: &Room) -> Vec<Finding> {
         if let Fit::No(proof) = self.solve(&demand.request, emptied) {
             return self.explain_by_scaling(demand, emptied, proof);
+        }
+        if let Some(findings) = elimination::explain(self, demand, emptied) {
+            return findings;
         }
         match self.solve(&demand.request, self.rooms.at(Rung::Free)) {
             Fit::No(proof) => blocked::explain(self, demand, proof),

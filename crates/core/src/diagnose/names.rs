@@ -45,6 +45,10 @@ pub fn missing(ladder: &Ladder, request: &Request, room: &Room) -> Missing {
     missing
 }
 
+pub fn is_slip_of_built_in(name: &str) -> bool {
+    near_miss(name, &BTreeSet::new()).is_some()
+}
+
 pub fn any_misspelled(ladder: &Ladder, request: &Request, room: &Room) -> bool {
     !missing(ladder, request, room).misspelled.is_empty()
 }

@@ -18,7 +18,10 @@ pub fn explain(ladder: &Ladder, demand: &Demand, fit: Fit) -> Finding {
     match fit {
         Fit::Undecided(Doubt::Budget) => Finding::new(Cause::Undecided, Severity::Warning),
         Fit::Undecided(Doubt::Input) if !is_yes(ladder, request, &free.with_devices_pooled()) => {
-            Finding::new(Cause::NeedMoreInput(Unsettled::NodeRoom), severity())
+            match ladder.growth.on_their_way(demand) {
+                nodes if nodes.is_empty() => Finding::new(Cause::NeedMoreInput(Unsettled::NodeRoom), severity()),
+                nodes => Finding::new(Cause::NodeStarting { nodes }, Severity::Note),
+            }
         }
         // Only the split over devices is open, and Ray's not placing the demand is the best sign of it.
         Fit::Undecided(Doubt::Input) if ladder.has_waited(demand, REPORT_LAG) => {

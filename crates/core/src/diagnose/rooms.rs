@@ -43,7 +43,7 @@ pub struct Rooms<'a> {
     /// Indexes into `holds`, by node.
     holds_on: Vec<Vec<usize>>,
     labels: Vec<Option<Rc<Labels>>>,
-    /// The per-device resources of which some work is known to use a fraction.
+    /// The resources of which some work is known to use a fraction.
     fractions: BTreeSet<&'a str>,
     rungs: [OnceCell<Room>; 6],
 }
@@ -116,7 +116,9 @@ impl<'a> Rooms<'a> {
                 staying += kept(hold, name);
                 unused += hold.unused.get(name);
             }
-            let idle = if snapshot.shows_all(Table::Groups) { Bounds::ZERO } else { stock.idle - unused.into() };
+            // Only a reservation that is certainly there can be blamed.
+            let is_unlisted = !snapshot.shows_all(Table::Groups) && !stock.idle.at_least.is_zero();
+            let idle = if is_unlisted { stock.idle - unused.into() } else { Bounds::ZERO };
             let ceiling = stock.total - staying.into() - if unexplained.idle_stays { idle } else { Bounds::ZERO };
             let freed = stock.free + (held - staying).into() + if unexplained.idle_stays { Bounds::ZERO } else { idle };
             let most = Bounds::exactly(ceiling.at_most);
@@ -132,12 +134,29 @@ impl<'a> Rooms<'a> {
         }
 
         let places = self.places();
+        let unlocated: Vec<&Hold> = self.holds.iter().filter(|hold| hold.node.is_none()).collect();
         let mut figures: Vec<Figures> = (places.iter())
             .map(|&(site, inventory)| {
                 let figure = |name: &'a String| {
                     let stock = inventory.stock(name);
                     let here = self.holds_at(site).iter().map(|&index| &self.holds[index]);
-                    (name.as_str(), (stock.total, free(stock, name, &mut here.into_iter())))
+                    let room = free(stock, name, &mut here.into_iter());
+                    // A holder whose node is not known may be on this one.
+                    let (staying, leaving) =
+                        unlocated.iter().fold((Amount::ZERO, Amount::ZERO), |(staying, leaving), hold| {
+                            (staying + kept(hold, name), leaving + (hold.resources.get(name) - kept(hold, name)))
+                        });
+                    let at_least = (room.at_least - staying).max(stock.free.at_least);
+                    (
+                        name.as_str(),
+                        (
+                            stock.total,
+                            Bounds {
+                                at_least,
+                                at_most: (room.at_most + leaving).min(stock.total.at_most).max(at_least),
+                            },
+                        ),
+                    )
                 };
                 inventory.stocks.keys().chain(sum_names()).map(figure).collect()
             })
@@ -161,13 +180,24 @@ impl<'a> Rooms<'a> {
                 site,
                 copies: if site == Site::Unlisted { u64::MAX } else { 1 },
                 labels: self.labels_at(site),
+                other_than: snapshot
+                    .nodes
+                    .iter()
+                    .take_while(|_| site == Site::Unlisted)
+                    .filter_map(|node| node.id.clone())
+                    .collect(),
                 pools: figures.into_iter().map(pool).collect(),
                 unlisted: inventory.unlisted.min(snapshot.sums.as_ref().map_or(Unlisted::Unknown, |s| s.unlisted)),
             }
         };
-        let vague = places.iter().any(|(_, inventory)| inventory.unlisted == Unlisted::Unknown);
-        let only_sums = snapshot.has_unlisted_nodes || (vague && places.len() > 1);
-        Room { hosts: places.iter().zip(figures).map(host).collect(), sums, only_sums }
+        // Nodes have whole CPUs and devices, so a whole sum is whole parts unless some work takes fractions.
+        let is_whole = |(name, sum): &(&String, &Bounds)| {
+            (*name == resource::CPU || resource::is_per_device(name))
+                && sum.at_least.is_whole()
+                && !self.fractions.contains(name.as_str())
+        };
+        let whole = sums.iter().filter(is_whole).map(|(name, _)| name.clone()).collect();
+        Room { hosts: places.iter().zip(figures).map(host).collect(), sums, whole }
     }
 
     pub fn pool(&self, name: &str, total: Bounds, free: Bounds, pieces: impl Iterator<Item = Piece>) -> Pool {

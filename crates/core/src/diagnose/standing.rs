@@ -4,17 +4,37 @@ use std::collections::{BTreeMap, HashSet};
 
 use super::patience::{self, REPORT_LAG, VERY_LONG};
 use super::{Cause, Finding, Fix, Holder, Severity, Unsettled};
-use crate::model::{Gap, GroupState, Kind, LaunchFailure, Phase, Snapshot};
+use crate::model::{Gap, GroupState, Kind, LaunchFailure, Phase, Sign, Snapshot};
 
 pub fn findings(snapshot: &Snapshot) -> Vec<Finding> {
     let failed = |(failure, _)| Finding::new(Cause::LaunchFailure { failure }, Severity::Error);
     let mut findings: Vec<Finding> = current_failures(snapshot).map(failed).collect();
     findings.extend(slow_starts(snapshot));
     findings.extend(abandoned_requests(snapshot));
-    if snapshot.gaps.contains(&Gap::Demands) && snapshot.demands.is_empty() && findings.is_empty() {
-        findings.push(Finding::new(Cause::NeedMoreInput(Unsettled::Demands), Severity::Warning));
+    if snapshot.symptoms.iter().any(|symptom| symptom.sign == Sign::AffinityFailed) {
+        findings.push(Finding::new(Cause::MissingNode { pins: Vec::new() }, Severity::Error));
     }
     findings
+}
+
+/// What is left to say once every demand has its causes.
+pub fn when_nothing_else(snapshot: &Snapshot, findings: &[Finding]) -> Option<Finding> {
+    if !findings.is_empty() {
+        return None;
+    }
+    let nodes = snapshot.autoscaler.as_ref().map(|autoscaler| autoscaler.starting.clone()).unwrap_or_default();
+    let sign = snapshot.symptoms.iter().map(|symptom| symptom.sign).min();
+    let unsettled = Cause::NeedMoreInput(Unsettled::Demands(sign));
+    match sign {
+        _ if !nodes.is_empty() => Some(Finding::new(Cause::NodeStarting { nodes }, Severity::Note)),
+        Some(Sign::NoTrialResources) => {
+            Some(Finding::new(Cause::OutgrowsBundle { group: None, too_small: false }, Severity::Error))
+        }
+        None if !snapshot.gaps.contains(&Gap::Demands) => None,
+        // Nothing suggests that anything is stuck.
+        None | Some(Sign::TrialsQueued) => Some(Finding::new(unsettled, Severity::Note)),
+        _ => Some(Finding::new(unsettled, Severity::Warning)),
+    }
 }
 
 /// Each type's latest failure, unless it is old or a node of that type has started since.

@@ -23,6 +23,10 @@ impl Amount {
         Self(count as i128 * SCALE)
     }
 
+    pub const fn from_hundredths(count: u32) -> Self {
+        Self(count as i128 * SCALE / 100)
+    }
+
     /// Truncates as Ray does, after forgiving float noise such as `0.9999999999999999`.
     /// Negative figures, which leaks produce, count as zero.
     pub fn from_f64(value: f64) -> Self {

@@ -65,11 +65,14 @@ pub struct Request {
     /// A label whose value all the chosen nodes must share: Ray's `topology_strategy`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub same_label: Option<String>,
+    /// The one bundle is only the total of bundles that the source does not show.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_sum: bool,
 }
 
 impl Request {
     pub fn new(bundles: Vec<Bundle>, strategy: Strategy) -> Self {
-        Self { bundles, strategy, same_label: None }
+        Self { bundles, strategy, ..Self::default() }
     }
 
     pub fn single(bundle: Bundle) -> Self {
@@ -81,7 +84,7 @@ impl Request {
     }
 
     pub fn with_bundles(&self, bundles: Vec<Bundle>) -> Self {
-        Self { bundles, strategy: self.strategy, same_label: self.same_label.clone() }
+        Self { bundles, strategy: self.strategy, same_label: self.same_label.clone(), is_sum: self.is_sum }
     }
 
     pub fn with_resources(&self, change: impl Fn(&Resources) -> Resources) -> Self {
@@ -128,6 +131,13 @@ pub enum Unseen {
     Affinity,
 }
 
+/// Ray's own word that no node has room for a shape: one of a demand's bundles, or its STRICT_PACK sum.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Rejection {
+    pub shape: Resources,
+    pub even_when_empty: bool,
+}
+
 /// Equal requests that wait.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
@@ -140,6 +150,11 @@ pub struct Demand {
     pub waiters: Vec<Waiter>,
     /// The autoscaler has said that it can add no node for this.
     pub refused: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub rejection: Option<Rejection>,
+    /// Ray has said that it would fit if there were room.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub is_feasible: bool,
     pub unseen: Option<Unseen>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub locations: Vec<Location>,

@@ -20,6 +20,10 @@ pub enum Gap {
     Demands,
     /// Text shows neither who holds resources nor label selectors.
     Holders,
+    /// The text has some `ray list --detail` output, and not all of this table.
+    NotListed {
+        table: Table,
+    },
     /// Autoscaler v2's `ray status` prints one shape for all pending groups of a strategy.
     MergedGroups,
     /// An autoscaler runs, and its node types and limits are not published.
@@ -59,7 +63,7 @@ pub enum Gap {
 impl Gap {
     pub fn hides_rows_of(&self, which: Table) -> bool {
         match self {
-            Self::RowCap { table, .. } | Self::Unreadable { table, .. } => *table == which,
+            Self::RowCap { table, .. } | Self::NotListed { table } | Self::Unreadable { table, .. } => *table == which,
             Self::DroppedTasks { .. } => which == Table::Tasks,
             Self::Holders => which != Table::Nodes,
             _ => false,

@@ -52,7 +52,7 @@ pub struct Reservation {
 impl Group {
     pub fn request(&self) -> Request {
         let bundles = self.bundles.iter().map(|reservation| reservation.bundle.clone()).collect();
-        Request { bundles, strategy: self.strategy, same_label: self.same_label.clone() }
+        Request { same_label: self.same_label.clone(), ..Request::new(bundles, self.strategy) }
     }
 
     /// The bundles that hold resources now, with their index and node.

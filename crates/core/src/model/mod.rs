@@ -13,12 +13,13 @@ mod node;
 pub mod resource;
 mod selector;
 mod snapshot;
+mod symptom;
 mod work;
 
 pub use amount::Amount;
 pub use autoscaler::{Autoscaler, LaunchFailure, NodeType, Starting};
 pub use bounds::Bounds;
-pub use demand::{Bundle, Demand, Inside, Kind, Location, Request, Strategy, Unseen, Waiter};
+pub use demand::{Bundle, Demand, Inside, Kind, Location, Rejection, Request, Strategy, Unseen, Waiter};
 pub use gap::{Gap, Table};
 pub use group::{Group, GroupState, Reservation};
 pub use inventory::{Inventory, Stock, Unlisted};
@@ -26,6 +27,7 @@ pub use node::{DeadNode, Node};
 pub use resource::Resources;
 pub use selector::{Constraint, Labels, NODE_ID_LABEL, Selector};
 pub use snapshot::{RayVersion, Snapshot, Source};
+pub use symptom::{Sign, Symptom};
 pub use work::{Job, Phase, Work};
 
 /// One of Ray's ids, in lower-case hex.

@@ -2,7 +2,7 @@ use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Autoscaler, DeadNode, Demand, Gap, Group, Inventory, Job, Millis, Node, Stock, Table, Work};
+use super::{Autoscaler, DeadNode, Demand, Gap, Group, Inventory, Job, Millis, Node, Stock, Symptom, Table, Work};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -40,6 +40,8 @@ pub struct Snapshot {
     pub groups: Vec<Group>,
     pub work: Vec<Work>,
     pub demands: Vec<Demand>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub symptoms: Vec<Symptom>,
     pub jobs: Vec<Job>,
     pub autoscaler: Option<Autoscaler>,
     pub gaps: Vec<Gap>,

@@ -70,6 +70,8 @@ pub enum Proof {
     Crowded { shape: Resources, need: u64, room: u64 },
     /// No one value of this label covers enough nodes.
     NoDomain(String),
+    /// Not the solver's own: Ray has said that no node holds this shape.
+    Rejected(Resources),
     /// Every arrangement was tried.
     Exhausted,
 }

@@ -3,7 +3,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
 use super::{Case, Pool};
-use crate::model::{Bounds, Bundle, Labels, Resources, Selector, Unlisted, resource};
+use crate::model::{Bounds, Bundle, Id, Labels, Resources, Selector, Unlisted, resource};
 
 /// What a host stands for, by its index in the snapshot.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -22,6 +22,8 @@ pub struct Host {
     pub copies: u64,
     /// `None` when unknown.
     pub labels: Option<Rc<Labels>>,
+    /// Nodes that it is known not to be, where its labels are unknown.
+    pub other_than: Vec<Id>,
     pub pools: BTreeMap<String, Pool>,
     pub unlisted: Unlisted,
 }
@@ -37,7 +39,7 @@ impl Host {
             (name.to_owned(), pool)
         };
         let pools = resources.iter().map(pool).collect();
-        Self { site: Site::Added, copies, labels: None, pools, unlisted }
+        Self { site: Site::Added, copies, labels: None, other_than: Vec::new(), pools, unlisted }
     }
 
     pub fn pool(&self, name: &str) -> Cow<'_, Pool> {
@@ -52,9 +54,14 @@ impl Host {
         match &self.labels {
             Some(labels) => bundle.selects(labels),
             None if bundle.selectors.is_empty() => true,
-            None if self.site == Site::Added && bundle.selectors.iter().all(Selector::pins_node) => false,
+            None if bundle.selectors.iter().all(|selector| self.is_ruled_out_by(selector)) => false,
             None => case == Case::Best,
         }
+    }
+
+    fn is_ruled_out_by(&self, selector: &Selector) -> bool {
+        let mut pins = selector.0.iter().filter(|constraint| constraint.is_node_pin());
+        pins.any(|pin| self.site == Site::Added || pin.values.iter().all(|id| self.other_than.contains(id)))
     }
 
     /// Whether the bundle's selectors, node pins and accelerator type allow this host, full or not.
@@ -79,8 +86,8 @@ pub struct Room {
     pub hosts: Vec<Host>,
     /// What is free over all hosts together, where that says more than the hosts do.
     pub sums: BTreeMap<String, Bounds>,
-    /// The hosts' own sizes are unknown, so a proof should cite sums.
-    pub only_sums: bool,
+    /// The resources of which each host has a whole number free.
+    pub whole: BTreeSet<String>,
 }
 
 impl Room {
@@ -137,7 +144,7 @@ impl Room {
                     if inside { host.clone() } else { Host::added(&Resources::default(), Unlisted::Absent, 0) }
                 };
                 let sums = self.sums.iter().map(|(name, sum)| (name.clone(), Bounds::up_to(sum.at_most))).collect();
-                Self { hosts: self.hosts.iter().map(restrict).collect(), sums, only_sums: self.only_sums }
+                Self { hosts: self.hosts.iter().map(restrict).collect(), sums, whole: self.whole.clone() }
             },
         )
     }

@@ -73,7 +73,8 @@ fn on_devices(devices: &Devices, name: &str, here: &[(&Bundle, &Slot)]) -> bool 
 fn any_split(request: &Request, room: &Room) -> Result<(), Flaw> {
     let total = request.total();
     let [(name, _)] = total.iter().collect::<Vec<_>>()[..] else { return Err(Flaw::Malformed) };
-    require(!resource::is_per_device(name), Flaw::Malformed)?;
+    let in_units = room.whole.contains(name) && request.bundles.iter().all(|b| b.resources.get(name).is_whole());
+    require(in_units || !resource::is_per_device(name), Flaw::Malformed)?;
     require(request.same_label.is_none() && request.bundles.iter().all(|b| b.selectors.is_empty()), Flaw::Labels)?;
     require(
         request.bundles.len() == 1 || matches!(request.strategy, Strategy::Pack | Strategy::Spread),
@@ -83,7 +84,7 @@ fn any_split(request: &Request, room: &Room) -> Result<(), Flaw> {
     let sizes = || request.bundles.iter().map(|bundle| bundle.resources.get(name));
     for size in sizes().filter(|size| !size.is_zero()).collect::<BTreeSet<_>>() {
         let before = sizes().filter(|&other| other >= size).sum::<Amount>() - size;
-        let wasted = (size - Amount::SMALLEST).times(nodes);
+        let wasted = (size - if in_units { Amount::ONE } else { Amount::SMALLEST }).times(nodes);
         require(before + wasted < room.free(name).at_least, Flaw::Overfull(name.to_owned()))?;
     }
     Ok(())

@@ -1,31 +1,83 @@
+use std::collections::BTreeMap;
 use std::io::{self, Read};
 
-use rayfit_core::model::Snapshot;
+use rayfit_core::model::{Bundle, Demand, Group, Id, Kind, LaunchFailure, Location, Request, Sign, Snapshot, Work};
 
-use super::merge;
-use super::passage::Passage;
-use super::readers::status::{self, Status};
+use super::readers::listing::Listings;
+use super::readers::status::Status;
+use super::tally::Tally;
+use super::{merge, readers, stream};
 
-/// What the text read so far says.
+/// No list of facts grows past this, however long the log.
+const MOST: usize = 2_000;
+
+/// What the text read so far says. Where it says two things, the later one counts.
 #[derive(Default)]
 pub struct Facts {
     pub(super) status: Option<Status>,
+    pub(super) listings: Listings,
+    pub(super) cluster: Tally,
+    /// By address.
+    pub(super) nodes: BTreeMap<String, Tally>,
+    pub(super) asks: BTreeMap<AskKey, Ask>,
+    /// Groups that a message describes without naming, by their bundles.
+    pub(super) groups: BTreeMap<Vec<Bundle>, Group>,
+    pub(super) starting_replicas: BTreeMap<String, Work>,
+    /// By node type.
+    pub(super) launches: BTreeMap<String, Launches>,
+    pub(super) symptoms: BTreeMap<(Sign, Option<String>), Location>,
+    /// The last word from Tune or Train is that nothing of theirs waits.
+    pub(super) training_runs: bool,
+}
+
+pub(super) type AskKey = (Kind, Request, Option<Id>, bool);
+
+/// A demand that a message mentions.
+pub(super) struct Ask {
+    pub demand: Demand,
+    /// The node whose raylet holds it in its queue, as no other has room.
+    pub queued_at: Option<String>,
+}
+
+#[derive(Default)]
+pub(super) struct Launches {
+    pub starting: u64,
+    pub failure: Option<LaunchFailure>,
 }
 
 impl Facts {
-    pub fn scan(&mut self, file: &str, mut input: impl Read) -> io::Result<()> {
-        let mut bytes = Vec::new();
-        input.read_to_end(&mut bytes)?;
-        let mut passage = Passage::new(file);
-        for (line, number) in String::from_utf8_lossy(&bytes).lines().zip(1..) {
-            passage.push(number, line);
-        }
-        status::read(&passage, self);
-        Ok(())
+    pub fn scan(&mut self, file: &str, input: impl Read) -> io::Result<()> {
+        stream::scan(file, input, |passage| readers::read(passage, self))
     }
 
     /// `None` if the text said nothing about Ray's resources.
     pub fn into_snapshot(self) -> Option<Snapshot> {
         merge::snapshot(self)
+    }
+
+    pub(super) fn ask(&mut self, demand: Demand) {
+        self.ask_at(demand, None);
+    }
+
+    pub(super) fn ask_at(&mut self, demand: Demand, queued_at: Option<String>) {
+        if !demand.request.total().is_empty() {
+            let group = demand.inside.as_ref().map(|inside| inside.group.clone().unwrap_or_default());
+            let is_final = demand.rejection.as_ref().is_some_and(|rejection| rejection.even_when_empty);
+            keep(&mut self.asks, (demand.kind, demand.request.clone(), group, is_final), Ask { demand, queued_at });
+        }
+    }
+
+    pub(super) fn symptom(&mut self, sign: Sign, subject: Option<String>, location: Location) {
+        keep(&mut self.symptoms, (sign, subject), location);
+    }
+
+    pub(super) fn launches_of(&mut self, node_type: &str) -> Option<&mut Launches> {
+        (self.launches.len() < MOST).then(|| self.launches.entry(node_type.to_owned()).or_default())
+    }
+}
+
+pub(super) fn keep<Key: Ord, Value>(facts: &mut BTreeMap<Key, Value>, key: Key, value: Value) {
+    if facts.len() < MOST || facts.contains_key(&key) {
+        facts.insert(key, value);
     }
 }

@@ -1,31 +1,82 @@
-//! Numbers and resource shapes as Ray prints them, with the white space already gone.
+//! Numbers, shapes and selectors as Ray prints them, with the white space already gone.
 
-use rayfit_core::model::{Amount, Bounds};
+use rayfit_core::model::{Amount, Bounds, Bundle, Labels, Selector};
 
-/// Lets a pattern say `<NUM>` for a number and `<DICT>` for a flat dict.
+use crate::group_names;
+
+/// More bundles than any real group has.
+const MOST_BUNDLES: usize = 100_000;
+/// Some builds of Ray 1.x print hundreds of millions of GiB.
+const ABSURD_BYTES: f64 = 1e16;
+
+/// Lets a pattern say `<NUM>` for a number, `<DICT>` for a flat dict, and `<DICTS>` for several.
 pub fn expand(pattern: &str) -> String {
-    pattern.replace("<NUM>", r"-?[0-9]+(?:\.[0-9]+)?(?:e[-+]?[0-9]+)?").replace("<DICT>", r"\{[^{}]*\}")
+    let pattern = pattern.replace("<DICTS>", r"(?:<DICT>,?)+").replace("<DICT>", r"\{[^{}]*\}");
+    pattern.replace("<NUM>", r"-?[0-9]+(?:\.[0-9]+)?(?:e[-+]?[0-9]+)?")
 }
 
-/// `{'CPU':1.0}`, `{"CPU":1}` or `{CPU:1.000000}`. `None` unless every entry is a name and a number.
-pub fn dict(text: &str) -> Option<Vec<(&str, f64)>> {
-    let entries = text.strip_prefix('{')?.strip_suffix('}')?.split(',').filter(|entry| !entry.is_empty());
+/// The number and the size of its unit.
+fn split_unit(text: &str) -> (&str, f64) {
+    let units = ["KiB", "MiB", "GiB", "TiB"].into_iter().zip(1..);
+    let scaled = units.into_iter().find_map(|(unit, power)| Some((text.strip_suffix(unit)?, 1024f64.powi(power))));
+    scaled.unwrap_or((text.strip_suffix('B').unwrap_or(text), 1.0))
+}
+
+/// `2.0`, or `3.71GiB` in bytes.
+pub fn number(text: &str) -> Option<f64> {
+    let (number, unit) = split_unit(text);
+    Some(number.parse::<f64>().ok()? * unit).filter(|value| value.is_finite())
+}
+
+/// A figure with a unit of bytes was rounded for printing, so it is known only to its last digit.
+pub fn amount(text: &str) -> Option<Bounds> {
+    let (value, (digits, unit)) = (number(text)?, split_unit(text));
+    if unit == 1.0 {
+        return Some(Amount::from_f64(value).into());
+    }
+    let slack = 0.5 * unit / 10f64.powi(digits.split_once('.').map_or(0, |(_, decimals)| decimals.len().min(9) as i32));
+    let bytes = |value: f64| Amount::from_f64(value.round());
+    Some(if value > ABSURD_BYTES {
+        Bounds::UNKNOWN
+    } else {
+        Bounds { at_least: bytes(value - slack), at_most: bytes(value + slack) }
+    })
+}
+
+/// The names and values in `{'CPU':1.0}`, `{"CPU":1}` or `{CPU:1.000000},{GPU:1.000000}`.
+/// `None` unless every entry is a name and a number.
+pub fn entries(dicts: &str) -> Option<Vec<(&str, &str)>> {
+    let entries = dicts.split([',', '{', '}']).filter(|entry| !matches!(*entry, "" | "..." | "…"));
+    let entries = entries.filter(|entry| !entry.ends_with(":None") && !entry.ends_with(":null"));
     let entry = |entry| {
-        let (name, amount) = str::rsplit_once(entry, ':')?;
-        let amount: f64 = amount.parse().ok()?;
-        amount.is_finite().then(|| (name.trim_matches(['\'', '"', '\\']), amount))
+        let (name, value) = str::rsplit_once(entry, ':')?;
+        number(value).map(|_| (name.trim_matches(['\'', '"', '\\']), value))
     };
     entries.map(entry).collect()
 }
 
-/// A figure with a unit of bytes was rounded for printing, so it is known only to its last digit.
-pub fn amount(number: &str, unit: &str) -> Option<Bounds> {
-    let value: f64 = number.parse().ok()?;
-    let Some(power) = ["KiB", "MiB", "GiB", "TiB"].iter().position(|&known| known == unit) else {
-        return Some(Amount::from_f64(value).into());
+pub fn dict(dicts: &str) -> Option<Vec<(&str, f64)>> {
+    let numbers = entries(dicts)?.into_iter().filter_map(|(name, value)| Some((name, number(value)?)));
+    Some(numbers.filter(|(_, value)| *value < ABSURD_BYTES).collect())
+}
+
+/// `{...},{...}` or `{...}*3,{...}*1`
+pub fn bundles(text: &str) -> Option<Vec<Bundle>> {
+    let mut bundles = Vec::new();
+    for run in regex!(r"(<DICT>)(?:\]?\*([0-9]+))?").captures_iter(text) {
+        let count = run.get(2).map_or(Ok(1), |count| count.as_str().parse()).ok();
+        let count = count.filter(|&count| count <= MOST_BUNDLES - bundles.len())?;
+        bundles.extend(std::iter::repeat_n(Bundle::from(group_names::split(dict(&run[1])?).0), count));
+    }
+    bundles.retain(|bundle| !bundle.resources.is_empty());
+    Some(bundles).filter(|bundles| !bundles.is_empty())
+}
+
+/// Each innermost dict of strings, such as `{"zone":"in(a,b)"}`.
+pub fn selectors(text: &str) -> Vec<Selector> {
+    let selector = |dict: regex::Match| {
+        let entries = regex!(r#"['"]([^'"\\]+)\\*['"]:\\*['"]([^'"\\]*)"#).captures_iter(dict.as_str());
+        Selector::parse(&entries.map(|entry| (entry[1].to_owned(), entry[2].to_owned())).collect::<Labels>())
     };
-    let decimals = number.split_once('.').map_or(0, |(_, decimals)| decimals.len().min(9) as i32);
-    let bytes = |value: f64| Amount::from_f64((value * 1024f64.powi(power as i32 + 1)).round());
-    let slack = 0.5 / 10f64.powi(decimals);
-    Some(Bounds { at_least: bytes(value - slack), at_most: bytes(value + slack) })
+    regex!("<DICT>").find_iter(text).map(selector).collect()
 }

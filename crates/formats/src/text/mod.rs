@@ -17,6 +17,8 @@ mod figures;
 mod merge;
 mod passage;
 mod readers;
+mod stream;
+mod tally;
 
 pub use facts::Facts;
 

@@ -21,6 +21,8 @@ struct Line {
     number: u64,
     /// In characters, before cleaning.
     width: usize,
+    starts_blank: bool,
+    ends_blank: bool,
 }
 
 /// A line shorter than this was not cut by a terminal.
@@ -32,14 +34,20 @@ impl<'a> Passage<'a> {
     }
 
     pub fn push(&mut self, number: u64, raw: &str) {
-        let start = self.text.len();
-        let cleaned = clean::line(raw);
-        for word in cleaned.split_ascii_whitespace() {
-            self.words.push(self.text.len());
-            self.text.push_str(word);
-        }
-        if self.text.len() > start {
-            self.lines.push(Line { start, number, width: cleaned.chars().count() });
+        for cleaned in clean::lines(raw) {
+            let start = self.text.len();
+            for word in cleaned.split_ascii_whitespace() {
+                self.words.push(self.text.len());
+                self.text.push_str(word);
+            }
+            let (starts_blank, ends_blank) = (cleaned.starts_with([' ', '\t']), cleaned.ends_with([' ', '\t']));
+            match self.lines.last_mut() {
+                _ if self.text.len() > start => {
+                    self.lines.push(Line { start, number, width: raw.chars().count(), starts_blank, ends_blank })
+                }
+                Some(last) => last.ends_blank = true,
+                None => {}
+            }
         }
     }
 
@@ -81,12 +89,69 @@ impl<'a> Passage<'a> {
         }
     }
 
-    /// Whether a line ends here that is as wide as any near it.
+    /// Whether a line ends here that is as wide as any near it, and the next goes on without a space.
     fn is_cut_at(&self, at: usize) -> bool {
         let line = self.line_at(at - 1);
+        let goes_on = self.lines.get(line + 1).is_some_and(|next| next.start == at && !next.starts_blank);
+        goes_on && !self.lines[line].ends_blank && self.is_full(line)
+    }
+
+    fn is_full(&self, line: usize) -> bool {
         let near = &self.lines[line.saturating_sub(8)..self.lines.len().min(line + 8)];
         let width = self.lines[line].width;
-        self.line_end(at - 1) == at && width >= NARROWEST_WRAP && near.iter().all(|other| other.width <= width + 2)
+        width >= NARROWEST_WRAP && near.iter().all(|other| other.width <= width)
+    }
+
+    /// The words in a range, with those that a wrap has cut put together again.
+    pub fn whole_words(&self, range: Range<usize>) -> Vec<String> {
+        let mut words: Vec<String> = Vec::new();
+        for word in self.words(range) {
+            match words.last_mut().filter(|_| self.is_cut_at(word.start)) {
+                Some(first_half) => first_half.push_str(&self.text[word]),
+                None => words.push(self.text[word].to_owned()),
+            }
+        }
+        words
+    }
+
+    /// The same for a table. Its lines are often equally wide by nature, so it takes more to call one cut:
+    /// a terminal's cuts also fall in the padding, where a wrap at words leaves no blanks.
+    pub fn cells(&self, range: Range<usize>) -> Vec<String> {
+        let lines = self.line_at(range.start).saturating_sub(4)..self.line_at(range.end);
+        let full = lines.clone().filter(|&line| self.is_full(line));
+        let (in_padding, in_words): (Vec<_>, Vec<_>) =
+            full.partition(|&line| self.lines[line].ends_blank || self.lines[line + 1].starts_blank);
+        if in_padding.len() >= 2 || in_words.len() * 3 > lines.len() {
+            return self.whole_words(range);
+        }
+        self.words(range).map(|word| self.text[word].to_owned()).collect()
+    }
+
+    /// From a point to the end of its line, and of the next ones while it seems wrapped in mid-sentence.
+    pub fn sentence(&self, start: usize) -> String {
+        const LONGEST: usize = 600;
+        let mut end = self.line_end(start);
+        while end < self.text.len()
+            && end - start < LONGEST
+            && self.is_full(self.line_at(end - 1))
+            && !self.text[..end].ends_with('.')
+        {
+            end = self.line_end(end);
+        }
+        self.whole_words(start..self.text.floor_char_boundary(end.min(start + LONGEST))).join(" ")
+    }
+
+    /// Every match, and where it starts.
+    pub fn all<'p>(&'p self, regex: &'p Regex) -> impl Iterator<Item = (Captures<'p>, Location)> {
+        self.find(regex, 0..self.text.len()).map(|found| {
+            let location = self.location(found.get_match().start());
+            (found, location)
+        })
+    }
+
+    /// Whether a space splits this range, as opposed to the end of a line.
+    pub fn has_space_in(&self, range: Range<usize>) -> bool {
+        self.words(range).skip(1).any(|word| self.lines[self.line_at(word.start)].start != word.start)
     }
 
     /// Matches within a range. Their offsets are those of the whole passage.

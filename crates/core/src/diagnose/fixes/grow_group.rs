@@ -4,7 +4,7 @@ use super::rewrite::outlook;
 use crate::diagnose::holds::Holder;
 use crate::diagnose::ladder::Ladder;
 use crate::diagnose::{Change, Fix, inside};
-use crate::model::{Amount, Bundle, Kind, Resources, resource};
+use crate::model::{Amount, Bundle, Kind, Resources, Table, resource};
 
 const MOST_BUNDLES: u64 = 4096;
 
@@ -17,7 +17,9 @@ pub fn fix(ladder: &Ladder, index: usize) -> Option<Fix> {
         let Some(inside) = demand.inside.as_ref().filter(|inside| inside.group.as_ref() == Some(&group.id)) else {
             continue;
         };
-        let among_actors = inside::room(ladder, group, inside.bundle, Some(&inside::actors_stay));
+        // Where actors are not listed, whatever fills the group may be one.
+        let kept = snapshot.shows_all(Table::Actors).then_some(&inside::actors_stay as inside::Kept);
+        let among_actors = inside::room(ladder, group, inside.bundle, kept);
         if !ladder.solve(&demand.request, &among_actors).is_no() {
             continue;
         }

@@ -4,8 +4,8 @@ use super::{add_nodes, least};
 use crate::diagnose::ladder::Ladder;
 use crate::diagnose::rooms::Rung;
 use crate::diagnose::{Change, Fix, Outlook, never};
-use crate::model::{Bundle, Request, Selector, Strategy, resource};
-use crate::place::{Prediction, Proof, Room};
+use crate::model::{Bundle, Request, Selector, Strategy, Unlisted, resource};
+use crate::place::{Prediction, Proof, Room, Site};
 
 pub fn rewrite(ladder: &Ladder, change: Change, request: Request) -> Fix {
     Fix::Rewrite { change, outlook: outlook(ladder, &request, ladder.rooms.at(Rung::Free)), request }
@@ -62,7 +62,9 @@ pub fn for_misfit(ladder: &Ladder, request: &Request, proof: &Proof, room: &Room
         }
     }
     let can_shrink = proof.lacks().iter().all(|lack| !lack.have.is_zero() && !resource::is_marker(&lack.resource));
-    if matches!(proof, Proof::TooLarge { .. }) && can_shrink {
+    // A bound on a node whose size is not shown is nothing to shrink to.
+    let is_sized = |node: &usize| ladder.snapshot.nodes[*node].inventory.unlisted != Unlisted::Unknown;
+    if matches!(proof, Proof::TooLarge { nearest: Site::Node(node), .. } if is_sized(node)) && can_shrink {
         let cap = |name: &str| proof.lacks().iter().find(|lack| lack.resource == name).map(|lack| lack.have);
         let shrunk =
             request.with_resources(|need| need.map(|name, amount| cap(name).map_or(amount, |cap| cap.min(amount))));

@@ -16,6 +16,9 @@ use problem::Problem;
 type Search = Result<Result<Vec<Slot>, Proof>, OutOfSteps>;
 
 pub fn solve(request: &Request, room: &Room, steps: u64) -> Fit {
+    if request.is_sum {
+        return refute::by_sums(request, room).map_or(Fit::Undecided(Doubt::Input), Fit::No);
+    }
     let mut budget = Budget(steps);
     match search(request, room, Case::Best, &mut budget) {
         Ok(Err(proof)) => Fit::No(proof),
@@ -82,7 +85,10 @@ fn fits_any_split(request: &Request, room: &Room) -> bool {
     let (Some(&name), 1) = (names.first(), names.len()) else { return false };
     let unconstrained = !request.needs_labels()
         && (request.bundles.len() == 1 || matches!(request.strategy, Strategy::Pack | Strategy::Spread));
-    if !unconstrained || resource::is_per_device(name) {
+    let is_whole =
+        room.whole.contains(name) && request.bundles.iter().all(|bundle| bundle.resources.get(name).is_whole());
+    let step = if is_whole { Amount::ONE } else { Amount::SMALLEST };
+    if !unconstrained || (resource::is_per_device(name) && !is_whole) {
         return false;
     }
     let hosts = room.hosts.iter().map(|host| host.copies).fold(0, u64::saturating_add);
@@ -90,7 +96,7 @@ fn fits_any_split(request: &Request, room: &Room) -> bool {
     sizes.sort_unstable();
     let mut left = room.free(name).at_least;
     sizes.into_iter().rev().all(|size| {
-        let finds_a_node = size.is_zero() || left > (size - Amount::SMALLEST).times(hosts);
+        let finds_a_node = size.is_zero() || left > (size - step).times(hosts);
         left -= size;
         finds_a_node
     })

@@ -14,7 +14,7 @@ pub fn at_a_glance(request: &Request, room: &Room) -> Option<Proof> {
     if let Some(&bundle) = distinct.iter().find(|bundle| !bundle.selectors.is_empty() && !matching(bundle)) {
         return Some(Proof::NoNodeMatches(bundle.clone()));
     }
-    if (room.only_sums || hosts().next().is_none())
+    if hosts().next().is_none()
         && let Some(proof) = by_sums(request, room)
     {
         return Some(proof);

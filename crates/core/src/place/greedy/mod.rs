@@ -33,7 +33,7 @@ impl Outcomes {
 }
 
 pub fn predict(request: &Request, room: &Room, steps: u64) -> Prediction {
-    if cannot_choose_badly(request, room) {
+    if request.is_sum || cannot_choose_badly(request, room) {
         return match solve(request, room, steps) {
             Fit::Yes(_) => Prediction::Always,
             Fit::No(_) => Prediction::Never,

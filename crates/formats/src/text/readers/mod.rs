@@ -1,3 +1,71 @@
 //! One reader for each kind of text. None of them picks a cause.
+//!
+//! Patterns are written without white space, as a [`Passage`] has none.
 
+mod autoscaler;
+mod dicts;
+mod frameworks;
+pub mod listing;
+mod raylet;
+mod serve;
+mod signs;
 pub mod status;
+mod train;
+mod tune;
+
+use rayfit_core::model::{Amount, Bundle, Demand, Kind, Location, Request, Resources, Strategy, Unseen};
+
+use super::passage::Passage;
+use super::{Facts, figures};
+use crate::group_names;
+
+pub fn read(passage: &Passage, facts: &mut Facts) {
+    let readers = [
+        status::read,
+        autoscaler::read,
+        raylet::read,
+        tune::read,
+        train::read,
+        serve::read,
+        frameworks::read,
+        dicts::read,
+        listing::read,
+        signs::read,
+    ];
+    readers.into_iter().for_each(|read| read(passage, facts));
+}
+
+/// A task or an actor, from its shape as one or several dicts.
+fn work(shape: &str, location: Location) -> Option<Demand> {
+    let (resources, inside) = group_names::split(figures::dict(shape)?);
+    Some(Demand {
+        request: Request::single(resources.into()),
+        count: 1,
+        inside,
+        locations: vec![location],
+        ..Demand::default()
+    })
+}
+
+fn group(bundles: Vec<Bundle>, strategy: Option<Strategy>, location: Location) -> Demand {
+    Demand {
+        kind: Kind::Group,
+        request: Request::new(bundles, strategy.unwrap_or_default()),
+        count: 1,
+        unseen: strategy.is_none().then_some(Unseen::Strategy),
+        locations: vec![location],
+        ..Demand::default()
+    }
+}
+
+/// A group of which only the total is given.
+fn sum(total: Resources, location: Location) -> Demand {
+    let mut demand = group(vec![total.into()], None, location);
+    demand.request.is_sum = true;
+    demand
+}
+
+/// A number that a pattern has already matched.
+fn amount(text: &str) -> Amount {
+    Amount::from_f64(figures::number(text).unwrap_or_default())
+}

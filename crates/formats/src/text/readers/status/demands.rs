@@ -1,13 +1,10 @@
 use std::ops::Range;
 
-use rayfit_core::model::{Bundle, Demand, Inside, Kind, Request, Strategy};
+use rayfit_core::model::{Demand, Inside, Kind, Request, Strategy};
 
 use crate::group_names;
 use crate::text::figures;
 use crate::text::passage::Passage;
-
-/// More bundles than any real group has.
-const MOST_BUNDLES: usize = 100_000;
 
 pub fn read(passage: &Passage, body: Range<usize>) -> Vec<Demand> {
     let mut demands = Vec::new();
@@ -29,7 +26,7 @@ pub fn read(passage: &Passage, body: Range<usize>) -> Vec<Demand> {
     let groups = regex!(r"((?:<DICT>\*[0-9]+,?)+)\(([A-Z_]+)\):([0-9]+)\+pendingplacement");
     for found in passage.find(groups, body) {
         let (Some(bundles), Some(strategy), Ok(count)) =
-            (bundles(&found[1]), Strategy::named(&found[2]), found[3].parse())
+            (figures::bundles(&found[1]), Strategy::named(&found[2]), found[3].parse())
         else {
             continue;
         };
@@ -45,13 +42,4 @@ pub fn read(passage: &Passage, body: Range<usize>) -> Vec<Demand> {
     // An empty shape is the probe behind `ready()`.
     demands.retain(|demand| demand.count > 0 && !demand.request.total().is_empty());
     demands
-}
-
-fn bundles(text: &str) -> Option<Vec<Bundle>> {
-    let mut bundles = Vec::new();
-    for run in regex!(r"(<DICT>)\*([0-9]+)").captures_iter(text) {
-        let count = run[2].parse().ok().filter(|&count| count <= MOST_BUNDLES - bundles.len())?;
-        bundles.extend(std::iter::repeat_n(Bundle::from(group_names::split(figures::dict(&run[1])?).0), count));
-    }
-    Some(bundles)
 }

@@ -6,7 +6,7 @@ mod usage;
 
 use std::ops::Range;
 
-use rayfit_core::model::{Demand, Inventory, LaunchFailure, Node, Starting, Unlisted};
+use rayfit_core::model::{Demand, Inventory, LaunchFailure, Location, Node, Starting, Unlisted};
 
 use crate::text::Facts;
 use crate::text::passage::Passage;
@@ -24,6 +24,7 @@ pub struct Status {
     pub demands: Option<Vec<Demand>>,
     /// Only autoscaler v2 lists idle nodes apart.
     pub is_v2: bool,
+    pub location: Option<Location>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -109,7 +110,8 @@ fn parse(passage: &Passage, sections: &[Section]) -> Status {
         match heading {
             Heading::Title | Heading::NodeStatus => {
                 shows_accelerators |= text.contains("GCSrequesttime");
-                status.nodes = nodes::by_shape(passage, body).or(status.nodes);
+                // Without its heading the list may have lost its first nodes.
+                status.nodes = nodes::by_shape(passage, body.clone()).filter(|_| body.start > 0).or(status.nodes);
             }
             Heading::Active | Heading::Idle => {
                 status.is_v2 |= *heading == Heading::Idle;
@@ -118,7 +120,10 @@ fn parse(passage: &Passage, sections: &[Section]) -> Status {
             Heading::Pending => status.starting = nodes::starting(passage, body),
             Heading::Failures => status.failures = nodes::failures(passage, body),
             Heading::Usage => status.usage = usage::read(passage, body),
-            Heading::Demands if text.starts_with("(noresourcedemands)") => status.demands = Some(Vec::new()),
+            // A floor from `request_resources` is listed here by old Ray, and is not waiting work.
+            Heading::Demands if regex!(r"\(noresourcedemands|\+fromrequest_resources|\+pending").is_match(text) => {
+                status.demands = Some(Vec::new())
+            }
             Heading::Node => status.detailed.extend(nodes::detailed(passage, body)),
             Heading::Demands | Heading::Constraints | Heading::Activity => {}
         }
@@ -128,12 +133,16 @@ fn parse(passage: &Passage, sections: &[Section]) -> Status {
         status.nodes = None;
     }
     status.nodes.take_if(|nodes| nodes.is_empty());
+    status.location = Some(passage.location(whole.start));
     let demands = demands::read(passage, whole);
     if !demands.is_empty() {
         status.demands = Some(demands);
     }
     if status.usage.is_none() && status.demands.is_some() && sections[0].heading == Heading::Title {
-        let headless = usage::read(passage, sections[0].body.clone());
+        // The first figure may have lost digits.
+        let body = &sections[0].body;
+        let headless =
+            usage::read(passage, passage.words(body.clone()).next().map_or(body.end, |word| word.end)..body.end);
         status.usage = headless.map(|usage| Inventory { unlisted: Unlisted::Unknown, ..usage });
     }
     if shows_accelerators || !status.detailed.is_empty() {

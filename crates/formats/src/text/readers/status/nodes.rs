@@ -26,8 +26,12 @@ fn of_type(name: &str) -> Node {
 
 /// `2 gpu-worker`
 pub fn by_type(passage: &Passage, body: Range<usize>) -> Vec<Node> {
-    let words: Vec<&str> = passage.words(body).map(|word| &passage.text[word]).collect();
-    let entries = words.windows(2).filter(|pair| pair[1].contains(char::is_alphabetic));
+    // A node's id is long enough to be wrapped.
+    let whole = |word: Range<usize>| {
+        regex!(r"^node_[0-9a-f]{56}").find(&passage.text[word.start..]).map_or(&passage.text[word], |id| id.as_str())
+    };
+    let words: Vec<&str> = passage.words(body).map(whole).collect();
+    let entries = words.windows(2).filter(|pair| pair[1].contains(char::is_alphabetic) && !pair[1].starts_with('('));
     let entries = entries.filter_map(|pair| Some(std::iter::repeat_n(of_type(pair[1]), pair[0].parse().ok()?)));
     entries.flatten().take(MOST_NODES).collect()
 }
@@ -66,8 +70,8 @@ pub fn detailed(passage: &Passage, body: Range<usize>) -> Option<Node> {
 /// `gpu-worker, 2 launching`, or `10.0.0.7: gpu-worker, setting-up`
 pub fn starting(passage: &Passage, body: Range<usize>) -> Vec<Starting> {
     let mut counts: BTreeMap<String, u64> = BTreeMap::new();
-    let text = passage.spaced(body);
-    for found in regex!(r"([A-Za-z0-9_.\-]+), ([0-9]+) launching|: ([A-Za-z0-9_.\-]+), ").captures_iter(&text) {
+    let text = passage.whole_words(body).join(" ");
+    for found in regex!(r"([A-Za-z0-9_.\-]+), ?([0-9]+) ?launching|: ?([A-Za-z0-9_.\-]+),").captures_iter(&text) {
         let Some(name) = found.get(1).or(found.get(3)) else { continue };
         let count = found.get(2).and_then(|count| count.as_str().parse::<u32>().ok()).unwrap_or(1);
         *counts.entry(name.as_str().to_owned()).or_default() += u64::from(count);
@@ -85,7 +89,7 @@ pub fn failures(passage: &Passage, body: Range<usize>) -> Vec<LaunchFailure> {
         let name =
             passage.words(passage.text.floor_char_boundary(colon.saturating_sub(128)).max(body.start)..colon).last()?;
         let category = passage.spaced(found.get(1)?.range());
-        let detail = found.get(2).map(|_| passage.spaced(end..passage.line_end(end).min(body.end)));
+        let detail = found.get(2).map(|_| crate::redact::command_line(&passage.sentence(end)));
         Some(LaunchFailure {
             node_type: passage.text[name].to_owned(),
             reason: detail.map_or_else(|| category.clone(), |detail| format!("{category}: {detail}")),

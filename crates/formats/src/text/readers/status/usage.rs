@@ -10,6 +10,9 @@ use crate::group_names::GroupName;
 use crate::text::figures;
 use crate::text::passage::Passage;
 
+/// A name, a reservation, and a log prefix that was not recognised.
+const MOST_WORDS_BETWEEN: usize = 20;
+
 struct Entry {
     span: Range<usize>,
     used: Bounds,
@@ -19,19 +22,22 @@ struct Entry {
 }
 
 pub fn read(passage: &Passage, body: Range<usize>) -> Option<Inventory> {
-    let entries = entries(passage, body.clone());
+    let mut entries = entries(passage, body.clone());
+    // A status that is cut off runs on into other text.
+    let list_end = entries
+        .windows(2)
+        .position(|pair| passage.words(pair[0].span.end..pair[1].span.start).nth(MOST_WORDS_BETWEEN).is_some());
+    entries.truncate(list_end.map_or(usize::MAX, |last| last + 1));
     let mut stocks: BTreeMap<String, Stock> = BTreeMap::new();
     let mut raw_reservations = Vec::new();
     for (index, entry) in entries.iter().enumerate() {
         let tail = entry.span.end..entries.get(index + 1).map_or(body.end, |next| next.span.start);
-        let reservation = regex!(r"\((<NUM>)([KMGT]?i?B)?usedof(<NUM>)([KMGT]?i?B)?reserved");
+        let reservation = regex!(r"\((<NUM>(?:[KMGT]iB|B)?)usedof(<NUM>(?:[KMGT]iB|B)?)reserved");
         let reservation = passage.find(reservation, tail.clone()).next();
         let name = passage.name(tail.start..reservation.as_ref().map_or(tail.end, |found| found.get_match().start()));
-        let figure = |number, unit| {
-            let found = reservation.as_ref()?;
-            figures::amount(&found[number], found.get(unit).map_or("", |unit| unit.as_str()))
-        };
-        let (in_groups, reserved) = (figure(1, 2).unwrap_or_default(), figure(3, 4).unwrap_or_default());
+        let figure =
+            |group: usize| reservation.as_ref().and_then(|found| figures::amount(&found[group])).unwrap_or_default();
+        let (in_groups, reserved) = (figure(1), figure(2));
         match GroupName::parse(name) {
             Some(group) if group.bundle.is_none() => raw_reservations.push((group.resource, entry)),
             Some(_) => {}
@@ -42,10 +48,6 @@ pub fn read(passage: &Passage, body: Range<usize>) -> Option<Inventory> {
                 let free = entry.total - entry.used.max(in_groups) - idle;
                 stocks.insert(name.to_owned(), Stock { total: entry.total, free, reserved, idle });
             }
-        }
-        // The list is sorted by name, so whatever follows the last built-in after a break is other text.
-        if name == OBJECT_STORE && passage.words(tail).nth(2).is_some() && reservation.is_none() {
-            break;
         }
     }
     for (name, entry) in raw_reservations {
@@ -81,15 +83,20 @@ fn entries(passage: &Passage, body: Range<usize>) -> Vec<Entry> {
         let Some(found) = pair.captures(&passage.text[word.start..body.end]).filter(|_| !is_inside_last) else {
             continue;
         };
+        // A line number is no part of the figure after it.
+        if passage.has_space_in(word.start..word.start + found[1].len()) {
+            continue;
+        }
         let (Some(total), unit) = (found.get(3), found.get(4)) else { continue };
         let (total, end) = (word.start + total.start()..word.start + total.end(), word.start + found.get_match().end());
         // `B200` after the total is a name, and so is `4090`.
         let unit = unit.filter(|_| passage.starts_word(end)).map_or("", |unit| unit.as_str());
         let total = total.start..total.start + passage.name(total).len();
         let own_unit = found.get(2).map(|unit| unit.as_str());
-        let (Some(used), Some(amount)) =
-            (figures::amount(&found[1], own_unit.unwrap_or(unit)), figures::amount(&passage.text[total.clone()], unit))
-        else {
+        let (Some(used), Some(amount)) = (
+            figures::amount(&[&found[1], own_unit.unwrap_or(unit)].concat()),
+            figures::amount(&[&passage.text[total.clone()], unit].concat()),
+        ) else {
             continue;
         };
         let span = word.start..total.end + unit.len();

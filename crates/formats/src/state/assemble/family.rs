@@ -1,0 +1,43 @@
+//! Who asked for what. Ray's own `parent_id` for actors is always empty.
+
+use std::collections::{HashMap, HashSet};
+
+use rayfit_core::model::{Id, Millis};
+
+use crate::state::tables::{self, ActorRow, Progress, Tables};
+
+pub struct Family<'a> {
+    tables: &'a Tables,
+    /// The actor that runs in each worker process.
+    by_worker: HashMap<&'a Id, &'a Id>,
+    running_tasks: HashSet<&'a str>,
+}
+
+impl<'a> Family<'a> {
+    pub fn new(tables: &'a Tables) -> Self {
+        let live = tables.actors.iter().filter(|actor| actor.progress != Progress::Ended);
+        let by_worker = live.filter_map(|actor| Some((actor.worker.as_ref()?, &actor.id))).collect();
+        Self { tables, by_worker, running_tasks: tables.tasks.running.iter().map(|task| task.id.as_str()).collect() }
+    }
+
+    /// A task that runs, or the actor whose method or constructor it is.
+    ///
+    /// A task's id is 8 bytes of its own, 12 of its actor's and 4 of its job's.
+    pub fn owner_of(&self, task: Option<&str>) -> Option<Id> {
+        let task = task?;
+        if self.running_tasks.contains(task) {
+            return Some(task.to_owned());
+        }
+        tables::id(task.get(16..40)?.to_owned()).and(task.get(16..).map(str::to_owned))
+    }
+
+    pub fn parent_of(&self, actor: &ActorRow) -> Option<Id> {
+        let owner = actor.owner_worker.as_ref().and_then(|worker| self.by_worker.get(worker));
+        let creating_task = || self.tables.tasks.constructors.get(&actor.id)?.0.as_deref();
+        owner.map(|&id| id.clone()).or_else(|| self.owner_of(creating_task()))
+    }
+
+    pub fn created_at(&self, actor: &ActorRow) -> Option<Millis> {
+        self.tables.tasks.constructors.get(&actor.id)?.1
+    }
+}

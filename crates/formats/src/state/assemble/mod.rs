@@ -1,0 +1,92 @@
+//! Joins Ray's tables into a snapshot.
+
+mod family;
+mod groups;
+mod nodes;
+mod queues;
+
+use std::collections::HashSet;
+
+use rayfit_core::model::{GroupState, Id, Kind, Phase, Snapshot, Work};
+
+use crate::state::tables::{ActorRow, Progress, Tables};
+use family::Family;
+
+pub fn snapshot(mut tables: Tables) -> Snapshot {
+    let mut snapshot = std::mem::take(&mut tables.snapshot);
+    let family = Family::new(&tables);
+    snapshot.work = placed_work(&tables, &family);
+    snapshot.groups = groups::join(&tables, &family, &snapshot);
+    snapshot.nodes = nodes::join(&tables, &snapshot);
+    // Our clock may be behind the cluster's.
+    let newest =
+        snapshot.work.iter().map(|work| work.since).chain(snapshot.groups.iter().map(|group| group.requested_at)).max();
+    snapshot.taken_at = snapshot.taken_at.map(|now| now.max(newest.flatten().unwrap_or(now)));
+
+    let (demands, starting) = queues::join(&tables, &family, &snapshot);
+    snapshot.demands = groups::demands(&tables, &snapshot.groups);
+    snapshot.demands.extend(demands);
+    snapshot.work.extend(starting);
+    snapshot.work.sort_by(|a, b| (a.since, &a.id).cmp(&(b.since, &b.id)));
+    drop_unmentioned(&mut snapshot);
+    snapshot
+}
+
+fn placed_work(tables: &Tables, family: &Family) -> Vec<Work> {
+    let actors = tables.actors.iter().filter_map(|actor| match actor.progress {
+        Progress::Running => Some(actor_work(actor, Phase::Running, tables, family)),
+        Progress::Starting => Some(actor_work(actor, Phase::Constructing, tables, family)),
+        _ => None,
+    });
+    let tasks = tables.tasks.running.iter().map(|task| Work {
+        id: task.id.clone(),
+        kind: Kind::Task,
+        name: task.name.clone(),
+        job: task.job.clone(),
+        parent: family.owner_of(task.parent_task.as_deref()),
+        node: task.node.clone(),
+        inside: task.shape.inside.clone(),
+        resources: task.shape.bundle.resources.clone(),
+        since: task.since,
+        mid_task: true,
+        ..Work::default()
+    });
+    actors.chain(tasks).collect()
+}
+
+fn actor_work(actor: &ActorRow, phase: Phase, tables: &Tables, family: &Family) -> Work {
+    // Tune wraps a function in `ImplicitFunc`, and drives any trial through `train` from its group's first bundle.
+    let leads_group = actor.shape.inside.as_ref().is_some_and(|inside| inside.bundle == Some(0));
+    let is_trial = actor.class == "ImplicitFunc" || (leads_group && tables.tasks.training_actors.contains(&actor.id));
+    Work {
+        id: actor.id.clone(),
+        kind: Kind::Actor,
+        name: actor_name(actor),
+        phase,
+        job: actor.job.clone(),
+        parent: family.parent_of(actor),
+        node: actor.node.clone(),
+        inside: actor.shape.inside.clone(),
+        resources: actor.shape.bundle.resources.clone(),
+        devices: actor.devices.clone(),
+        since: if phase == Phase::Running { actor.since } else { family.created_at(actor) },
+        mid_task: phase == Phase::Constructing || tables.tasks.busy_actors.contains(&actor.id),
+        is_trial: is_trial && !actor.is_detached,
+    }
+}
+
+fn actor_name(actor: &ActorRow) -> String {
+    if actor.name.is_empty() { actor.class.clone() } else { actor.name.clone() }
+}
+
+/// Ray keeps removed groups and ended jobs for good.
+fn drop_unmentioned(snapshot: &mut Snapshot) {
+    let awaited: HashSet<&Id> =
+        snapshot.demands.iter().filter_map(|demand| demand.inside.as_ref()?.group.as_ref()).collect();
+    snapshot.groups.retain(|group| group.state != GroupState::Removed || awaited.contains(&group.id));
+    let waiters = snapshot.demands.iter().flat_map(|demand| &demand.waiters).map(|waiter| &waiter.job);
+    let owners = snapshot.groups.iter().map(|group| &group.job).chain(snapshot.work.iter().map(|work| &work.job));
+    let mentioned: HashSet<&Id> = waiters.chain(owners).flatten().collect();
+    snapshot.jobs.retain(|job| mentioned.contains(&job.id));
+    snapshot.jobs.sort_by(|a, b| a.id.cmp(&b.id));
+}

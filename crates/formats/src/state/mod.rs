@@ -1,0 +1,7 @@
+//! Ray's state tables, whether they come from the GCS, the dashboard or a pasted `ray list`.
+
+mod assemble;
+pub mod rows;
+pub mod tables;
+
+pub use assemble::snapshot;

@@ -1,0 +1,234 @@
+//! Ray's tables, in one form for both the GCS and the dashboard.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+
+use crate::group_names;
+use rayfit_core::model::*;
+
+/// Amounts under Ray's own names, those for groups included.
+pub type Raw = BTreeMap<String, f64>;
+
+#[derive(Default)]
+pub struct Tables {
+    /// The parts of the snapshot that need no joining.
+    pub snapshot: Snapshot,
+    pub nodes: Vec<NodeRow>,
+    /// Without their tenants and unused amounts, and with `idle_since` holding the moment of placement.
+    pub groups: Vec<Group>,
+    /// Groups whose strategy the source does not show.
+    pub unknown_strategies: HashSet<Id>,
+    pub actors: Vec<ActorRow>,
+    pub tasks: Tasks,
+    /// What each raylet has queued, by node. `None` where the source does not show it.
+    pub queues: Option<BTreeMap<Shape, BTreeMap<Id, u64>>>,
+    /// Nodes whose queue report is cut short.
+    pub capped_nodes: HashSet<Id>,
+    pub refused_shapes: BTreeSet<Bundle>,
+    pub refused_groups: HashSet<Id>,
+    /// Ended tasks and dead actors have been read, as far back as this moment.
+    pub history_from: Option<Millis>,
+}
+
+pub struct NodeRow {
+    /// Without its inventory.
+    pub node: Node,
+    pub total: Raw,
+    /// `None` where the source does not show it. An exhausted resource is left out.
+    pub free: Option<Raw>,
+}
+
+/// What a task or an actor asks for.
+#[derive(Clone, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Shape {
+    pub inside: Option<Inside>,
+    pub bundle: Bundle,
+}
+
+impl Shape {
+    pub fn new(raw: Raw, group: Option<Id>, selectors: Vec<Selector>) -> Self {
+        let (resources, inside) = group_names::split(raw);
+        // On old Ray, work that holds nothing shows its group only by id.
+        let inside = inside.or(group.map(|group| Inside { group: Some(group), bundle: None }));
+        Self { inside, bundle: Bundle::new(resources, selectors) }
+    }
+
+    /// An actor with no options holds nothing, yet needs a free CPU to be placed.
+    pub fn to_be_placed(&self) -> Self {
+        let mut shape = self.clone();
+        if shape.bundle.resources.is_empty() {
+            shape.bundle.resources.set(resource::CPU, Amount::ONE);
+        }
+        shape
+    }
+
+    pub fn group(&self) -> Option<&Id> {
+        self.inside.as_ref()?.group.as_ref()
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Progress {
+    AwaitingArguments,
+    Queued,
+    /// It has a worker: an actor is in its constructor, a task is about to run.
+    Starting,
+    Running,
+    Ended,
+}
+
+pub struct ActorRow {
+    pub id: Id,
+    pub name: String,
+    pub class: String,
+    pub progress: Progress,
+    pub job: Option<Id>,
+    /// Where it runs, or else the raylet at which it queues.
+    pub node: Option<Id>,
+    pub worker: Option<Id>,
+    pub owner_worker: Option<Id>,
+    pub is_detached: bool,
+    pub shape: Shape,
+    pub devices: BTreeMap<String, u32>,
+    /// When it started, or for a dead one when it ended.
+    pub since: Option<Millis>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum TaskKind {
+    Plain,
+    Constructor,
+    Method,
+}
+
+pub struct TaskRow {
+    pub id: Id,
+    pub kind: TaskKind,
+    pub name: String,
+    pub progress: Progress,
+    pub job: Option<Id>,
+    pub parent_task: Option<Id>,
+    pub actor: Option<Id>,
+    pub node: Option<Id>,
+    pub shape: Shape,
+    /// When it reached its present state.
+    pub since: Option<Millis>,
+}
+
+/// A task's name, job and parent task.
+pub type Origin = (String, Option<Id>, Option<Id>);
+
+/// The task table, folded as it is read: it can hold a hundred thousand rows.
+#[derive(Default)]
+pub struct Tasks {
+    pub running: Vec<TaskRow>,
+    /// Count and earliest start.
+    pub queued: BTreeMap<Shape, BTreeMap<Origin, (u64, Option<Millis>)>>,
+    /// Parent task and time, by actor.
+    pub constructors: HashMap<Id, (Option<Id>, Option<Millis>)>,
+    pub busy_actors: HashSet<Id>,
+    /// Actors with a call to a method named `train`.
+    pub training_actors: HashSet<Id>,
+    pub groups_in_use: HashSet<Id>,
+    pub last_end_in_group: HashMap<Id, Millis>,
+    pub earliest_end: Option<Millis>,
+    /// The task that waits on `ready()`, by group.
+    pub awaiting_group: HashMap<Id, Id>,
+}
+
+/// Old Ray's `ready()` runs this task inside the group. It is no tenant.
+const READY_PROBE: &str = "bundle_reservation_check_func";
+
+impl Tasks {
+    pub fn add(&mut self, task: TaskRow) {
+        let has_ended = task.progress == Progress::Ended;
+        if has_ended {
+            self.earliest_end = earliest(self.earliest_end, task.since);
+        }
+        match (task.kind, &task.actor, task.shape.group()) {
+            (TaskKind::Constructor, Some(actor), _) => {
+                drop(self.constructors.insert(actor.clone(), (task.parent_task, task.since)))
+            }
+            (TaskKind::Method, Some(actor), _) if !has_ended => {
+                self.busy_actors.extend((task.progress == Progress::Running).then(|| actor.clone()));
+                self.training_actors.extend(task.name.ends_with(".train").then(|| actor.clone()));
+            }
+            (TaskKind::Constructor | TaskKind::Method, ..) => {}
+            (_, _, Some(group)) if task.name.ends_with(READY_PROBE) => {
+                self.awaiting_group
+                    .extend(task.parent_task.filter(|_| !has_ended).map(|parent| (group.clone(), parent)));
+            }
+            (_, _, Some(group)) if has_ended => {
+                let last = self.last_end_in_group.entry(group.clone()).or_default();
+                *last = task.since.unwrap_or_default().max(*last);
+            }
+            _ if has_ended => {}
+            _ => self.add_unfinished(task),
+        }
+    }
+
+    fn add_unfinished(&mut self, task: TaskRow) {
+        self.groups_in_use.extend(task.shape.group().cloned());
+        match task.progress {
+            Progress::Starting | Progress::Running => self.running.push(task),
+            Progress::Queued => {
+                let (count, since) = self
+                    .queued
+                    .entry(task.shape)
+                    .or_default()
+                    .entry((task.name, task.job, task.parent_task))
+                    .or_default();
+                (*count, *since) = (*count + 1, earliest(*since, task.since));
+            }
+            _ => {}
+        }
+    }
+}
+
+fn earliest(a: Option<Millis>, b: Option<Millis>) -> Option<Millis> {
+    a.into_iter().chain(b).min()
+}
+
+impl Tables {
+    /// The groups to which some live or waiting work belongs.
+    pub fn groups_in_use(&self) -> HashSet<&Id> {
+        let actors = self.actors.iter().filter(|actor| actor.progress != Progress::Ended).map(|actor| &actor.shape);
+        let queued = self.queues.iter().flat_map(BTreeMap::keys).filter(|shape| !shape.bundle.resources.is_empty());
+        actors.chain(queued).filter_map(Shape::group).chain(&self.tasks.groups_in_use).collect()
+    }
+
+    /// History is large, and says only how long a group has been idle, which matters only when something waits.
+    pub fn needs_history(&self) -> bool {
+        let in_use = self.groups_in_use();
+        let something_waits =
+            self.groups.iter().any(|group| matches!(group.state, GroupState::Pending | GroupState::Rescheduling))
+                || self.actors.iter().any(|actor| actor.progress == Progress::Queued)
+                || !self.tasks.queued.is_empty()
+                || self.queues.as_ref().is_some_and(|queues| !queues.is_empty());
+        something_waits
+            && self.groups.iter().any(|group| group.state == GroupState::Created && !in_use.contains(&group.id))
+    }
+
+    /// The task and job tables may fail alone: the rest still says something.
+    pub fn or_gap<Rows: Default>(&mut self, table: Table, rows: Result<Rows, impl ToString>) -> Rows {
+        rows.unwrap_or_else(|error| {
+            self.snapshot.gaps.push(Gap::Unreadable { table, reason: error.to_string() });
+            Rows::default()
+        })
+    }
+}
+
+/// Node labels with the node's id under today's key, whatever the version of Ray.
+pub fn labels(mut labels: Labels, node: &str) -> Option<Labels> {
+    labels.remove("ray.io/node_id");
+    labels.insert(NODE_ID_LABEL.to_owned(), node.to_owned());
+    Some(labels)
+}
+
+/// An id from its hex form. Ray writes "none" as all `f`.
+pub fn id(hex: String) -> Option<Id> {
+    (hex.bytes().all(|byte| byte.is_ascii_hexdigit()) && hex.bytes().any(|byte| byte != b'f')).then_some(hex)
+}
+
+pub fn time(millis: u64) -> Option<Millis> {
+    (millis > 0).then_some(millis)
+}

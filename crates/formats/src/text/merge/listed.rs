@@ -1,0 +1,61 @@
+//! `ray list` rows, joined as the dashboard's are.
+
+use rayfit_core::model::{Bounds, Gap, GroupState, Snapshot, Table};
+use serde::de::DeserializeOwned;
+
+use crate::state::tables::Tables;
+use crate::state::{self, rows};
+use crate::text::readers::listing::Listings;
+use crate::text::readers::status::Status;
+
+/// Also returns whether the listings would show waiting work if there were any.
+pub fn snapshot(listings: Listings, status: &Status) -> (Snapshot, bool) {
+    const HOLDERS: [Table; 3] = [Table::Groups, Table::Actors, Table::Tasks];
+    let is_whole = |table| listings.get(&table).is_some_and(|listing| !listing.is_partial);
+    let mut tables = Tables::default();
+    tables.snapshot.gaps = match HOLDERS
+        .iter()
+        .any(|table| listings.get(table).is_some_and(|listing| !listing.rows.is_empty()))
+    {
+        true => HOLDERS.into_iter().filter(|&table| !is_whole(table)).map(|table| Gap::NotListed { table }).collect(),
+        false if HOLDERS.into_iter().all(is_whole) => Vec::new(),
+        false => vec![Gap::Holders],
+    };
+    rows_of::<rows::Node>(&listings, Table::Nodes).for_each(|node| node.add_to(&mut tables));
+    tables.groups = rows_of::<rows::Group>(&listings, Table::Groups).map(Into::into).collect();
+    tables.unknown_strategies = tables.groups.iter().map(|group| group.id.clone()).collect();
+    tables.actors = rows_of::<rows::Actor>(&listings, Table::Actors).map(Into::into).collect();
+    rows_of::<rows::Task>(&listings, Table::Tasks)
+        .filter_map(rows::Task::into_row)
+        .for_each(|task| tables.tasks.add(task));
+
+    // Without every tenant in view a group cannot be called idle, unless the status shows no reservation in use.
+    let stocks = || status.usage.iter().flat_map(|usage| usage.stocks.values());
+    let knows_tenants = (is_whole(Table::Actors) && is_whole(Table::Tasks))
+        || (status.usage.is_some() && stocks().all(|s| s.reserved == s.idle));
+    if !knows_tenants && status.usage.is_some() {
+        tables.groups.retain(|group| group.state != GroupState::Created);
+        tables.snapshot.gaps.extend(is_whole(Table::Groups).then_some(Gap::NotListed { table: Table::Groups }));
+    }
+    let mut snapshot = state::snapshot(tables);
+    for group in snapshot.groups.iter_mut().filter(|group| !knows_tenants && group.state == GroupState::Created) {
+        group.has_tenant = true;
+        group.unused.clear();
+    }
+    if !knows_tenants {
+        let stocks = snapshot.nodes.iter_mut().flat_map(|node| node.inventory.stocks.values_mut());
+        stocks.for_each(|stock| stock.idle = Bounds::up_to(stock.total.at_most));
+    }
+    snapshot.has_unlisted_nodes = !is_whole(Table::Nodes);
+    for demand in &mut snapshot.demands {
+        let ids = demand.waiters.iter().filter_map(|waiter| Some(format!("\"{}\"", waiter.id.as_ref()?)));
+        let rows = ids.filter_map(|id| listings.values().find_map(|listing| listing.rows.get(&id)));
+        demand.locations = rows.map(|(_, location)| location.clone()).take(1).collect();
+    }
+    (snapshot, HOLDERS.into_iter().all(is_whole))
+}
+
+fn rows_of<Row: DeserializeOwned>(listings: &Listings, table: Table) -> impl Iterator<Item = Row> {
+    let rows = listings.get(&table).into_iter().flat_map(|listing| listing.rows.values());
+    rows.filter_map(|(row, _)| serde_json::from_value(row.clone().into()).ok())
+}

@@ -1,0 +1,69 @@
+//! Facts into one snapshot. The fullest source of each thing counts: a status or a listing over a message.
+
+mod demands;
+mod listed;
+mod supply;
+
+use std::collections::BTreeMap;
+
+use rayfit_core::model::{Autoscaler, Gap, Kind, Sign, Snapshot, Source, Starting, Symptom, Unlisted};
+
+use super::Facts;
+use super::facts::Launches;
+use super::readers::status::Status;
+
+pub fn snapshot(mut facts: Facts) -> Option<Snapshot> {
+    let says_nothing = facts.status.is_none()
+        && facts.listings.is_empty()
+        && facts.cluster.is_empty()
+        && facts.asks.is_empty()
+        && facts.launches.is_empty()
+        && facts.symptoms.is_empty()
+        && facts.starting_replicas.is_empty();
+    if says_nothing && !facts.training_runs {
+        return None;
+    }
+    let mut status = facts.status.take().unwrap_or_default();
+    let (mut snapshot, lists_demands) = listed::snapshot(std::mem::take(&mut facts.listings), &status);
+    snapshot.source = Source::Text;
+    let shows_demands = lists_demands || status.demands.is_some() || facts.training_runs;
+    if let Some(location) = status.location.take().filter(|_| !shows_demands) {
+        facts.symptom(Sign::CutOff, None, location);
+    }
+    let printed = status.demands.take().unwrap_or_default();
+    if status.is_v2 && printed.iter().any(|demand| demand.kind == Kind::Group && demand.count > 1) {
+        snapshot.gaps.push(Gap::MergedGroups);
+    }
+    snapshot.autoscaler = autoscaler(&status, std::mem::take(&mut facts.launches));
+
+    let mut asks =
+        demands::merge(std::mem::take(&mut snapshot.demands), printed, std::mem::take(&mut facts.asks).into_values());
+    supply::add(&mut snapshot, status, &facts, &mut asks);
+    snapshot.demands = asks.into_iter().map(|ask| ask.demand).collect();
+    snapshot.groups.extend(facts.groups.into_values());
+    snapshot.work.extend(facts.starting_replicas.into_values());
+    snapshot.symptoms =
+        facts.symptoms.into_iter().map(|((sign, subject), location)| Symptom { sign, subject, location }).collect();
+
+    let is_vague =
+        snapshot.has_unlisted_nodes || snapshot.nodes.iter().any(|node| node.inventory.unlisted == Unlisted::Unknown);
+    snapshot.gaps.extend(is_vague.then_some(Gap::NodeSizes));
+    snapshot.gaps.extend((!shows_demands && snapshot.demands.is_empty()).then_some(Gap::Demands));
+    snapshot.gaps.extend(snapshot.autoscaler.is_some().then_some(Gap::NodeTypes));
+    Some(snapshot)
+}
+
+/// A status knows best what is starting, but can miss a launch that fails again and again.
+fn autoscaler(status: &Status, events: BTreeMap<String, Launches>) -> Option<Autoscaler> {
+    let mut autoscaler =
+        Autoscaler { starting: status.starting.clone(), failures: status.failures.clone(), ..Autoscaler::default() };
+    for (node_type, launches) in events {
+        let is_listed = status.failures.iter().any(|failure| failure.node_type == node_type);
+        autoscaler.failures.extend(launches.failure.filter(|_| !is_listed));
+        if status.nodes.is_none() && launches.starting > 0 {
+            autoscaler.starting.push(Starting { node_type, count: launches.starting });
+        }
+    }
+    let has_types = status.nodes.iter().flatten().chain(&status.detailed).any(|node| node.node_type.is_some());
+    Some(autoscaler).filter(|autoscaler| has_types || *autoscaler != Autoscaler::default())
+}

@@ -1,0 +1,154 @@
+//! Nodes and cluster-wide sums, from whichever texts show them.
+
+use std::collections::BTreeMap;
+use std::net::IpAddr;
+
+use rayfit_core::model::*;
+
+use crate::text::Facts;
+use crate::text::facts::Ask;
+use crate::text::readers::status::Status;
+use crate::text::tally::Tally;
+
+/// `snapshot` holds what the listings gave.
+pub fn add(snapshot: &mut Snapshot, status: Status, facts: &Facts, asks: &mut [Ask]) {
+    let mut asked = Resources::default();
+    asks.iter().flat_map(|ask| ask.demand.request.runs()).for_each(|(bundle, _)| asked.raise_to(&bundle.resources));
+    let mentioned = (!facts.cluster.is_empty()).then(|| facts.cluster.inventory(&asked));
+    snapshot.sums = match (status.usage, mentioned) {
+        (Some(mut usage), Some(mentioned)) => {
+            let hidden: Vec<_> =
+                mentioned.stocks.into_iter().filter(|(name, _)| usage.stock(name) == Stock::UNKNOWN).collect();
+            usage.stocks.extend(hidden);
+            usage.unlisted = usage.unlisted.min(mentioned.unlisted);
+            Some(usage)
+        }
+        (usage, mentioned) => usage.or(mentioned),
+    };
+
+    if !snapshot.nodes.is_empty() {
+        add_use(&mut snapshot.nodes, &status.detailed);
+    } else if status.nodes.is_some() || !status.detailed.is_empty() {
+        snapshot.has_unlisted_nodes = status.nodes.is_none() && !add_up_to(&status.detailed, snapshot.sums.as_ref());
+        snapshot.nodes = with_details(status.nodes.unwrap_or_default(), status.detailed);
+    } else if let Some(nodes) = by_address(&facts.cluster) {
+        (snapshot.nodes, snapshot.has_unlisted_nodes) = (nodes, false);
+    } else if snapshot.sums.is_none() {
+        facts.nodes.iter().for_each(|(address, tally)| add_raylet(snapshot, address, tally, &asked, asks));
+    }
+    if let ([node], Some(sums), false) = (&mut snapshot.nodes[..], &snapshot.sums, snapshot.has_unlisted_nodes)
+        && node.inventory.unlisted == Unlisted::Unknown
+    {
+        node.inventory = sums.clone();
+    }
+    // A status never shows a node's own `node:` resource, but its address is as good.
+    for node in snapshot.nodes.iter_mut().filter(|node| node.inventory.unlisted == Unlisted::HidesPins) {
+        let Some(address) = node.address.as_ref().filter(|address| address.parse::<IpAddr>().is_ok()) else { continue };
+        let pins = asked.names().filter_map(|name| Some((name, name.strip_prefix(resource::NODE_PREFIX)?)));
+        for (name, pinned) in pins.filter(|(_, pinned)| !pinned.starts_with("__")) {
+            node.inventory.stocks.insert(name.to_owned(), Stock::unused(Amount::ONE.when(pinned == address).into()));
+        }
+    }
+}
+
+/// Every node has memory, so nodes that account for all of it are all the nodes.
+fn add_up_to(nodes: &[Node], sums: Option<&Inventory>) -> bool {
+    let memory = |inventory: &Inventory| inventory.stock(resource::MEMORY).total;
+    let listed: Bounds = nodes.iter().map(|node| memory(&node.inventory)).sum();
+    sums.map(memory).is_some_and(|sum| sum.is_bounded() && listed.is_bounded() && listed.at_most >= sum.at_least)
+}
+
+fn add_use(nodes: &mut [Node], detailed: &[Node]) {
+    for node in nodes {
+        let is_same =
+            |other: &&Node| if other.id.is_some() { other.id == node.id } else { other.address == node.address };
+        let Some(block) = detailed.iter().find(is_same) else { continue };
+        node.node_type = block.node_type.clone().or(node.node_type.take());
+        node.inventory.stocks.extend(block.inventory.stocks.clone());
+    }
+}
+
+/// The nodes described in full, and as many of the listed ones as they leave over.
+fn with_details(mut listed: Vec<Node>, mut detailed: Vec<Node>) -> Vec<Node> {
+    let left_over = listed.len().saturating_sub(detailed.len());
+    for node in detailed.iter().filter(|_| left_over > 0) {
+        let is_same =
+            |other: &Node| if other.id.is_some() { other.id == node.id } else { other.node_type == node.node_type };
+        if let Some(at) = listed.iter().position(is_same) {
+            listed.remove(at);
+        }
+    }
+    detailed.extend(listed.into_iter().rev().take(left_over).rev());
+    detailed
+}
+
+/// A whole dict of the cluster's resources has 1 of `node:<address>` for each node.
+fn by_address(cluster: &Tally) -> Option<Vec<Node>> {
+    const MOST_ON_ONE_ADDRESS: u64 = 64;
+    let column = [&cluster.total, &cluster.free].into_iter().find(|column| column.is_complete)?;
+    let addresses =
+        column.amounts.iter().filter_map(|(name, amount)| Some((name.strip_prefix(resource::NODE_PREFIX)?, amount)));
+    let nodes = addresses.filter(|(address, _)| !address.starts_with("__")).flat_map(|(address, amount)| {
+        let node = Node { address: Some(address.to_owned()), inventory: Inventory::UNKNOWN, ..Node::default() };
+        std::iter::repeat_n(node, amount.at_least.ceil().min(MOST_ON_ONE_ADDRESS) as usize)
+    });
+    Some(nodes.collect::<Vec<_>>()).filter(|nodes| !nodes.is_empty())
+}
+
+/// Work stays in a raylet's queue only while no other node has room, so if this node could hold it, it decides.
+fn add_raylet(snapshot: &mut Snapshot, address: &str, tally: &Tally, asked: &Resources, asks: &mut [Ask]) {
+    let inventory = tally.inventory(asked);
+    let mut groups = groups_on(address, tally);
+    for demand in asks.iter_mut().filter(|ask| ask.queued_at.as_deref() == Some(address)).map(|ask| &mut ask.demand) {
+        let need = demand.request.total();
+        match &demand.inside {
+            // A list of free amounts leaves out what is used up, and Ray has said that the group has enough.
+            Some(inside) if !tally.total.is_complete => {
+                let group = inside.group.as_deref().and_then(|id| groups.get_mut(id));
+                group
+                    .into_iter()
+                    .flat_map(|group| &mut group.bundles)
+                    .for_each(|placed| placed.bundle.resources.raise_to(&need));
+            }
+            None if need.iter().all(|(name, amount)| inventory.stock(name).total.at_most >= amount) => {
+                demand.request.bundles = vec![Bundle::new(need, vec![Selector::node(address)])];
+            }
+            _ => {}
+        }
+    }
+    snapshot.groups.extend(groups.into_values());
+    let labels = Some(Labels::from([(NODE_ID_LABEL.to_owned(), address.to_owned())]));
+    snapshot.nodes.push(Node {
+        id: Some(address.to_owned()),
+        address: Some(address.to_owned()),
+        labels,
+        inventory,
+        ..Node::default()
+    });
+}
+
+/// Each group's share of a node, as one bundle.
+fn groups_on<'a>(node: &str, tally: &'a Tally) -> BTreeMap<&'a str, Group> {
+    let mut shares: BTreeMap<&str, Reservation> = BTreeMap::new();
+    for (is_total, column) in [(true, &tally.total), (false, &tally.free)] {
+        for (name, amount) in column.in_groups() {
+            let share = shares.entry(name.group).or_default();
+            if name.bundle.is_none() && !name.is_marker() {
+                share.bundle.resources.raise_to(&Resources::from_iter([(name.resource, amount)]));
+                share.unused.set(name.resource, amount.when(!is_total));
+            }
+        }
+    }
+    let group = |(id, share): (&'a str, Reservation)| {
+        let group = Group {
+            id: id.to_owned(),
+            state: GroupState::Created,
+            has_tenant: !tally.total.is_complete || share.unused != share.bundle.resources,
+            unused: [(node.to_owned(), share.unused.clone())].into(),
+            bundles: vec![Reservation { node: Some(node.to_owned()), ..share }],
+            ..Group::default()
+        };
+        (id, group)
+    };
+    shares.into_iter().map(group).collect()
+}

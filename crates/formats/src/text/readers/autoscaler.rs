@@ -1,0 +1,107 @@
+//! The autoscaler's events, in a driver's output or in its own log.
+
+use std::collections::BTreeSet;
+
+use rayfit_core::model::{
+    Bundle, Constraint, Demand, LaunchFailure, Location, Rejection, Resources, Selector, Strategy, resource,
+};
+
+use super::{group, work};
+use crate::text::passage::Passage;
+use crate::text::{Facts, figures};
+
+pub fn read(passage: &Passage, facts: &mut Facts) {
+    rejections(passage, facts);
+    launches(passage, facts);
+}
+
+fn rejected(demand: Demand, shape: Resources, even_when_empty: bool) -> Demand {
+    let rejection = demand.inside.is_none().then_some(Rejection { shape, even_when_empty });
+    Demand { refused: rejection.is_some(), rejection, ..demand }
+}
+
+fn rejected_work(shape: &str, even_when_empty: bool, location: Location) -> Option<Demand> {
+    let demand = work(shape, location)?;
+    let shape = demand.request.total();
+    Some(rejected(demand, shape, even_when_empty))
+}
+
+fn rejections(passage: &Passage, facts: &mut Facts) {
+    // Autoscaler v1: no node type is large enough. A `defaultdict` is a STRICT_PACK group's sum.
+    for (found, at) in passage.all(regex!(r"canfulfillresourcerequest(?:defaultdict\([^{}]*)?(<DICT>)")) {
+        rejected_work(&found[1], true, at).into_iter().for_each(|demand| facts.ask(demand));
+    }
+    for (found, at) in passage.all(regex!(r"requestcannotbescheduledrightnow:(?:defaultdict\([^{}]*)?(<DICT>)")) {
+        let demand = rejected_work(&found[1], false, at);
+        demand.into_iter().for_each(|demand| facts.ask(Demand { refused: false, is_feasible: true, ..demand }));
+    }
+    // The rest are also printed when the cluster is merely full and may not grow.
+    for (found, at) in
+        passage.all(regex!(r"findanodetypetosatisfytherequest:\[((?:(?:defaultdict\([^{}]*)?<DICT>\)?,?)+)"))
+    {
+        let shapes: BTreeSet<_> = regex!("<DICT>").find_iter(&found[1]).map(|shape| shape.as_str()).collect();
+        let demands = shapes.into_iter().filter_map(|shape| rejected_work(shape, false, at.clone()));
+        demands.filter(|demand| demand.inside.is_none()).for_each(|demand| facts.ask(demand));
+    }
+    v2_rejections(passage, facts);
+}
+
+fn v2_rejections(passage: &Passage, facts: &mut Facts) {
+    let list = regex!(
+        r"canfulfillresourcerequests((?:<DICT>\*[0-9]+,?(?:withlabelselectors:\[(?:[^\[\]]*\[[^\[\]]*\])*\],?)?)+)"
+    );
+    for (found, at) in passage.all(list) {
+        for request in regex!(r"(<DICT>)\*([0-9]+),?(?:withlabelselectors:\[([^{]*))?").captures_iter(&found[1]) {
+            let Some(mut demand) = rejected_work(&request[1], false, at.clone()) else { continue };
+            let selector = request.get(3).map(|list| selector(list.as_str()));
+            demand.request.bundles = vec![Bundle::new(demand.request.total(), selector.into_iter().collect())];
+            facts.ask(Demand { count: request[2].parse().unwrap_or(1), ..demand });
+        }
+    }
+    for (found, at) in passage.all(regex!(r"grouprequests\(detail=[0-9a-f]*:([A-Z_]+)[^()]*\):((?:<DICT>\*[0-9]+,?)+)"))
+    {
+        let Some(bundles) = figures::bundles(&found[2]) else { continue };
+        let demand = group(bundles, Strategy::named(&found[1]), at);
+        // It does not say which bundle it cannot place, so take the one that can be said most about.
+        let shapes = || demand.request.bundles.iter().map(|bundle| bundle.resources.clone());
+        let shape = match demand.request.strategy {
+            Strategy::StrictPack => Some(demand.request.total()),
+            _ => shapes().rev().max_by_key(|shape| shape.names().any(resource::is_marker)),
+        };
+        facts.ask(rejected(demand, shape.unwrap_or_default(), false));
+    }
+}
+
+/// `zone LABEL_OPERATOR_IN [a,b]; ...`
+fn selector(list: &str) -> Selector {
+    let constraint = |found: regex::Captures| Constraint {
+        key: found[1].to_owned(),
+        negated: found.get(2).is_some(),
+        values: found[3].split(',').map(str::to_owned).collect(),
+    };
+    regex!(r"([^;\[\]]+?)(?:LABEL_OPERATOR_)?(NOT_)?IN\[([^\[\]]*)\]").captures_iter(list).map(constraint).collect()
+}
+
+fn launches(passage: &Passage, facts: &mut Facts) {
+    let events = regex!(r"(Adding|Removing|Failedtolaunch)([0-9]+)node(?:s|\(s\))?oftype|Resizedto[0-9]");
+    for (found, at) in passage.all(events) {
+        let Some(verb) = found.get(1) else {
+            // Some node has joined, so a launch tried since its last failure has probably worked.
+            facts.launches.retain(|_, launches| launches.starting == 0);
+            continue;
+        };
+        let rest = passage.sentence(found.get_match().end());
+        let Some(parts) = regex!(r"^([A-Za-z0-9_.\-]*[A-Za-z0-9_])(.*)").captures(&rest) else { continue };
+        let (node_type, detail) = (&parts[1], parts[2].trim_start_matches(['.', ':', ' ']).trim_end_matches('.'));
+        let Some(launches) = facts.launches_of(node_type) else { continue };
+        if verb.as_str() == "Adding" {
+            launches.starting = launches.starting.saturating_add(found[2].parse().unwrap_or(1));
+        } else if verb.as_str() != "Removing" || detail.replace(' ', "").starts_with("(launchfailed") {
+            let detail = regex!(r"^\(launch ?failed.*|^with request id [^ ]* |[()]").replace_all(detail, "");
+            let reason = crate::redact::command_line(&detail);
+            launches.starting = 0;
+            launches.failure =
+                Some(LaunchFailure { node_type: node_type.to_owned(), reason, at: None, locations: vec![at] });
+        }
+    }
+}

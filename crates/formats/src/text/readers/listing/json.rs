@@ -1,0 +1,37 @@
+use serde_json::{Deserializer, Value};
+
+use super::Row;
+use crate::text::figures;
+use crate::text::passage::Passage;
+
+/// Rows are read one by one, so that a list cut off in the middle still gives those before.
+pub fn rows(passage: &Passage) -> Vec<(usize, Row)> {
+    let mut rows = Vec::new();
+    let mut at = 0;
+    while let Some(found) = regex!(r#"[\[,]\{"[a-z_]+":"#).find_at(&passage.text, at) {
+        let start = found.start() + 1;
+        let mut values = Deserializer::from_str(&passage.text[start..]).into_iter::<Row>();
+        at = match values.next() {
+            Some(Ok(row)) => {
+                rows.push((start, with_bytes(row)));
+                start + values.byte_offset()
+            }
+            // Going on from where it broke keeps this linear.
+            Some(Err(error)) => passage.text.ceil_char_boundary((start + error.column()).max(found.end())),
+            None => found.end(),
+        };
+    }
+    rows
+}
+
+/// `ray list nodes` prints memory as `"18.000 GiB"`.
+fn with_bytes(mut row: Row) -> Row {
+    for amount in
+        row.get_mut("resources_total").and_then(Value::as_object_mut).into_iter().flat_map(|totals| totals.values_mut())
+    {
+        if let Some(bytes) = amount.as_str().and_then(figures::number) {
+            *amount = bytes.round().into();
+        }
+    }
+    row
+}

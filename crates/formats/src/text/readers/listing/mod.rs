@@ -1,0 +1,69 @@
+//! `ray list nodes|actors|tasks|placement-groups`. All three formats become the state API's own rows.
+
+mod json;
+mod table;
+mod yaml;
+
+use std::collections::BTreeMap;
+
+use rayfit_core::model::{Location, Sign, Table};
+use serde_json::{Map, Value};
+
+use crate::text::Facts;
+use crate::text::passage::Passage;
+
+type Row = Map<String, Value>;
+
+/// `ray list` stops here unless told otherwise.
+const DEFAULT_LIMIT: usize = 100;
+const MOST_ROWS: usize = 20_000;
+
+#[derive(Default)]
+pub struct Listing {
+    /// By id. Only rows that show resources.
+    pub rows: BTreeMap<String, (Row, Location)>,
+    pub is_partial: bool,
+}
+
+pub type Listings = BTreeMap<Table, Listing>;
+
+/// Each table, its id's key, and the key that holds its resources. A row has the ids of the later tables too.
+const TABLES: [(Table, &str, &str); 4] = [
+    (Table::Tasks, "task_id", "required_resources"),
+    (Table::Actors, "actor_id", "required_resources"),
+    (Table::Groups, "placement_group_id", "bundles"),
+    (Table::Nodes, "node_id", "resources_total"),
+];
+
+pub fn read(passage: &Passage, facts: &mut Facts) {
+    let rows: Vec<_> = json::rows(passage).into_iter().chain(yaml::rows(passage)).chain(table::rows(passage)).collect();
+    let is_narrowed = regex!(r"--filter|-fstate|--limit|truncat|Limitlast").is_match(&passage.text);
+    for (at, row) in rows {
+        let Some((table, id, resources)) =
+            TABLES.into_iter().find(|(_, id, _)| row.get(*id).is_some_and(Value::is_string))
+        else {
+            continue;
+        };
+        let Some(state) = row.get("state").and_then(Value::as_str) else { continue };
+        let location = passage.location(at);
+        if row.get(resources).is_some_and(|resources| !resources.is_null()) {
+            let listing = facts.listings.entry(table).or_default();
+            if listing.rows.len() < MOST_ROWS {
+                listing.rows.insert(row[id].to_string(), (row, location));
+            }
+            listing.is_partial = is_narrowed || listing.rows.len() == DEFAULT_LIMIT || listing.rows.len() == MOST_ROWS;
+        } else if matches!(state, "PENDING" | "PENDING_CREATION" | "PENDING_NODE_ASSIGNMENT" | "RESCHEDULING") {
+            let name =
+                ["name", "class_name"].iter().filter_map(|key| row.get(*key)?.as_str()).find(|name| !name.is_empty());
+            facts.symptom(Sign::Pending, name.map(str::to_owned), location);
+        } else {
+            facts.listings.entry(table).or_insert(Listing { is_partial: true, ..Listing::default() });
+        }
+    }
+    for (found, _) in passage.all(regex!(r"raylist(actors|tasks|placement-groups)(?:--detail)?Noresourceinthecluster"))
+    {
+        let table =
+            [("actors", Table::Actors), ("tasks", Table::Tasks)].into_iter().find(|(name, _)| *name == &found[1]);
+        facts.listings.insert(table.map_or(Table::Groups, |(_, table)| table), Listing::default());
+    }
+}

@@ -1,0 +1,98 @@
+//! Warnings from a raylet or the GCS, and the check at submission.
+//!
+//! A raylet describes one node, not the cluster, and writes free/total: the reverse of `ray status`.
+
+use rayfit_core::model::{
+    Bundle, Demand, Group, GroupState, Inside, Kind, Rejection, Reservation, Resources, resource,
+};
+
+use super::work;
+use crate::text::facts::keep;
+use crate::text::passage::Passage;
+use crate::text::tally::{Column, Tally};
+use crate::text::{Facts, figures};
+
+pub fn read(passage: &Passage, facts: &mut Facts) {
+    let warnings = regex!(
+        r"(?:(?:requires|forexecutionand)(<DICTS>)forplacement|forthisactorortask:(<DICTS>))",
+        r"(?:(,however)|(?:,butthisnodeonlyhasremaining|[^{}]*?Availableresourcesonthisnode:)(<DICTS>))?",
+    );
+    for (found, at) in passage.all(warnings) {
+        let Some(mut demand) = found.get(1).or(found.get(2)).and_then(|shape| work(shape.as_str(), at)) else {
+            continue;
+        };
+        if found.get(3).is_some() {
+            facts.ask(infeasible(demand));
+            continue;
+        }
+        let after = &passage.text[found.get_match().end()..];
+        if let Some(actors) =
+            regex!(r"^\.?Intotalthereare0pendingtasksand([1-9][0-9]{0,5})pendingactors").captures(after)
+        {
+            (demand.kind, demand.count) = (Kind::Actor, actors[1].parse().unwrap_or(1));
+        }
+        let node = found
+            .get(4)
+            .and_then(|list| node(list.as_str(), after.starts_with(['.', 'I'])))
+            .map(|tally| remember(facts, tally));
+        facts.ask_at(Demand { is_feasible: true, ..demand }, node);
+    }
+    for (found, at) in passage.all(regex!(r"withresourceshapes\[(<DICTS>)")) {
+        let demands = regex!("<DICT>").find_iter(&found[1]).filter_map(|shape| work(shape.as_str(), at.clone()));
+        demands.for_each(|demand| facts.ask(infeasible(demand)));
+    }
+    let too_large = regex!(
+        r"(?:request(<DICT>)|actorrequires(<NUM>)CPUforcreation,butit)cannotfitintoanybundlesfortheplacementgroup,\[(<DICTS>)"
+    );
+    for (found, at) in passage.all(too_large) {
+        let shape = found.get(1).map_or_else(|| format!("{{CPU:{}}}", &found[2]), |shape| shape.as_str().to_owned());
+        if let (Some(demand), Some(bundles)) = (work(&shape, at), figures::bundles(&found[3])) {
+            inside_unnamed_group(facts, demand, bundles);
+        }
+    }
+}
+
+fn infeasible(demand: Demand) -> Demand {
+    let rejection = demand.inside.is_none().then(|| Rejection { shape: demand.request.total(), even_when_empty: true });
+    Demand { rejection, ..demand }
+}
+
+/// A list of several dicts is whole only if the message goes on after it.
+fn node(list: &str, goes_on: bool) -> Option<Tally> {
+    let pairs = regex!(r"[{,](<NUM>(?:[KMGT]iB)?)/(<NUM>(?:[KMGT]iB)?)([^,{}]+)");
+    let mut tally = Tally::default();
+    for pair in pairs.captures_iter(list) {
+        tally.free.set(&pair[3], figures::amount(&pair[1])?);
+        tally.total.set(&pair[3], figures::amount(&pair[2])?);
+    }
+    if tally.is_empty() {
+        return Some(Tally { free: Column { is_complete: goes_on, ..Column::complete(list)? }, ..tally });
+    }
+    (tally.free.is_complete, tally.total.is_complete) = (true, true);
+    Some(tally)
+}
+
+/// Returns the node's name.
+pub fn remember(facts: &mut Facts, tally: Tally) -> String {
+    let address =
+        tally.names().filter_map(|name| name.strip_prefix(resource::NODE_PREFIX)).find(|name| !name.starts_with("__"));
+    let name = address.unwrap_or("(unnamed)").to_owned();
+    keep(&mut facts.nodes, name.clone(), tally);
+    name
+}
+
+/// Work that Ray would not accept into a group with these bundles, none of which it can use.
+pub fn inside_unnamed_group(facts: &mut Facts, demand: Demand, bundles: Vec<Bundle>) {
+    let id =
+        facts.groups.get(&bundles).map_or_else(|| format!("unnamed-{}", facts.groups.len()), |group| group.id.clone());
+    let reservation = |(index, bundle): (usize, &Bundle)| Reservation {
+        bundle: bundle.clone(),
+        node: Some(format!("{id}-{index}")),
+        unused: Resources::default(),
+    };
+    let placed = bundles.iter().enumerate().map(reservation).collect();
+    let group =
+        Group { id: id.clone(), state: GroupState::Created, bundles: placed, has_tenant: true, ..Group::default() };
+    keep(&mut facts.groups, bundles, group);
+    facts.ask(Demand { inside: Some(Inside { group: Some(id), bundle: None }), ..demand });
+}

@@ -1,0 +1,35 @@
+//! Ray Train, both versions, and xgboost_ray.
+
+use rayfit_core::model::Kind;
+
+use super::{group, sum};
+use crate::group_names;
+use crate::text::passage::Passage;
+use crate::text::tally::Column;
+use crate::text::{Facts, figures};
+
+pub fn read(passage: &Passage, facts: &mut Facts) {
+    let timed_out =
+        regex!(r"Currentresourcesavailable:(<DICT>)(?:,resourcesrequestedbytheplacementgroup:\[(<DICTS>))?");
+    for (found, at) in passage.all(timed_out) {
+        facts.cluster.free = Column::complete(&found[1]).unwrap_or_default();
+        let bundles = found.get(2).and_then(|bundles| figures::bundles(bundles.as_str()));
+        bundles.into_iter().for_each(|bundles| facts.ask(group(bundles, None, at.clone())));
+    }
+    let attempts = regex!(
+        r"workergroupofsize[0-9]+withthefollowingresources:\[(<DICT>\]\*[0-9]+)|Startedtrainingworkergroupofsize([0-9]+)"
+    );
+    for (found, at) in passage.all(attempts) {
+        if let Some(bundles) = found.get(1).and_then(|bundles| figures::bundles(bundles.as_str())) {
+            facts.ask(group(bundles, None, at));
+        } else if let Some(size) = found.get(2).and_then(|size| size.as_str().parse::<usize>().ok()) {
+            facts.asks.retain(|(kind, request, ..), _| *kind != Kind::Group || request.bundles.len() != size);
+            facts.training_runs = true;
+        }
+    }
+    for (found, at) in passage.all(regex!(r"workergrouprequires(<DICT>)buttheclusteronlyhasamaximumof(<DICT>)")) {
+        let (Some(asked), Some(most)) = (figures::dict(&found[1]), Column::complete(&found[2])) else { continue };
+        facts.ask(sum(group_names::split(asked).0, at));
+        most.amounts.into_iter().for_each(|(name, total)| facts.cluster.total.set(&name, total));
+    }
+}

@@ -1,0 +1,79 @@
+//! Tune's warnings and progress reports. Its figures are sums over a trial's bundles, against cluster totals.
+
+use rayfit_core::model::resource::{CPU, GPU, MEMORY};
+use rayfit_core::model::{Bounds, Resources, Sign};
+
+use super::{amount, raylet, sum, work};
+use crate::group_names::GroupName;
+use crate::text::passage::Passage;
+use crate::text::{Facts, figures};
+
+pub fn read(passage: &Passage, facts: &mut Facts) {
+    progress(passage, facts);
+    let too_large = regex!(
+        r"(?:Youaskedfor|trialrequested)(<NUM>)(?:cpu|CPUs)(?:and|,)(<NUM>)(?:gpu|GPUs)(?:,(<NUM>GiB)heap)?([!-~]{0,120}?)",
+        r"butthecluster(?:only)?has(?:only)?(<NUM>)(?:cpu|CPUs)(?:and|,)(<NUM>)(?:gpu|GPUs)(?:,(<NUM>GiB)heap)?",
+    );
+    for (found, at) in passage.all(too_large) {
+        let figure = |group| found.get(group).map(|figure| figure.as_str());
+        let asked = [(CPU, 1), (GPU, 2), (MEMORY, 3)]
+            .into_iter()
+            .filter_map(|(name, group)| Some((name, amount(figure(group)?))));
+        let mut asked: Resources = asked.collect();
+        for custom in regex!(r"[(,](<NUM>)([A-Za-z_][^,()]*)")
+            .captures_iter(found[4].split_once('(').map_or("", |(before, _)| &found[4][before.len()..]))
+        {
+            asked.set(&custom[2], amount(&custom[1]));
+        }
+        facts.ask(sum(asked, at));
+        for (name, group) in [(CPU, 5), (GPU, 6), (MEMORY, 7)] {
+            figure(group).and_then(figures::amount).into_iter().for_each(|total| facts.cluster.total.set(name, total));
+        }
+    }
+    // The factory that it suggests shows both the trial's own bundle and the child's shape.
+    for (found, at) in
+        passage.all(regex!(r"Notrialresourcesareavailable[^{}]*?PlacementGroupFactory\(\[(<DICT>)\]\+\[(<DICT>)\]"))
+    {
+        if let (Some(main), Some(child)) = (figures::bundles(&found[1]), work(&found[2], at)) {
+            raylet::inside_unnamed_group(facts, child, main);
+        }
+    }
+}
+
+fn progress(passage: &Passage, facts: &mut Facts) {
+    let line = regex!(
+        r"(?:Resourcesrequested|Logicalresourceusage):(<NUM>)/(<NUM>)CPUs,(<NUM>)/(<NUM>)GPUs",
+        r"(?:,(<NUM>)/(<NUM>GiB)heap,<NUM>/<NUM>GiBobjects)?(\([^()]*\))?",
+    );
+    if let Some((found, _)) = passage.all(line).last() {
+        let built_in = [(CPU, &found[1], &found[2]), (GPU, &found[3], &found[4])].into_iter();
+        let memory = found.get(6).map(|total| (MEMORY, "0", total.as_str()));
+        let custom =
+            regex!(r"[(,](<NUM>)/(<NUM>)([^,()]+)").captures_iter(found.get(7).map_or("", |list| list.as_str()));
+        let custom = custom.map(|entry| entry.extract()).map(|(_, [held, total, name])| (name, held, total));
+        for (name, held, total) in
+            built_in.chain(memory).chain(custom).filter(|(name, ..)| GroupName::parse(name).is_none())
+        {
+            let Some(total) = figures::amount(total) else { continue };
+            facts.cluster.total.set(name, total);
+            // This is only what Tune holds, and other jobs may hold more.
+            if !facts.cluster.free.is_complete {
+                facts.cluster.free.set(name, Bounds::up_to(total.at_most - amount(held)));
+            }
+        }
+    }
+    let counts = regex!(
+        r"Numberoftrials:[0-9a-z/]+\(([^()]*)\)|Trialstatus:((?:[0-9]+(?:PENDING|RUNNING|TERMINATED|ERROR|PAUSED)\|?)+)"
+    );
+    if let Some((found, at)) = passage.all(counts).last() {
+        facts.symptoms.retain(|key, _| !matches!(key, (Sign::TrialsQueued | Sign::TrainingNotStarted, _)));
+        facts.training_runs = !found[0].contains("PENDING");
+        if !facts.training_runs {
+            facts.symptom(
+                if found[0].contains("RUNNING") { Sign::TrialsQueued } else { Sign::TrainingNotStarted },
+                None,
+                at,
+            );
+        }
+    }
+}

@@ -1,0 +1,161 @@
+//! Picks the passages worth reading out of a log of any size, in one pass and in flat memory.
+//!
+//! Only a line's letters are searched, carried on from the line before, so that no wrap can hide a cue.
+
+use std::io::{self, Read};
+use std::sync::LazyLock;
+
+use aho_corasick::Anchored;
+use aho_corasick::automaton::{Automaton, StateID};
+use aho_corasick::dfa::DFA;
+
+use super::passage::Passage;
+
+const KIB: usize = 1024;
+const NEAR: usize = 8 * KIB;
+const CHUNK: usize = 256 * KIB;
+/// A longer line is read in pieces.
+const LONGEST_LINE: usize = 16 * KIB * KIB;
+/// A passage ends at the next status once it is this long, and in any case at the larger size.
+const LONG_PASSAGE: usize = 256 * KIB;
+const LONGEST_PASSAGE: usize = 16 * KIB * KIB;
+
+/// The letters that give a kind of text away, and how many bytes after them belong to it.
+const CUES: &[(&str, usize)] = &[
+    (
+        "objectstorememory pendingtasksactors pendingplacementgroup reservedinplacement noresourcedemands \
+         recentfailures noavailablenodetypes resourcerequestcannot couldnotfindanodetype nodesoftype resizedto \
+         infeasibleresourcerequests withresourceshapes actorortaskwithid forthisactorortask nodeaffinityschedulingstrategydoes \
+         cannotfitintoanybundles youaskedfor trialrequested resourcesrequested logicalresourceusage numberoftrials \
+         trialstatus notrialisrunning traininghasnotstarted notrialresources placementgroupcreationtimed \
+         trainingworkergroup workergroupstartuptimed workergrouprequires replicasthathavetaken foreachreplica \
+         torunanytask jobsupervisoractor currentnoderesource exceedsthetotalnumberofavailable \
+         exceedsavailable lessthantotaldesired areavailableinthecluster availableresources clusterresources \
+         totalresources",
+        NEAR,
+    ),
+    // These are followed by lists of any length.
+    (
+        "resourcestotal requiredresources unitresources raynamespace funcorclassname creatorjobid placementgroupofspecs",
+        256 * KIB,
+    ),
+    ("nodestatus", 2 * KIB * KIB),
+    (STATUS_TITLES, NEAR),
+];
+const STATUS_TITLES: &str = "autoscalerstatus clusterstatus";
+
+fn cues() -> impl Iterator<Item = (&'static str, usize)> {
+    CUES.iter().flat_map(|&(cues, reach)| cues.split_ascii_whitespace().map(move |cue| (cue, reach)))
+}
+
+static SEARCH: LazyLock<DFA> = LazyLock::new(|| DFA::new(cues().map(|(cue, _)| cue)).expect("fixed patterns"));
+
+struct Scanner<'a, Reader> {
+    file: &'a str,
+    read: Reader,
+    cues: Vec<(&'static str, usize)>,
+    state: StateID,
+    letters: Vec<u8>,
+    line_number: u64,
+    /// The last few lines outside any passage, each ended by a line feed.
+    recent: Vec<u8>,
+    passage: Option<Passage<'a>>,
+    /// How many more bytes the open passage takes.
+    reach: usize,
+}
+
+pub fn scan(file: &str, mut input: impl Read, read: impl FnMut(&Passage)) -> io::Result<()> {
+    let state = SEARCH.start_state(Anchored::No).map_err(io::Error::other)?;
+    let (cues, letters, recent) = (cues().collect(), Vec::new(), Vec::new());
+    let mut scanner = Scanner { file, read, cues, state, letters, line_number: 1, recent, passage: None, reach: 0 };
+    let mut buffer = Vec::new();
+    let mut after_return = false;
+    loop {
+        let carried = buffer.len();
+        if (&mut input).take(CHUNK as u64).read_to_end(&mut buffer)? == 0 {
+            break;
+        }
+        let mut start = 0;
+        for end in memchr::memchr2_iter(b'\n', b'\r', &buffer[carried..]).map(|at| carried + at) {
+            // A progress bar ends its lines with a carriage return alone.
+            if !(after_return && start == end && buffer[end] == b'\n') {
+                scanner.line(&buffer[start..end]);
+                scanner.line_number += 1;
+            }
+            (start, after_return) = (end + 1, buffer[end] == b'\r');
+        }
+        if buffer.len() - start > LONGEST_LINE {
+            scanner.line(&buffer[start..]);
+            start = buffer.len();
+        }
+        buffer.drain(..start);
+    }
+    scanner.line(&buffer);
+    scanner.close();
+    Ok(())
+}
+
+impl<Reader: FnMut(&Passage)> Scanner<'_, Reader> {
+    fn line(&mut self, line: &[u8]) {
+        if let Some((cue, reach)) = self.last_cue(line) {
+            if STATUS_TITLES.contains(cue) && self.passage.as_ref().is_some_and(|open| open.text.len() > LONG_PASSAGE) {
+                self.close();
+            }
+            self.open();
+            // A list of nodes ends where the status goes on, but a listing's own rows hold lesser cues.
+            self.reach = line.len() + if self.reach > 256 * KIB { reach } else { reach.max(self.reach) };
+        }
+        let Some(passage) = &mut self.passage else { return self.remember(line) };
+        passage.push(self.line_number, &String::from_utf8_lossy(line));
+        self.reach = self.reach.saturating_sub(line.len() + 1);
+        if self.reach == 0 || passage.text.len() > LONGEST_PASSAGE {
+            self.close();
+        }
+    }
+
+    fn last_cue(&mut self, line: &[u8]) -> Option<(&'static str, usize)> {
+        if self.letters.len() < line.len() {
+            self.letters.resize(line.len(), 0);
+        }
+        // Without a branch: letters and other bytes alternate too fast to predict.
+        let mut count = 0;
+        for &byte in line {
+            self.letters[count] = byte | 0x20;
+            count += usize::from((byte | 0x20).is_ascii_lowercase());
+        }
+        let (search, mut found) = (&*SEARCH, None);
+        for &letter in &self.letters[..count] {
+            self.state = search.next_state(Anchored::No, self.state, letter);
+            if search.is_match(self.state) {
+                found = Some(self.cues[search.match_pattern(self.state, 0).as_usize()]);
+            }
+        }
+        found
+    }
+
+    fn remember(&mut self, line: &[u8]) {
+        self.recent.extend_from_slice(&line[line.len().saturating_sub(NEAR)..]);
+        self.recent.push(b'\n');
+        if self.recent.len() > 8 * NEAR {
+            self.recent.drain(..self.recent.len() - NEAR);
+        }
+    }
+
+    /// A passage starts a little before its cue.
+    fn open(&mut self) {
+        if self.passage.is_some() {
+            return;
+        }
+        let mut passage = Passage::new(self.file);
+        let recent = String::from_utf8_lossy(&self.recent[self.recent.len().saturating_sub(NEAR)..]);
+        let first = self.line_number.saturating_sub(recent.split_terminator('\n').count() as u64);
+        recent.split_terminator('\n').zip(first..).for_each(|(line, number)| passage.push(number, line));
+        self.recent.clear();
+        self.passage = Some(passage);
+    }
+
+    fn close(&mut self) {
+        self.reach = 0;
+        self.passage.take().into_iter().for_each(|passage| (self.read)(&passage));
+    }
+}
