@@ -3,15 +3,13 @@
 from __future__ import annotations
 
 import os
-import statistics
 import subprocess
 import sys
-import tempfile
 import time
-from dataclasses import dataclass
 from pathlib import Path
 
 import ray
+from measure import measure, median
 from ray.cluster_utils import Cluster
 from ray.util.placement_group import placement_group
 
@@ -19,23 +17,6 @@ RUNS = 7
 TASKS, ACTORS, GROUPS = 10_000, 1_000, 2_500
 RAYFIT = os.environ["RAYFIT"]
 RAY = str(Path(sys.executable).with_name("ray"))
-
-# Linux charges a child with the peak memory of the process that forked it, so each command is started
-# by a shell, which is small, and collected by a parent that it is handed to when the shell exits.
-MEASURE = """
-import ctypes, os, subprocess, sys
-ctypes.CDLL(None).prctl(36, 1, 0, 0, 0)
-out, command = sys.argv[1], sys.argv[2:]
-pid = int(subprocess.check_output(["sh", "-c", '"$@" >"$0" 2>&1 & echo $!', out, *command]))
-usage = os.wait4(pid, 0)[2]
-print(usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024)
-"""
-
-
-@dataclass
-class Cost:
-    cpu_seconds: float
-    mebibytes: float
 
 
 class Holder:
@@ -45,19 +26,6 @@ class Holder:
 
 def nothing() -> None:
     pass
-
-
-def measure(command: list[str], must_print: str) -> Cost:
-    with tempfile.NamedTemporaryFile("r") as output:
-        cpu, memory = subprocess.check_output([sys.executable, "-c", MEASURE, output.name, *command]).split()
-        printed = output.read()
-    if must_print not in printed:
-        sys.exit(f"{command[0]} did not print {must_print!r}:\n{printed}")
-    return Cost(float(cpu), float(memory))
-
-
-def median(costs: list[Cost]) -> Cost:
-    return Cost(statistics.median(c.cpu_seconds for c in costs), statistics.median(c.mebibytes for c in costs))
 
 
 def compare(label: str, address: str, headline: str) -> tuple[float, float]:
@@ -81,7 +49,7 @@ def compare(label: str, address: str, headline: str) -> tuple[float, float]:
 
 
 def main() -> int:
-    os.environ.update(AUTOSCALER_UPDATE_INTERVAL_S="1", RAY_enable_autoscaler_v2=os.environ.get("AUTOSCALER_V2", "0"))
+    os.environ.update(AUTOSCALER_UPDATE_INTERVAL_S="1")
     cluster = Cluster()
     try:
         for cpus, gpus in [(4, 2), (3, 1)]:

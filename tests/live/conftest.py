@@ -1,11 +1,10 @@
 import pytest
-from rig import Cluster
+from rig import TWO_NODES, Cluster
 
 
 @pytest.fixture(scope="session")
 def two_nodes():
-    large = {"CPU": 4, "GPU": 2, "accelerator_type:T4": 1, "trainer": 1, "labels": {"zone": "a"}}
-    with Cluster(large, {"CPU": 3, "GPU": 1, "labels": {"zone": "b"}}, dashboard=True) as cluster:
+    with Cluster(*TWO_NODES, dashboard=True) as cluster:
         yield cluster
 
 

@@ -15,6 +15,10 @@ import ray
 
 IS_OLD_RAY = ray.__version__ == "2.9.3"
 RAY = str(Path(sys.executable).with_name("ray"))
+TWO_NODES = (
+    {"CPU": 4, "GPU": 2, "accelerator_type:T4": 1, "trainer": 1, "labels": {"zone": "a"}},
+    {"CPU": 3, "GPU": 1, "labels": {"zone": "b"}},
+)
 SMALL_STORE = 80 << 20
 PATIENCE = int(os.environ.get("PATIENCE", 90))
 

@@ -5,7 +5,8 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from rig import RAY, Report, wait_for
+from ray.util.state import list_tasks
+from rig import RAY, TWO_NODES, Cluster, Report, wait_for
 
 pytestmark = pytest.mark.any_ray
 
@@ -30,7 +31,10 @@ STATES = {
     "wrong-accelerator": ("None", "nap.options(num_gpus=1, accelerator_type='V100').remote()"),
     "exceeds-node": ("None", "placement_group([{'GPU': 1}] * 3, strategy='STRICT_PACK')"),
     "fragmented": ("[running(num_cpus=n - 1, **on(node_with(n))) for n in (4, 3)]", "actor(num_cpus=2)"),
-    "outgrows-bundle": ("[g := placed([{'CPU': 1}]), running(num_cpus=1, **inside(g))]", "actor(num_cpus=1, **inside(g))"),
+    "outgrows-bundle": (
+        "[g := placed([{'CPU': 1}]), running(num_cpus=1, **inside(g))]",
+        "actor(num_cpus=1, **inside(g))",
+    ),
     "deadlock": ("None", "parent.options(num_gpus=2).remote(num_gpus=2)"),
 }
 
@@ -41,6 +45,13 @@ LESS_PRECISE = {
 }
 
 
+@pytest.fixture(scope="module")
+def two_nodes():
+    """A cluster of its own, because `ray list` stops at 100 rows and other tests leave thousands."""
+    with Cluster(*TWO_NODES, dashboard=True) as cluster:
+        yield cluster
+
+
 @pytest.mark.parametrize("code", STATES)
 def test_text_agrees_with_the_live_answer(two_nodes, code, tmp_path):
     def ray_command(*arguments):
@@ -48,10 +59,18 @@ def test_text_agrees_with_the_live_answer(two_nodes, code, tmp_path):
         output = subprocess.check_output([RAY, *arguments, "--address", address], text=True)
         return f"$ ray {' '.join(arguments)}\n{output}"
 
+    def has_unfinished_tasks():
+        tasks = list_tasks(address=two_nodes.dashboard, limit=10_000, raise_on_missing_output=False)
+        return any(task.state not in ("FINISHED", "FAILED") for task in tasks)
+
+    # Ray lists an ended job's tasks as waiting for another 15 s.
     two_nodes.wait_until_empty()
+    wait_for(lambda: not has_unfinished_tasks())
     log = tmp_path / "driver.log"
     with log.open("w") as output:
-        driver = subprocess.Popen([sys.executable, "-c", DRIVER, two_nodes.address, *STATES[code]], stdout=output, stderr=output)
+        driver = subprocess.Popen(
+            [sys.executable, "-c", DRIVER, two_nodes.address, *STATES[code]], stdout=output, stderr=output
+        )
     try:
         wait_for(lambda: "available_resources" in log.read_text(), log.read_text)
         two_nodes.until(lambda report: report.codes == {code})
@@ -65,6 +84,7 @@ def test_text_agrees_with_the_live_answer(two_nodes, code, tmp_path):
 
     listed, logged = "".join(listings), log.read_text()
     for text in (status, verbose, logged, listed, logged + status, verbose + listings[2]):
-        codes = Report("-", stdin=text).codes
-        assert codes and codes <= {code, "need-more-input", *LESS_PRECISE.get(code, ())}, text
+        report = Report("-", stdin=text)
+        assert report.codes
+        assert not report.codes - {code, "need-more-input", *LESS_PRECISE.get(code, ())}, text[:200]
     assert Report("-", stdin=logged + verbose + listed).codes == {code}

@@ -7,7 +7,8 @@ use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 
 pub const VERSION: u64 = 1;
-const OPENING: &[u8] = br#"{"rayfit_snapshot""#;
+/// The second is for a tool that has reordered the keys.
+const OPENINGS: [&[u8]; 2] = [br#"{"rayfit_snapshot""#, br#"{"snapshot":{"#];
 
 #[derive(Serialize, Deserialize)]
 struct File<Body> {
@@ -41,14 +42,22 @@ pub fn write(snapshot: &Snapshot, mut out: impl Write) -> io::Result<()> {
 pub fn read(mut input: impl Read) -> Result<Snapshot, SnapshotError> {
     let mut json = Vec::new();
     input.read_to_end(&mut json)?;
-    match serde_json::from_slice::<File<IgnoredAny>>(&json)?.rayfit_snapshot {
+    let json = unfenced(&json);
+    match serde_json::from_slice::<File<IgnoredAny>>(json)?.rayfit_snapshot {
         version if version > VERSION => Err(SnapshotError::Newer(version)),
-        _ => Ok(serde_json::from_slice::<File<Snapshot>>(&json)?.snapshot),
+        _ => Ok(serde_json::from_slice::<File<Snapshot>>(json)?.snapshot),
     }
 }
 
 /// True also of a file cut off within its first key.
 pub(crate) fn is_start_of_one(start: &[u8]) -> bool {
-    let start: Vec<u8> = start.iter().copied().filter(|byte| !byte.is_ascii_whitespace()).take(OPENING.len()).collect();
-    !start.is_empty() && OPENING.starts_with(&start)
+    let start: Vec<u8> = unfenced(start).iter().copied().filter(|byte| !byte.is_ascii_whitespace()).collect();
+    !start.is_empty() && OPENINGS.iter().any(|opening| opening.starts_with(&start) || start.starts_with(opening))
+}
+
+/// A snapshot that was shared in a chat comes back in a Markdown fence.
+fn unfenced(text: &[u8]) -> &[u8] {
+    let Some(fenced) = text.trim_ascii().strip_prefix(b"```") else { return text };
+    let fenced = fenced.strip_prefix(b"json").unwrap_or(fenced);
+    fenced.strip_suffix(b"```").unwrap_or(fenced)
 }

@@ -9,7 +9,9 @@ const LIVE: Option<&str> = Some("rayfit why");
 
 pub fn of(snapshot: &Snapshot, finding: &Finding) -> Option<Fix> {
     let is_text = snapshot.source == Source::Text;
-    let shows_nodes = !snapshot.gaps.iter().any(|gap| matches!(gap, Gap::NodeSizes | Gap::Demands));
+    // `ray status -v` hides Serve's implicit resources.
+    let status_would_help = snapshot.gaps.iter().any(|gap| matches!(gap, Gap::NodeSizes | Gap::Demands))
+        && super::details::replica_share(snapshot, finding).is_none();
     let say = |summary: &str, command| Some(Fix::advice(summary, command));
     match &finding.cause {
         Cause::UnknownResource { names } if names.iter().any(|name| name == resource::GPU) => say(
@@ -73,7 +75,7 @@ pub fn of(snapshot: &Snapshot, finding: &Finding) -> Option<Fix> {
             LIVE,
         ),
         Cause::NeedMoreInput(Unsettled::Demands(_) | Unsettled::Totals | Unsettled::NodeRoom)
-            if is_text && !shows_nodes =>
+            if is_text && status_would_help =>
         {
             say("run this on the cluster", Some("ray status -v | rayfit why -"))
         }

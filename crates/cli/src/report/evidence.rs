@@ -1,13 +1,11 @@
 //! The amounts behind a finding.
 
-use std::collections::BTreeSet;
-
 use rayfit_core::diagnose::{Cause, Finding};
-use rayfit_core::model::{Amount, Bounds, DeadNode, Id, Kind, Snapshot, Stock, Unlisted, resource};
+use rayfit_core::model::{Amount, Bounds, Id, Snapshot, Stock, Unlisted, resource};
 use rayfit_core::place::{Proof, Site};
 use serde::Serialize;
 
-use super::{parties, phrases};
+use super::phrases;
 
 #[derive(Serialize)]
 pub struct Resource {
@@ -103,101 +101,6 @@ pub fn nearest(snapshot: &Snapshot, finding: &Finding) -> Option<Nearest> {
     };
     let summary = format!("{} has {}", phrases::node(node), lacks.iter().map(each).collect::<Vec<_>>().join(", and "));
     Some(Nearest { summary, node: node.id.clone(), lacks })
-}
-
-/// Whatever else the user needs to see the cause.
-pub fn details(snapshot: &Snapshot, finding: &Finding) -> Vec<String> {
-    let mut details = Vec::new();
-    let died = |node: &DeadNode| {
-        let when = snapshot.age(node.died_at).map(|age| format!(" {} ago", phrases::age(age))).unwrap_or_default();
-        format!("node {} ({}) had it, and died{when}", phrases::node_id(&node.id), node.address)
-    };
-    let last_dead = |had: &dyn Fn(&DeadNode) -> bool| {
-        snapshot.dead_nodes.iter().filter(|node| had(node)).max_by_key(|node| node.died_at).map(died)
-    };
-    match &finding.cause {
-        Cause::MisspelledResource { names } if names.iter().all(|(asked, meant)| asked.eq_ignore_ascii_case(meant)) => {
-            let is_group = finding.waiting.first().is_some_and(|&index| snapshot.demands[index].kind == Kind::Group);
-            // A group's fix shows the right spelling itself.
-            details.extend((!is_group).then(|| {
-                format!("the spelling is {}", phrases::and(names.iter().map(|(_, meant)| phrases::quoted(meant))))
-            }));
-        }
-        Cause::UnknownResource { names } => {
-            let present = snapshot
-                .resource_names()
-                .into_iter()
-                .filter(|name| !name.starts_with(resource::NODE_PREFIX) && *name != resource::OBJECT_STORE);
-            details.extend(
-                Some(phrases::and(present))
-                    .filter(|names| !names.is_empty())
-                    .filter(|_| snapshot.inventories().any(|listed| listed.unlisted != Unlisted::Unknown))
-                    .map(|names| format!("the cluster has {names}")),
-            );
-            details.extend(last_dead(&|node| names.iter().any(|name| node.resources.has(name))));
-        }
-        Cause::MissingNode { pins } => {
-            details.extend(last_dead(&|node| pins.iter().any(|pin| *pin == node.id || node.resources.has(pin))));
-            let addresses: BTreeSet<_> = snapshot.nodes.iter().filter_map(|node| node.address.as_deref()).collect();
-            if pins.iter().any(|pin| resource::is_node_pin(pin)) && !addresses.is_empty() {
-                details.push(format!("the nodes' addresses are {}", phrases::and(addresses)));
-            }
-        }
-        Cause::LabelMismatch { .. } if !finding.scarce.is_empty() => {
-            details.push("the text shows no labels, but the selector is all that is left: the rest is free".to_owned());
-        }
-        Cause::LabelMismatch { constraints } => details.extend(constraints.iter().map(|constraint| {
-            let values: BTreeSet<_> =
-                snapshot.nodes.iter().filter_map(|node| node.labels.as_ref()?.get(&constraint.key)).collect();
-            match values.is_empty() {
-                true => format!("no node has the label {}", constraint.key),
-                false => format!("the nodes have {}={}", constraint.key, phrases::or(values)),
-            }
-        })),
-        Cause::OutgrowsBundle { group: Some(group), .. } => {
-            let group = &snapshot.groups[*group];
-            details.push(format!("{} has {}", parties::group_name(group), phrases::bundles(&group.request())));
-        }
-        Cause::ScaleLimit { .. } | Cause::NodeStarting { .. } | Cause::NeedMoreInput(_) => {
-            details.extend(finding.proof.as_ref().map(|proof| format!("as it is now, {}", misfit(proof))));
-        }
-        _ => {}
-    }
-    let asked = finding.waiting.iter().map(|&index| &snapshot.demands[index]);
-    if let Some(share) = asked.clone().find_map(|demand| {
-        demand.request.total().iter().find(|(name, _)| resource::is_implicit(name)).map(|(_, share)| share)
-    }) {
-        details.push(format!(
-            "its implicit resource is no node pin: it is Serve's max_replicas_per_node={}",
-            Amount::ONE.fits(share)
-        ));
-    }
-    if let Some(rejection) = asked
-        .filter_map(|demand| demand.rejection.as_ref())
-        .next()
-        .filter(|_| matches!(finding.cause, Cause::NeedMoreInput(_) | Cause::Fragmented))
-    {
-        let verdict =
-            if rejection.even_when_empty { "no node type is able to hold" } else { "no node has room now for" };
-        details.push(format!(
-            "Ray says that {verdict} {}",
-            if finding.waiting.len() > 1 { "these".to_owned() } else { phrases::shape(&rejection.shape) }
-        ));
-    }
-    let is_blocked = matches!(
-        finding.cause,
-        Cause::Busy
-            | Cause::Fragmented
-            | Cause::IdleReservation { .. }
-            | Cause::Deadlock
-            | Cause::FractionalSplit { .. }
-    );
-    if let Some(proof @ (Proof::Crowded { .. } | Proof::TooFewNodes { .. } | Proof::NoDomain(_))) =
-        finding.proof.as_ref().filter(|_| is_blocked)
-    {
-        details.push(misfit(proof));
-    }
-    details
 }
 
 /// A proof in a sentence.

@@ -2,6 +2,7 @@
 //! changed or removed. The terminal only lays them out.
 
 mod advice;
+mod details;
 mod evidence;
 mod fixes;
 mod gaps;
@@ -92,7 +93,7 @@ impl Finding {
             count: demands().map(|demand| demand.count).fold(0, u64::saturating_add),
             resources: evidence::resources(snapshot, finding),
             nearest: evidence::nearest(snapshot, finding),
-            details: evidence::details(snapshot, finding),
+            details: details::of(snapshot, finding),
             jobs: parties::jobs(snapshot, jobs),
             fixes: fixes::of(snapshot, finding),
             locations: locations.into_iter().cloned().collect(),

@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashMap};
 
 use rayfit_core::diagnose;
 use rayfit_core::model::{
-    Demand, Group, GroupState, Id, Inside, Kind, Labels, Millis, Resources, Snapshot, Strategy, Work,
+    Demand, Group, GroupState, Id, Inside, Kind, Labels, Millis, Resources, Snapshot, Source, Strategy, Work,
 };
 use serde::Serialize;
 
@@ -183,6 +183,7 @@ impl Holder {
         let state = match (group.state, idle) {
             (GroupState::Rescheduling, _) => "lost a node".to_owned(),
             _ if !names.is_empty() => format!("runs {}", phrases::and(names)),
+            _ if snapshot.source == Source::Text && group.has_tenant => "its tenants are not shown".to_owned(),
             _ if group.has_tenant => "has work waiting or starting".to_owned(),
             (_, Some(idle)) => format!("idle for {}", phrases::age(idle)),
             (_, None) => "runs nothing".to_owned(),
@@ -225,7 +226,8 @@ impl Holder {
             idle_seconds: None,
         };
         let facts = [
-            Some(format!("{}{}", phrases::shape(&first.resources), if alike.len() > 1 { " each" } else { "" })),
+            (!first.resources.is_empty())
+                .then(|| format!("{}{}", phrases::shape(&first.resources), if alike.len() > 1 { " each" } else { "" })),
             holder
                 .nodes
                 .first()
@@ -234,7 +236,8 @@ impl Holder {
             first.job.as_ref().map(|job| format!("job {job}")),
             age.map(|age| format!("{} old", phrases::age(age))),
         ];
-        holder.summary = format!("{}: {}", holder.title(), facts.into_iter().flatten().collect::<Vec<_>>().join(", "));
+        let facts = facts.into_iter().flatten().collect::<Vec<_>>().join(", ");
+        holder.summary = if facts.is_empty() { holder.title() } else { format!("{}: {facts}", holder.title()) };
         holder
     }
 }

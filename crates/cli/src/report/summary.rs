@@ -217,13 +217,14 @@ fn need_more_input(snapshot: &Snapshot, finding: &Finding, unsettled: Unsettled)
         Unsettled::Demands(Some(sign)) if sign != Sign::CutOff => return symptom(snapshot, sign),
         Unsettled::Totals => {
             return format!(
-                "too little {} is free, and the text does not show how much there is",
+                "too little {} is free, and the text does not show how much there is in total",
                 and(&finding.scarce)
             );
         }
         Unsettled::Demands(_) => "the text does not show what waits, which `ray status` lists under \"Demands\"",
         Unsettled::NodeRoom if snapshot.resource_names().is_empty() => "the text does not show what the cluster has",
-        Unsettled::NodeRoom => "it depends on what is free on each node, which is not shown",
+        Unsettled::NodeRoom => "it depends on how the resources are split over nodes, which is not shown",
+        Unsettled::Tenants => "placement groups hold what it needs, and the text does not show whether they use it",
         Unsettled::GroupRoom => "it runs inside a placement group whose bundles are not shown",
         Unsettled::NodeTypes => "no running node suits it, and the autoscaler has neither added one nor refused",
         Unsettled::Request(Unseen::Strategy) => "it would fit under PACK, and its strategy is not shown",

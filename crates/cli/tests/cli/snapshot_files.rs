@@ -29,7 +29,12 @@ fn a_snapshot_saved_again_by_an_editor_reads_the_same() {
     let pretty = serde_json::to_string_pretty(&serde_json::from_str::<serde_json::Value>(&saved).unwrap()).unwrap();
     let windows = format!("\u{feff}{}", pretty.replace('\n', "\r\n"));
     let utf16: Vec<u8> = windows.encode_utf16().flat_map(u16::to_le_bytes).collect();
-    for variant in [windows.as_bytes(), &utf16] {
+    let reordered = format!(
+        "{{{},\"rayfit_snapshot\":1}}",
+        &saved.trim_end()[r#"{"rayfit_snapshot":1,"#.len()..saved.trim_end().len() - 1]
+    );
+    let fenced = format!("```json\n{saved}```\n");
+    for variant in [windows.as_bytes(), &utf16, reordered.as_bytes(), fenced.as_bytes()] {
         assert_eq!(why(variant).stdout, why(&saved).stdout);
     }
 }

@@ -59,6 +59,8 @@ pub fn explain(ladder: &Ladder, demand: &Demand, proof: Proof) -> Vec<Finding> {
             finding(Cause::Deadlock, Severity::Warning, &|hold| all_of(hold, ladder.stuck().holds(hold.holder)))
         } else if ladder.may_fit(request, Rung::UnusedFreed) {
             finding(Cause::IdleReservation { wholly: false }, severity, &|hold| hold.unused.clone())
+        } else if may_be_idle(ladder, &scarce, &holders(ladder, request, &scarce, &running)) {
+            finding(Cause::NeedMoreInput(Unsettled::Tenants), severity, &running)
         } else if fits_pooled {
             finding(Cause::FractionalSplit { likely: false }, severity, &running)
         } else if is_free_in_total(request, free)
@@ -81,6 +83,13 @@ pub fn explain(ladder: &Ladder, demand: &Demand, proof: Proof) -> Vec<Finding> {
         _ => Some(Finding::new(cause, severity)),
     }));
     findings
+}
+
+/// Whether a listed group holds the room, and the source does not show how much of it is used.
+fn may_be_idle(ladder: &Ladder, scarce: &[String], holders: &[Holder]) -> bool {
+    let is_open =
+        |name: &String| ladder.snapshot.nodes.iter().any(|node| node.inventory.stock(name).idle.exact().is_none());
+    holders.iter().any(|holder| matches!(holder, Holder::Group(_))) && scarce.iter().any(is_open)
 }
 
 fn idle_severity(ladder: &Ladder, holders: &[Holder]) -> Severity {

@@ -18,6 +18,10 @@ pub fn explain(ladder: &Ladder, demand: &Demand, emptied: &Room) -> Option<Vec<F
     if !slips.is_empty() {
         return Some(never::explain(ladder, demand, &without(emptied, &slips)));
     }
+    // The message compared only sums, and by the latest figures they suffice.
+    if request.is_sum && is_free(snapshot, &total) {
+        return Some(vec![Finding::new(Cause::Fits, Severity::Note)]);
+    }
     let now = ladder.solve(request, ladder.rooms.at(Rung::Free));
     if matches!(now, Fit::Undecided(_))
         && is_free(snapshot, &total)

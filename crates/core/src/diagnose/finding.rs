@@ -128,6 +128,8 @@ pub enum Unsettled {
     Totals,
     NodeRoom,
     GroupRoom,
+    /// Whether the groups that hold the room are using it.
+    Tenants,
     NodeTypes,
     Request(Unseen),
 }

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use super::patience::{self, SETTLING};
-use crate::model::{Group, GroupState, Kind, Resources, Snapshot, Work};
+use crate::model::{Group, GroupState, Kind, Resources, Snapshot, Table, Work};
 
 /// An index into the snapshot's groups or work.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -58,6 +58,7 @@ pub fn all(snapshot: &Snapshot) -> Vec<Hold<'_>> {
             !group.creator_gone && !patience::exceeds(snapshot.age(group.idle_since), SETTLING)
         } else {
             group.state == GroupState::Created
+                && (snapshot.shows_all(Table::Actors) || !tenants.is_empty())
                 && (tenants.iter().any(|work| work.is_trial) || tenants.iter().all(|work| work.kind == Kind::Task))
         };
         let mut unused_by_node = group.unused.clone();

@@ -28,7 +28,7 @@ const CUES: &[(&str, usize)] = &[
          infeasibleresourcerequests withresourceshapes actorortaskwithid forthisactorortask nodeaffinityschedulingstrategydoes \
          cannotfitintoanybundles youaskedfor trialrequested resourcesrequested logicalresourceusage numberoftrials \
          trialstatus notrialisrunning traininghasnotstarted notrialresources placementgroupcreationtimed \
-         trainingworkergroup workergroupstartuptimed workergrouprequires replicasthathavetaken foreachreplica \
+         trainingworkergroup workergroupstartuptimed workergrouprequires replicasthathavetaken resourcesrequired \
          torunanytask jobsupervisoractor currentnoderesource exceedsthetotalnumberofavailable \
          exceedsavailable lessthantotaldesired areavailableinthecluster availableresources clusterresources \
          totalresources",

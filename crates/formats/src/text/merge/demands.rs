@@ -9,8 +9,14 @@ use crate::text::facts::Ask;
 pub fn merge(listed: Vec<Demand>, printed: Vec<Demand>, mentioned: impl Iterator<Item = Ask>) -> Vec<Ask> {
     let plain = |demand| Ask { demand, queued_at: None };
     // A rejection or a sum may be only a part of another demand, so those come last.
-    let is_part =
-        |ask: &Ask| ask.demand.request.is_sum || (ask.demand.rejection.is_some() && ask.demand.kind != Kind::Group);
+    let is_part = |ask: &Ask| {
+        ask.demand.request.is_sum
+            || ask
+                .demand
+                .rejection
+                .as_ref()
+                .is_some_and(|rejection| rejection.even_when_empty || ask.demand.kind != Kind::Group)
+    };
     let (parts, wholes): (Vec<Ask>, Vec<Ask>) = mentioned.partition(is_part);
 
     let mut asks: Vec<Ask> = Vec::new();

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use rayfit_core::model::{
-    Bundle, Constraint, Demand, LaunchFailure, Location, Rejection, Resources, Selector, Strategy, resource,
+    Bundle, Constraint, Demand, Kind, LaunchFailure, Location, Rejection, Resources, Selector, Strategy, resource,
 };
 
 use super::{group, work};
@@ -28,8 +28,12 @@ fn rejected_work(shape: &str, even_when_empty: bool, location: Location) -> Opti
 
 fn rejections(passage: &Passage, facts: &mut Facts) {
     // Autoscaler v1: no node type is large enough. A `defaultdict` is a STRICT_PACK group's sum.
-    for (found, at) in passage.all(regex!(r"canfulfillresourcerequest(?:defaultdict\([^{}]*)?(<DICT>)")) {
-        rejected_work(&found[1], true, at).into_iter().for_each(|demand| facts.ask(demand));
+    for (found, at) in passage.all(regex!(r"canfulfillresourcerequest(defaultdict\([^{}]*)?(<DICT>)")) {
+        let Some(mut demand) = rejected_work(&found[2], true, at) else { continue };
+        if found.get(1).is_some() {
+            (demand.kind, demand.request.strategy) = (Kind::Group, Strategy::StrictPack);
+        }
+        facts.ask(demand);
     }
     for (found, at) in passage.all(regex!(r"requestcannotbescheduledrightnow:(?:defaultdict\([^{}]*)?(<DICT>)")) {
         let demand = rejected_work(&found[1], false, at);

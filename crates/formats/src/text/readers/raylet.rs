@@ -29,7 +29,9 @@ pub fn read(passage: &Passage, facts: &mut Facts) {
         if let Some(actors) =
             regex!(r"^\.?Intotalthereare0pendingtasksand([1-9][0-9]{0,5})pendingactors").captures(after)
         {
-            (demand.kind, demand.count) = (Kind::Actor, actors[1].parse().unwrap_or(1));
+            demand.kind = Kind::Actor;
+            // The count is of all shapes on the node. Only a group's workers are safely taken to be alike.
+            demand.count = actors[1].parse().ok().filter(|_| demand.inside.is_some()).unwrap_or(1);
         }
         let node = found
             .get(4)

@@ -23,7 +23,7 @@ pub fn read(passage: &Passage, facts: &mut Facts) {
         keep(&mut facts.starting_replicas, name, replica);
     }
     let needs = regex!(
-        r"requiredforeachreplica:(?:(<DICT>)|\[(<DICTS>)\])(?:[,.]?(?:[Tt]otal)?resourcesavailable:(<DICT>))?",
+        r"esourcesrequired(?:foreachreplica)?:(?:(<DICT>)|\[(<DICTS>)\])(?:[,.]?(?:[Tt]otal)?resourcesavailable:(<DICT>))?",
         r"(?:\.?Requirednodelabelselector:(<DICT>))?(?:\.?Requiredbundlelabelselectors:\[(<DICTS>)\])?",
         r"(?:\.?Nonodematchedthefallbacklabelselectorseither:\[([^\[\]]*)\])?",
     );

@@ -1,0 +1,58 @@
+"""How fast `rayfit why` scans a log, beside `grep` on the same file in the same run. Run by scripts/bench."""
+
+from __future__ import annotations
+
+import os
+import random
+import sys
+import tempfile
+from pathlib import Path
+
+from measure import measure, median
+
+RUNS = 3
+MEGABYTE = 1_000_000
+STATUS = (Path(__file__).parents[1] / "examples/story3.txt").read_text()
+LINES = [
+    "\x1b[36m(RayTrainWorker pid={n}, ip=10.0.3.{m})\x1b[0m step {n} loss=0.{n} lr=3e-4 GPU memory {m}/80 GiB",
+    "2026-01-05 10:00:{m},{n}\tINFO worker.py:{n} -- Checkpoint {n} saved on node {m}; 4 tasks pending upload",
+    '{{"levelname": "INFO", "asctime": "2026-01-05", "message": "POST /v1/chat 200 {n}ms", "replica": "r{m}"}}',
+    "Epoch {m}:  {m}%|#####     | {n}/9999 [00:{m}<01:{m}, 4.{n}it/s]",
+]
+
+
+def noise() -> str:
+    """A megabyte of ordinary log lines, some with words that rayfit's own messages also use."""
+    pick = random.Random(0)
+    lines = (pick.choice(LINES).format(n=pick.randrange(9999), m=pick.randrange(60)) for _ in range(12_000))
+    return "\n".join(lines)[:MEGABYTE] + "\n"
+
+
+def row(label: str, block: str, megabytes: int) -> float:
+    """Prints one row, and returns the speed in megabytes for each second of CPU."""
+    with tempfile.NamedTemporaryFile("w") as log:
+        for _ in range(megabytes):
+            log.write(block)
+        log.write(STATUS)
+        log.flush()
+        size = os.path.getsize(log.name) / MEGABYTE
+        ours = median([measure([os.environ["RAYFIT"], "why", log.name], "idle-reservation") for _ in range(RUNS)])
+        search = ["grep", "-Ei", "pending placement|node types|be scheduled|more than 30s", log.name]
+        peer = median([measure(search, "pending placement") for _ in range(RUNS)])
+    speed, peer_speed = size / ours.cpu_seconds, size / peer.cpu_seconds
+    print(f"| {label} | {size:.0f} MB | {speed:.0f} MB/s | {peer_speed:.0f} MB/s | {ours.mebibytes:.1f} MiB |")
+    return speed
+
+
+def main() -> int:
+    print("| Log | Size | `why` | `grep -Ei` | `why` memory |\n|---|---|---|---|---|")
+    ordinary = [row("ordinary lines, then a status", noise(), size) for size in (100, 1000)]
+    for size in (10, 100):
+        row("nothing but statuses", STATUS * (MEGABYTE // len(STATUS)), size)
+    is_met = min(ordinary) >= 100
+    print(f"The target of 100 MB/s on ordinary lines is {'met' if is_met else 'MISSED'}.")
+    return 0 if is_met else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())

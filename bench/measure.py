@@ -1,0 +1,39 @@
+"""The CPU time and peak memory of one command."""
+
+from __future__ import annotations
+
+import statistics
+import subprocess
+import sys
+import tempfile
+from dataclasses import dataclass
+
+# Linux charges a child with the peak memory of the process that forked it. So each command is started by a shell,
+# which is small, and collected by a subreaper (prctl option 36) when the shell exits.
+COLLECTOR = """
+import ctypes, os, subprocess, sys
+ctypes.CDLL(None).prctl(36, 1, 0, 0, 0)
+out, command = sys.argv[1], sys.argv[2:]
+pid = int(subprocess.check_output(["sh", "-c", '"$@" >"$0" 2>&1 & echo $!', out, *command]))
+usage = os.wait4(pid, 0)[2]
+print(usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024)
+"""
+
+
+@dataclass
+class Cost:
+    cpu_seconds: float
+    mebibytes: float
+
+
+def measure(command: list[str], must_print: str) -> Cost:
+    with tempfile.NamedTemporaryFile("r") as output:
+        cpu, memory = subprocess.check_output([sys.executable, "-c", COLLECTOR, output.name, *command]).split()
+        printed = output.read()
+    if must_print not in printed:
+        sys.exit(f"{command[0]} did not print {must_print!r}:\n{printed}")
+    return Cost(float(cpu), float(memory))
+
+
+def median(costs: list[Cost]) -> Cost:
+    return Cost(statistics.median(c.cpu_seconds for c in costs), statistics.median(c.mebibytes for c in costs))
