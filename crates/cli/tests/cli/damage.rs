@@ -3,13 +3,14 @@
 use std::collections::BTreeSet;
 
 use proptest::prelude::*;
-use proptest::sample::{select, subsequence};
+use proptest::sample::{Index, select, subsequence};
 use proptest::test_runner::{RngSeed, TestRunner};
 use rayfit_core::diagnose::{Code, diagnose};
 use rayfit_core::place::DEFAULT_STEPS;
 use rayfit_formats::Inputs;
 
 use crate::pastes::cases;
+use crate::run::why;
 
 #[derive(Clone, Copy, Debug)]
 enum Damage {
@@ -150,4 +151,27 @@ fn a_cut_off_paste_gets_no_new_cause() {
         }
     }
     assert!(faults.is_empty(), "{faults:#?}");
+}
+
+/// Pieces of different pastes spliced together, with odd characters and figures dropped in.
+#[test]
+fn nonsense_never_panics() {
+    const ODD: [&str; 12] =
+        ["é", "𝄞", "\n", " ", "0", "99999999999999999999", "1e400", "-", "{", "}", "*0", "\u{fffd}"];
+    let texts: Vec<String> = cases().into_iter().map(|(_, text)| text).collect();
+    let edits = prop::collection::vec((any::<Index>(), 0..4usize, select(&ODD[..])), 0..12);
+    let config =
+        ProptestConfig { cases: 300, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() };
+    let outcome =
+        TestRunner::new(config).run(&(prop::collection::vec(select(texts), 1..4), edits), |(texts, edits)| {
+            let mut text = texts.concat();
+            for (index, removed, odd) in edits {
+                let start = text.floor_char_boundary(index.index(text.len()));
+                text.replace_range(start..text.floor_char_boundary(start + removed), odd);
+            }
+            let outcome = why(&text);
+            prop_assert!(outcome.status <= 2, "{}", outcome.stderr);
+            Ok(())
+        });
+    outcome.unwrap();
 }
