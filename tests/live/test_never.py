@@ -28,7 +28,7 @@ def test_groups(cluster, code, bundles, strategy, mention):
     assert report.status == 1
     assert report[code]["waiting"][0]["ids"] == [group.id.hex()]
     assert mention in " ".join(cluster.text().split())
-    assert not group.wait(0.5)
+    assert not group.wait(1)
 
 
 def test_selectors(cluster):

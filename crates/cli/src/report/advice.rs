@@ -71,7 +71,7 @@ pub fn of(snapshot: &Snapshot, finding: &Finding) -> Option<Fix> {
             Some("tail /tmp/ray/session_latest/logs/runtime_env_setup-*.log"),
         ),
         Cause::Fits if is_text => say(
-            "if it still waits, the text is stale or hides the cause, such as a label selector; ask the cluster",
+            "if it still waits, the text is stale or hides the cause, such as a selector or Serve's max_replicas_per_node; ask the cluster",
             LIVE,
         ),
         Cause::NeedMoreInput(Unsettled::Demands(_) | Unsettled::Totals | Unsettled::NodeRoom)

@@ -59,7 +59,7 @@ pub fn explain(ladder: &Ladder, demand: &Demand, proof: Proof) -> Vec<Finding> {
             finding(Cause::Deadlock, Severity::Warning, &|hold| all_of(hold, ladder.stuck().holds(hold.holder)))
         } else if ladder.may_fit(request, Rung::UnusedFreed) {
             finding(Cause::IdleReservation { wholly: false }, severity, &|hold| hold.unused.clone())
-        } else if may_be_idle(ladder, &scarce, &holders(ladder, request, &scarce, &running)) {
+        } else if may_be_idle(ladder, request, &scarce) {
             finding(Cause::NeedMoreInput(Unsettled::Tenants), severity, &running)
         } else if fits_pooled {
             finding(Cause::FractionalSplit { likely: false }, severity, &running)
@@ -86,10 +86,11 @@ pub fn explain(ladder: &Ladder, demand: &Demand, proof: Proof) -> Vec<Finding> {
 }
 
 /// Whether a listed group holds the room, and the source does not show how much of it is used.
-fn may_be_idle(ladder: &Ladder, scarce: &[String], holders: &[Holder]) -> bool {
+fn may_be_idle(ladder: &Ladder, request: &Request, scarce: &[String]) -> bool {
     let is_open =
         |name: &String| ladder.snapshot.nodes.iter().any(|node| node.inventory.stock(name).idle.exact().is_none());
-    holders.iter().any(|holder| matches!(holder, Holder::Group(_))) && scarce.iter().any(is_open)
+    let of_groups = |hold: &Hold| hold.resources.only(|_| matches!(hold.holder, Holder::Group(_)));
+    scarce.iter().any(is_open) && !holders(ladder, request, scarce, &of_groups).is_empty()
 }
 
 fn idle_severity(ladder: &Ladder, holders: &[Holder]) -> Severity {

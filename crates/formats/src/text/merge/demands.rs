@@ -65,7 +65,9 @@ fn agree(a: &Demand, b: &Demand) -> bool {
     let group = |demand: &Demand| demand.inside.as_ref().and_then(|inside| inside.group.clone());
     (a.request.strategy == b.request.strategy || [a, b].iter().any(|demand| demand.unseen == Some(Unseen::Strategy)))
         && agree_on_labels(a, b)
-        && group(a).zip(group(b)).is_none_or(|(a, b)| a == b)
+        // A status hides selectors, but a text that names the work shows them.
+&& (a.waiters.is_empty() || b.waiters.is_empty() || a.request.needs_labels() == b.request.needs_labels())
+&& group(a).zip(group(b)).is_none_or(|(a, b)| a == b)
 }
 
 fn absorb(ask: &mut Ask, other: Ask) {

@@ -13,6 +13,8 @@ use crate::text::passage::Passage;
 /// A name, a reservation, and a log prefix that was not recognised.
 const MOST_WORDS_BETWEEN: usize = 20;
 
+const LONGEST_PAIR: usize = 80;
+
 struct Entry {
     span: Range<usize>,
     used: Bounds,
@@ -79,8 +81,9 @@ fn entries(passage: &Passage, body: Range<usize>) -> Vec<Entry> {
         regex!(r"^(-?(?:0|[1-9][0-9]*)(?:\.[0-9]+)?(?:e[-+][0-9]+)?)([KMGT]iB|B)?/([0-9]+(?:\.[0-9]+)?)([KMGT]iB|B)?");
     let mut entries: Vec<Entry> = Vec::new();
     for word in passage.words(body.clone()) {
+        let window_end = passage.text.floor_char_boundary(word.start + LONGEST_PAIR).min(body.end);
         let is_inside_last = entries.last().is_some_and(|last| word.start <= last.span.end);
-        let Some(found) = pair.captures(&passage.text[word.start..body.end]).filter(|_| !is_inside_last) else {
+        let Some(found) = pair.captures(&passage.text[word.start..window_end]).filter(|_| !is_inside_last) else {
             continue;
         };
         // A line number is no part of the figure after it.
