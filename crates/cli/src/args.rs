@@ -34,7 +34,7 @@ Examples:
   rayfit why --address http://localhost:8265
   ray status -v | rayfit why -")]
 pub struct Why {
-    /// Pasted text or a snapshot; `-` for standard input. With no file, the live cluster
+    /// A status, a warning, a whole log, or a snapshot; `-` for standard input. With no file, the live cluster
     #[arg(value_name = "FILE", conflicts_with = "address")]
     pub files: Vec<PathBuf>,
     #[command(flatten)]

@@ -55,6 +55,7 @@ fn not_an_address() {
 fn not_a_paste() {
     why("").assert_fails(2, "is empty; rayfit reads");
     why("Usage: cp SOURCE DEST\n3/4 done\n").assert_fails(2, "has nothing about Ray");
+    why("Node status\nActive: 3 users\nPending: 2 orders\n").assert_fails(2, "has nothing about Ray");
     why(b"\x7fELF\x02\x01\x01\0\0\xff\xfe").assert_fails(2, "is not text");
     rayfit(&["why", "no-such-file"], b"").assert_fails(2, "cannot read no-such-file");
     rayfit(&["why", "examples"], b"").assert_fails(2, "cannot read examples");

@@ -24,6 +24,7 @@ pub struct Status {
     pub demands: Option<Vec<Demand>>,
     /// Only autoscaler v2 lists idle nodes apart.
     pub is_v2: bool,
+    has_failures_heading: bool,
     pub location: Option<Location>,
 }
 
@@ -57,7 +58,10 @@ pub fn read(passage: &Passage, facts: &mut Facts) {
         if status.usage.is_some() {
             return Some(status);
         }
-        let says_something = status.demands.is_some() || status.nodes.is_some() || !status.failures.is_empty();
+        let says_something = status.demands.is_some()
+            || (status.nodes.is_some() && status.has_failures_heading)
+            || !status.failures.is_empty()
+            || !status.starting.is_empty();
         partial = partial.take().or(says_something.then_some(status));
         None
     });
@@ -128,10 +132,13 @@ fn parse(passage: &Passage, sections: &[Section]) -> Status {
             Heading::Demands | Heading::Constraints | Heading::Activity => {}
         }
     }
-    // A list that starts at `Idle:` has lost its active nodes.
-    if status.is_v2 && !sections.iter().any(|section| section.heading == Heading::Active) {
+    let has = |heading| sections.iter().any(|section| section.heading == heading);
+    // Without both its ends the list is cut off, or is some other program's.
+    let is_closed = [Heading::Pending, Heading::Failures, Heading::Usage].into_iter().any(has);
+    if (has(Heading::Idle) && !has(Heading::Active)) || !is_closed {
         status.nodes = None;
     }
+    status.has_failures_heading = has(Heading::Failures);
     status.nodes.take_if(|nodes| nodes.is_empty());
     status.location = Some(passage.location(whole.start));
     let demands = demands::read(passage, whole);
