@@ -9,7 +9,7 @@ use super::patience::{self, LONG};
 use super::rooms::Rung;
 use super::{Cause, Finding, Severity, Unsettled, ready};
 use crate::model::{Amount, Demand, Request, Resources, Table, resource};
-use crate::place::{Host, Prediction, Proof, Room, Site};
+use crate::place::{Fit, Host, Prediction, Proof, Room, Site};
 
 pub fn explain(ladder: &Ladder, demand: &Demand, proof: Proof) -> Vec<Finding> {
     let request = &demand.request;
@@ -73,8 +73,14 @@ pub fn explain(ladder: &Ladder, demand: &Demand, proof: Proof) -> Vec<Finding> {
         });
     }
 
+    // Waiting will not help if Ray would miss it in the empty cluster too.
     let emptied = ladder.rooms.at(Rung::Emptied);
-    if request.bundles.len() > 1 && ladder.predict(request, emptied) == Prediction::Never {
+    if request.bundles.len() > 1
+        && demand.unseen.is_none()
+        && !nodes_are_coming
+        && ladder.predict(request, emptied) == Prediction::Never
+        && matches!(ladder.solve(request, emptied), Fit::Yes(_))
+    {
         findings.push(ready::placer_miss(ladder, request, emptied, false, Severity::Error));
     }
     findings.extend(scaling.and_then(|cause| match cause {

@@ -33,7 +33,11 @@ impl<'a> Ladder<'a> {
     }
 
     pub fn solve(&self, request: &Request, room: &Room) -> Fit {
-        place::solve(request, room, self.steps)
+        let fit = place::solve(request, room, self.steps);
+        if let Fit::Yes(witness) = &fit {
+            debug_assert_eq!(place::verify(request, room, witness), Ok(()));
+        }
+        fit
     }
 
     pub fn predict(&self, request: &Request, room: &Room) -> Prediction {

@@ -2,6 +2,7 @@
 
 use rayfit_core::diagnose::{Change, Fix, Outlook};
 use rayfit_core::model::Strategy::{self, *};
+use rayfit_core::model::{Kind, Unseen};
 use rayfit_core::place::{DEFAULT_STEPS, Prediction, predict};
 
 use crate::build::{Cluster, request, room};
@@ -37,6 +38,12 @@ fn a_tie_can_go_either_way() {
 
 #[test]
 fn a_miss_is_reported_even_while_the_cluster_is_busy() {
-    let busy = Cluster::new(NODES).running(rayfit_core::model::Kind::Task, 0, "CPU 1");
+    let busy = Cluster::new(NODES).running(Kind::Task, 0, "CPU 1");
     assert_eq!(busy.wants_group(&["CPU 3", "CPU 2", "CPU 2"], Pack).verdict(), "error placer-miss, note busy");
+}
+
+#[test]
+fn no_miss_is_claimed_for_a_strategy_that_is_not_shown() {
+    let busy = Cluster::new(NODES).running(Kind::Task, 0, "CPU 1").wants_group(&["CPU 3", "CPU 2", "CPU 2"], Pack);
+    assert_eq!(busy.that(|demand| demand.unseen = Some(Unseen::Strategy)).verdict(), "note busy");
 }
