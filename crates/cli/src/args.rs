@@ -1,7 +1,10 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use clap::{Parser, Subcommand};
+use clap::{Parser, Subcommand, ValueEnum};
+use rayfit_core::diagnose::Code;
+use rayfit_core::model::{Bundle, Strategy};
+use rayfit_formats::config::typed_bundles;
 
 /// Gets work placed on a Ray cluster, or says exactly why it cannot be.
 #[derive(Parser)]
@@ -21,6 +24,8 @@ pub struct Args {
 pub enum Command {
     /// Explain what waits, from the live cluster or from files
     Why(Why),
+    /// Say before launch whether the workloads in these files fit their cluster
+    Check(Check),
     /// Show nodes and resources, who holds them, and what waits
     Status(Status),
     /// Save the cluster's state, without secrets, for `why` to read later
@@ -34,14 +39,61 @@ Examples:
   rayfit why --address http://localhost:8265
   ray status -v | rayfit why -")]
 pub struct Why {
-    /// A status, a warning, a whole log, or a snapshot; `-` for standard input. With no file, the live cluster
-    #[arg(value_name = "FILE", conflicts_with = "address")]
+    /// A status, a warning, a whole log, a snapshot or a manifest; `-` for standard input. With no file, the live cluster
+    #[arg(value_name = "FILE")]
     pub files: Vec<PathBuf>,
     #[command(flatten)]
     pub live: Live,
     /// Print JSON
     #[arg(long)]
     pub json: bool,
+}
+
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  rayfit check service.yaml
+  rayfit check serve.yaml --address localhost:6379
+  rayfit check cluster.yaml --bundles '4x{CPU:8,GPU:1}' --strategy PACK
+  helm template CHART | rayfit check -")]
+pub struct Check {
+    /// KubeRay manifests, launcher files, Serve configs, model files, a snapshot, or folders; `-` for standard input
+    #[arg(value_name = "FILE", required_unless_present = "bundles")]
+    pub files: Vec<PathBuf>,
+    /// Also check a placement group, such as '{CPU:1} + 4x{CPU:8,GPU:1}'
+    #[arg(long, value_parser = |text: &str| typed_bundles(text).map(Bundles))]
+    pub bundles: Option<Bundles>,
+    /// Its strategy: PACK, SPREAD, STRICT_PACK or STRICT_SPREAD
+    #[arg(long, default_value = "PACK", value_parser = strategy, requires = "bundles")]
+    pub strategy: Strategy,
+    /// Make the edits that are unambiguous and have been checked
+    #[arg(long)]
+    pub fix: bool,
+    /// The accelerator to ask for in place of one that the cluster lacks
+    #[arg(long, value_name = "MODEL")]
+    pub accelerator_type: Option<String>,
+    /// Report findings with this code as notes; may be repeated
+    #[arg(long, value_name = "CODE", value_delimiter = ',', value_parser = code)]
+    pub allow: Vec<Code>,
+    #[command(flatten)]
+    pub live: Live,
+    /// How to print the report
+    #[arg(long, default_value = "text")]
+    pub format: Format,
+    /// Print JSON
+    #[arg(long, conflicts_with = "format")]
+    pub json: bool,
+}
+
+#[derive(Clone)]
+pub struct Bundles(pub Vec<Bundle>);
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum Format {
+    Text,
+    Json,
+    Github,
+    Sarif,
 }
 
 #[derive(clap::Args)]
@@ -76,6 +128,15 @@ pub struct Live {
     /// How long to wait for each answer from the cluster [default: 5s for the first, then 30s]
     #[arg(long, value_name = "TIME", value_parser = duration)]
     pub timeout: Option<Duration>,
+}
+
+fn strategy(text: &str) -> Result<Strategy, &'static str> {
+    Strategy::named(&text.to_uppercase().replace('-', "_")).ok_or("give PACK, SPREAD, STRICT_PACK or STRICT_SPREAD")
+}
+
+fn code(text: &str) -> Result<Code, String> {
+    let names = || Code::ALL.iter().map(|code| code.name()).collect::<Vec<_>>().join(", ");
+    Code::ALL.iter().copied().find(|code| code.name() == text).ok_or_else(|| format!("the codes are {}", names()))
 }
 
 /// `30s`, `10m`, or a plain number of seconds.

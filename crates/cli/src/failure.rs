@@ -2,6 +2,7 @@ use std::io;
 use std::process::ExitCode;
 
 use rayfit_formats::InputError;
+use rayfit_formats::config::ConfigError;
 
 /// A command could not do its job. Finding that work is blocked is an answer, not a failure.
 #[derive(Debug, thiserror::Error)]
@@ -10,6 +11,10 @@ pub enum Failure {
     Cluster(#[from] rayfit_cluster::Error),
     #[error("{0}{hint}", hint = input_hint(.0))]
     Input(#[from] InputError),
+    #[error(transparent)]
+    Config(#[from] ConfigError),
+    #[error("{0}")]
+    Usage(String),
     #[error("cannot write {target}: {source}")]
     Output { target: String, source: io::Error },
     #[error("cannot start: {0}")]
@@ -19,7 +24,7 @@ pub enum Failure {
 fn input_hint(error: &InputError) -> &'static str {
     match error {
         InputError::NothingToRead { .. } => {
-            "; rayfit reads `ray status`, `ray list`, logs with Ray's warnings about waiting work, and its own snapshots"
+            "; rayfit reads `ray status`, `ray list`, logs with Ray's warnings about waiting work, manifests, and its own snapshots"
         }
         _ => "",
     }
@@ -31,7 +36,7 @@ impl Failure {
         ExitCode::from(match self {
             Self::Cluster(error) if error.is_bad_input() => 2,
             Self::Cluster(_) => 3,
-            Self::Input(_) => 2,
+            Self::Input(_) | Self::Config(_) | Self::Usage(_) => 2,
             Self::Output { source, .. }
                 if matches!(source.kind(), NotFound | PermissionDenied | IsADirectory | NotADirectory) =>
             {

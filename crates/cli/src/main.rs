@@ -3,6 +3,7 @@
 mod args;
 mod commands;
 mod failure;
+mod lint;
 mod report;
 mod terminal;
 
@@ -15,6 +16,7 @@ use args::{Args, Command};
 fn main() -> ExitCode {
     let outcome = match Args::parse().command {
         Command::Why(args) => commands::why::run(&args),
+        Command::Check(args) => commands::check::run(&args),
         Command::Status(args) => commands::status::run(&args),
         Command::Snapshot(args) => commands::snapshot::run(&args),
     };

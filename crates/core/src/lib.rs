@@ -1,5 +1,7 @@
 //! Everything that rayfit decides. No I/O, no clock and no wording: a snapshot goes in, findings come out.
 
+pub mod check;
 pub mod diagnose;
 pub mod model;
 pub mod place;
+mod search;

@@ -3,11 +3,14 @@ use std::io::{self, Cursor, Read};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use rayfit_core::model::Snapshot;
 
+use crate::config::{self, Cluster, File};
 use crate::snapshot_file::{self, SnapshotError};
 use crate::text::Facts;
 
 /// Enough of a file's start to tell what it is.
-const SNIFFED: u64 = 1024;
+const SNIFFED: usize = 1024;
+/// Manifests are looked for this far into a file.
+const SEARCHED: u64 = 1 << 20;
 
 #[derive(Debug, thiserror::Error)]
 pub enum InputError {
@@ -15,8 +18,10 @@ pub enum InputError {
     Unreadable { file: String, source: io::Error },
     #[error("{file}: {source}")]
     Snapshot { file: String, source: SnapshotError },
-    #[error("{0} is a snapshot, which is complete by itself: give it alone")]
+    #[error("{0} is a snapshot, which is complete by itself: give it alone, or with the cluster's manifest")]
     SnapshotAmongOthers(String),
+    #[error("{0} is no manifest, and only a manifest can be read beside --address")]
+    NotAManifest(String),
     #[error("{} {}", .files.join(", "), .what)]
     NothingToRead { files: Vec<String>, what: &'static str },
 }
@@ -24,7 +29,10 @@ pub enum InputError {
 /// The files given to one command, read in turn.
 #[derive(Default)]
 pub struct Inputs {
+    /// Those that are not configs.
     files: Vec<String>,
+    configs: Vec<File>,
+    clusters: Vec<Cluster>,
     snapshot: Option<(String, Snapshot)>,
     facts: Facts,
     has_text: bool,
@@ -36,10 +44,20 @@ impl Inputs {
         let unreadable = |source| InputError::Unreadable { file: file.to_owned(), source };
         let mut decoded = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(bytes);
         let mut start = Vec::new();
-        (&mut decoded).take(SNIFFED).read_to_end(&mut start).map_err(unreadable)?;
-        let is_snapshot = snapshot_file::is_start_of_one(&start);
-        self.has_text |= !start.trim_ascii().is_empty();
-        self.has_binary |= start.contains(&0);
+        let is_all = ((&mut decoded).take(SEARCHED).read_to_end(&mut start).map_err(unreadable)? as u64) < SEARCHED;
+        let first = &start[..start.len().min(SNIFFED)];
+        let is_snapshot = snapshot_file::is_start_of_one(first);
+        self.has_text |= !first.trim_ascii().is_empty();
+        self.has_binary |= first.contains(&0);
+        if !is_snapshot {
+            let text = File::read(file, &start[..]).map_err(unreadable)?;
+            let (clusters, is_config) = config::in_paste(&text);
+            self.clusters.extend(clusters);
+            if is_config && is_all {
+                self.configs.push(File { path: (file != "-").then(|| file.into()), ..text });
+                return Ok(());
+            }
+        }
         self.files.push(file.to_owned());
 
         let whole = Cursor::new(start).chain(decoded);
@@ -52,10 +70,25 @@ impl Inputs {
         Ok(())
     }
 
+    /// The configs, if there is nothing else.
+    pub fn only_configs(&self) -> Option<&[File]> {
+        self.files.is_empty().then_some(&self.configs)
+    }
+
+    /// Adds what the manifests say to a snapshot that is taken only once they are known to be all that was given.
+    pub fn beside<E: From<InputError>>(self, take: impl FnOnce() -> Result<Snapshot, E>) -> Result<Snapshot, E> {
+        if let Some(file) = self.files.first() {
+            return Err(InputError::NotAManifest(file.clone()).into());
+        }
+        let mut snapshot = take()?;
+        config::add_to_snapshot(&mut snapshot, &self.clusters);
+        Ok(snapshot)
+    }
+
     pub fn into_snapshot(self) -> Result<Snapshot, InputError> {
-        match self.snapshot {
-            Some((file, _)) if self.files.len() > 1 => Err(InputError::SnapshotAmongOthers(file)),
-            Some((_, snapshot)) => Ok(snapshot),
+        let mut snapshot = match self.snapshot {
+            Some((file, _)) if self.files.len() > 1 => return Err(InputError::SnapshotAmongOthers(file)),
+            Some((_, snapshot)) => snapshot,
             None => self.facts.into_snapshot().ok_or_else(|| {
                 let what = match (self.has_text, self.has_binary, self.files.len()) {
                     (false, _, 1) => "is empty",
@@ -64,7 +97,9 @@ impl Inputs {
                     _ => "have nothing about Ray's resources",
                 };
                 InputError::NothingToRead { files: self.files, what }
-            }),
-        }
+            })?,
+        };
+        config::add_to_snapshot(&mut snapshot, &self.clusters);
+        Ok(snapshot)
     }
 }

@@ -1,10 +1,12 @@
 //! Users' files and Ray's tables into the model. Nothing here touches the network or decides a cause.
 
+pub mod config;
 pub mod group_names;
 mod input;
 pub mod redact;
 pub mod snapshot_file;
 pub mod state;
 pub mod text;
+mod yaml;
 
 pub use input::{InputError, Inputs};

@@ -50,7 +50,7 @@ pub fn read(mut input: impl Read) -> Result<Snapshot, SnapshotError> {
 }
 
 /// True also of a file cut off within its first key.
-pub(crate) fn is_start_of_one(start: &[u8]) -> bool {
+pub fn is_start_of_one(start: &[u8]) -> bool {
     let start: Vec<u8> = unfenced(start).iter().copied().filter(|byte| !byte.is_ascii_whitespace()).collect();
     !start.is_empty() && OPENINGS.iter().any(|opening| opening.starts_with(&start) || start.starts_with(opening))
 }

@@ -1,4 +1,6 @@
+pub mod check;
 mod live;
+mod replace;
 pub mod snapshot;
 pub mod status;
 pub mod why;

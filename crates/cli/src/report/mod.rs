@@ -2,6 +2,7 @@
 //! changed or removed. The terminal only lays them out.
 
 mod advice;
+pub mod check;
 mod details;
 mod evidence;
 mod fixes;
@@ -65,8 +66,12 @@ impl Report {
     }
 
     pub fn exit_code(&self) -> ExitCode {
-        ExitCode::from(u8::from(self.findings.iter().any(|finding| finding.severity > Severity::Note)))
+        exit_code(self.findings.iter().map(|finding| finding.severity))
     }
+}
+
+fn exit_code(mut severities: impl Iterator<Item = Severity>) -> ExitCode {
+    ExitCode::from(u8::from(severities.any(|severity| severity > Severity::Note)))
 }
 
 impl Finding {

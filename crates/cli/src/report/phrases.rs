@@ -45,6 +45,11 @@ pub fn quoted(text: impl AsRef<str>) -> String {
     format!("\"{}\"", text.as_ref())
 }
 
+/// Safe to paste into a shell.
+pub fn shell_word(text: &str) -> String {
+    shlex::try_quote(&text.replace('\0', "")).map(Into::into).unwrap_or_default()
+}
+
 pub fn amount(name: &str, amount: Amount) -> String {
     let bytes = amount.to_f64();
     let unit =

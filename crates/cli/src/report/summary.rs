@@ -100,7 +100,7 @@ pub fn of(snapshot: &Snapshot, finding: &Finding) -> String {
     }
 }
 
-fn misspelled(names: &[(String, String)]) -> String {
+pub fn misspelled(names: &[(String, String)]) -> String {
     let asked = or(names.iter().map(|(asked, _)| quoted(asked)));
     if names.iter().all(|(asked, meant)| asked.eq_ignore_ascii_case(meant)) {
         format!("no node has {asked}; names are case-sensitive")

@@ -1,7 +1,7 @@
 use std::collections::HashSet;
 
 use anstyle::AnsiColor;
-use rayfit_core::diagnose::Severity;
+use rayfit_core::diagnose::{Code, Severity};
 
 use super::page::Page;
 use crate::report::{Finding, Job, Report, Waiting};
@@ -43,14 +43,21 @@ pub(super) fn findings(page: &mut Page, report: &Report) {
     }
 }
 
+pub(super) fn colour(severity: Severity) -> AnsiColor {
+    match severity {
+        Severity::Error => AnsiColor::Red,
+        Severity::Warning => AnsiColor::Yellow,
+        Severity::Note => AnsiColor::Cyan,
+    }
+}
+
+pub(super) fn title(page: &mut Page, severity: Severity, code: Code, summary: &str) {
+    let style = colour(severity).on_default().bold();
+    page.paragraph(&format!("{style}{}[{}]{style:#}: ", severity.name(), code.name()), summary, 4);
+}
+
 fn finding<'a>(page: &mut Page, finding: &'a Finding, jobs_shown: &mut HashSet<&'a str>) {
-    let (severity, colour) = match finding.severity {
-        Severity::Error => ("error", AnsiColor::Red),
-        Severity::Warning => ("warning", AnsiColor::Yellow),
-        Severity::Note => ("note", AnsiColor::Cyan),
-    };
-    let style = colour.on_default().bold();
-    page.paragraph(&format!("{style}{severity}[{}]{style:#}: ", finding.code.name()), &finding.summary, 4);
+    title(page, finding.severity, finding.code, &finding.summary);
     page.rows("waiting", &finding.waiting, MOST_ROWS, waiting);
     page.rows("behind it", &finding.behind, MOST_ROWS, waiting);
     finding.resources.iter().for_each(|resource| page.row(&resource.name, &resource.summary()));

@@ -1,5 +1,6 @@
 //! Lays reports out for people, and writes them. Users' text passes through [`page::printable`] on its way here.
 
+mod check;
 mod findings;
 mod page;
 mod status;
@@ -7,6 +8,7 @@ mod status;
 use std::fmt::Display;
 use std::io::{self, Write};
 
+pub use check::check;
 pub use findings::why;
 use serde::Serialize;
 pub use status::status;
@@ -53,6 +55,10 @@ pub fn inform(message: &str) {
 
 pub fn complain(failure: &impl Display) {
     inform(&format!("error: {failure}"));
+}
+
+pub fn lines(lines: &[String]) -> String {
+    lines.iter().map(|line| page::printable(line) + "\n").collect()
 }
 
 pub fn json(report: &impl Serialize) -> String {

@@ -73,8 +73,12 @@ impl Page {
 
     /// Never wrapped, so that it can be copied.
     pub fn code(&mut self, code: &str) {
+        self.code_at(LABEL_WIDTH + 4, code);
+    }
+
+    pub fn code_at(&mut self, indent: usize, code: &str) {
         let bold = Style::new().bold();
-        self.text += &format!("{:indent$}{bold}{}{bold:#}\n", "", printable(code), indent = LABEL_WIDTH + 4);
+        self.text += &format!("{:indent$}{bold}{}{bold:#}\n", "", printable(code));
     }
 
     /// At most `most` items, with the label on the first.

@@ -36,6 +36,7 @@ fn node_types(config: &[u8]) -> Vec<NodeType> {
         name: group.name,
         resources: group.resources.into_iter().map(|(name, amount)| (name, Amount::whole(amount))).collect(),
         max_count: group.max_count.try_into().ok(),
+        ..NodeType::default()
     };
     wire::ClusterConfig::decode(config).unwrap_or_default().node_group_configs.into_iter().map(node_type).collect()
 }

@@ -15,6 +15,16 @@ pub enum Severity {
     Error,
 }
 
+impl Severity {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Note => "note",
+            Self::Warning => "warning",
+            Self::Error => "error",
+        }
+    }
+}
+
 /// A cause, with the work that it holds up.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Finding {
@@ -135,16 +145,16 @@ pub enum Unsettled {
 }
 
 macro_rules! codes {
-    ($($variant:ident $name:literal,)*) => {
+    (configs: $($plain:ident $plain_name:literal,)* ; causes: $($variant:ident $name:literal,)*) => {
         /// A cause's stable name.
         #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-        pub enum Code { $($variant,)* }
+        pub enum Code { $($plain,)* $($variant,)* }
 
         impl Code {
-            pub const ALL: &[Self] = &[$(Self::$variant,)*];
+            pub const ALL: &[Self] = &[$(Self::$plain,)* $(Self::$variant,)*];
 
             pub fn name(self) -> &'static str {
-                match self { $(Self::$variant => $name,)* }
+                match self { $(Self::$plain => $plain_name,)* $(Self::$variant => $name,)* }
             }
         }
 
@@ -158,6 +168,10 @@ macro_rules! codes {
 
 // Findings of one severity are reported in this order.
 codes! {
+    configs:
+    InvalidConfig "invalid-config",
+    ConfigMismatch "config-mismatch",;
+    causes:
     LaunchFailure "launch-failure",
     IdleReservation "idle-reservation",
     MisspelledResource "misspelled-resource",

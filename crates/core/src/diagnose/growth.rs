@@ -44,7 +44,7 @@ impl Growth {
         let mut types: BTreeMap<String, Type> = BTreeMap::new();
         let of_type = |name: &str| snapshot.nodes.iter().filter(|node| node.node_type.as_deref() == Some(name)).count();
         for published in &autoscaler.node_types {
-            let host = Some(Host::added(&published.resources, Unlisted::Absent, 1));
+            let host = Some(Host::added(&published.resources, published.unlisted, 1));
             let headroom = published.max_count.map(|most| most.saturating_sub(of_type(&published.name) as u64));
             types.insert(published.name.clone(), Type { host, headroom, ..Type::default() });
         }

@@ -14,15 +14,17 @@ mod growth;
 mod holds;
 mod inside;
 mod ladder;
-mod names;
+pub(crate) mod names;
 mod never;
 mod patience;
 mod ready;
+mod release;
 mod rooms;
 mod standing;
 
 pub use finding::{Cause, Change, Code, Finding, Fix, Outlook, Severity, Unsettled};
 pub use holds::Holder;
+pub use release::without;
 
 use crate::model::Snapshot;
 use ladder::Ladder;

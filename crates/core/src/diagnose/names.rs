@@ -18,23 +18,26 @@ pub struct Missing {
     pub offered: Vec<String>,
 }
 
-pub fn missing(ladder: &Ladder, request: &Request, room: &Room) -> Missing {
-    let mut missing = Missing::default();
+pub fn missing_from(ladder: &Ladder, request: &Request, room: &Room) -> Missing {
     let total = request.total();
-    let mut absent =
-        total.names().filter(|name| room.hosts.iter().all(|host| host.pool(name).total.is_zero())).peekable();
-    if absent.peek().is_none() {
-        return missing;
+    let is_absent = |name: &str| room.hosts.iter().all(|host| host.pool(name).total.is_zero());
+    if !total.names().any(is_absent) {
+        return Missing::default();
     }
     let mut known: BTreeSet<&str> = ladder.snapshot.resource_names();
     let addable = room.hosts.iter().filter(|host| host.site == Site::Added);
     known.extend(addable.flat_map(|host| host.pools.keys()).map(String::as_str));
+    missing(&total, &known, is_absent)
+}
+
+pub fn missing(total: &Resources, known: &BTreeSet<&str>, is_absent: impl Fn(&str) -> bool) -> Missing {
+    let mut missing = Missing::default();
     let is_offered = |name: &&&str| resource::accelerator_model(name).is_some() && !total.has(name);
     missing.offered = known.iter().filter(is_offered).map(|&name| name.to_owned()).collect();
-    for name in absent {
+    for name in total.names().filter(|name| is_absent(name)) {
         if resource::is_node_pin(name) {
             missing.pins.push(name.to_owned());
-        } else if let Some(meant) = near_miss(name, &known) {
+        } else if let Some(meant) = near_miss(name, known) {
             missing.misspelled.push((name.to_owned(), meant.to_owned()));
         } else if resource::accelerator_model(name).is_some() && !missing.offered.is_empty() {
             missing.accelerators.push(name.to_owned());
@@ -50,7 +53,7 @@ pub fn is_slip_of_built_in(name: &str) -> bool {
 }
 
 pub fn any_misspelled(ladder: &Ladder, request: &Request, room: &Room) -> bool {
-    !missing(ladder, request, room).misspelled.is_empty()
+    !missing_from(ladder, request, room).misspelled.is_empty()
 }
 
 /// Where a bundle has both spellings, the larger amount is the one that was meant: the other is a default.

@@ -28,7 +28,7 @@ pub fn explain(ladder: &Ladder, demand: &Demand, room: &Room) -> Vec<Finding> {
 pub fn by_name(ladder: &Ladder, demand: &Demand, room: &Room) -> (Vec<Finding>, Request) {
     let mut findings = Vec::new();
     let mut request = demand.request.clone();
-    let misspelled = names::missing(ladder, &request, room).misspelled;
+    let misspelled = names::missing_from(ladder, &request, room).misspelled;
     if !misspelled.is_empty() {
         if demand.kind == Kind::Group {
             request = names::with_extras_as_bundles(&request);
@@ -39,7 +39,7 @@ pub fn by_name(ladder: &Ladder, demand: &Demand, room: &Room) -> (Vec<Finding>, 
             .push(Finding { fixes, ..Finding::new(Cause::MisspelledResource { names: misspelled }, Severity::Error) });
     }
 
-    let missing = names::missing(ladder, &request, room);
+    let missing = names::missing_from(ladder, &request, room);
     let without = |request: &Request, names: &[String]| {
         request.with_resources(|resources| resources.only(|name| !names.iter().any(|dropped| dropped == name)))
     };

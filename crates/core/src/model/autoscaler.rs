@@ -1,6 +1,6 @@
 use serde::{Deserialize, Serialize};
 
-use super::{Location, Millis, Resources};
+use super::{Location, Millis, Resources, Unlisted};
 
 /// An autoscaler that can add nodes. The monitor of a fixed cluster is none.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -18,6 +18,9 @@ pub struct NodeType {
     pub resources: Resources,
     /// `None` for no limit.
     pub max_count: Option<u64>,
+    /// What a manifest leaves open. An autoscaler lists everything, so it is never stored.
+    #[serde(skip)]
+    pub unlisted: Unlisted,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]

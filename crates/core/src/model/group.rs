@@ -71,6 +71,11 @@ impl Group {
         self.name.starts_with("SERVE_")
     }
 
+    /// Serve names a replica's group `SERVE_REPLICA::APPLICATION#DEPLOYMENT#ID`.
+    pub fn serve_application(&self) -> Option<&str> {
+        self.name.strip_prefix("SERVE_REPLICA::")?.split('#').next()
+    }
+
     pub fn is_abandoned(&self) -> bool {
         self.creator_gone && !self.has_tenant
     }

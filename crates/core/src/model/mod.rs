@@ -1,6 +1,6 @@
 //! What is known about a cluster, whatever the source.
 //!
-//! These types are also the snapshot file format, so a change here must keep old files readable.
+//! A `Snapshot` and its parts are also a file format, so a change here must keep old files readable.
 
 mod amount;
 mod autoscaler;
@@ -13,8 +13,10 @@ mod node;
 pub mod resource;
 mod selector;
 mod snapshot;
+mod supply;
 mod symptom;
 mod work;
+mod workload;
 
 pub use amount::Amount;
 pub use autoscaler::{Autoscaler, LaunchFailure, NodeType, Starting};
@@ -27,8 +29,10 @@ pub use node::{DeadNode, Node};
 pub use resource::Resources;
 pub use selector::{Constraint, Labels, NODE_ID_LABEL, Selector};
 pub use snapshot::{RayVersion, Snapshot, Source};
+pub use supply::{ACCELERATOR_LABEL, Accelerator, Belief, GROUP_LABEL, Offer, Sight, Supply, is_never_detected};
 pub use symptom::{Sign, Symptom};
 pub use work::{Job, Phase, Work};
+pub use workload::Workload;
 
 /// One of Ray's ids, in lower-case hex.
 pub type Id = String;

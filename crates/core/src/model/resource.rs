@@ -13,7 +13,8 @@ pub const OBJECT_STORE: &str = "object_store_memory";
 pub const BUILT_IN: [&str; 4] = [CPU, GPU, MEMORY, OBJECT_STORE];
 pub const NODE_PREFIX: &str = "node:";
 pub const ACCELERATOR_PREFIX: &str = "accelerator_type:";
-const IMPLICIT_PREFIX: &str = "node:__internal_implicit_resource_";
+pub const HEAD_PIN: &str = "node:__internal_head__";
+pub const IMPLICIT_PREFIX: &str = "node:__internal_implicit_resource_";
 
 /// Ray hands these out device by device, so 0.4 + 0.4 free does not host 0.6.
 pub fn is_per_device(name: &str) -> bool {

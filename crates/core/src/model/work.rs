@@ -37,6 +37,11 @@ pub struct Work {
 }
 
 impl Work {
+    /// Serve names a replica `ServeReplica:APPLICATION:DEPLOYMENT`.
+    pub fn serve_application(&self) -> Option<&str> {
+        self.name.strip_prefix("ServeReplica:")?.split(':').next()
+    }
+
     pub fn group(&self) -> Option<&str> {
         self.inside.as_ref()?.group.as_deref()
     }

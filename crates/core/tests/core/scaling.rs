@@ -13,7 +13,12 @@ fn scaling(change: impl FnOnce(&mut Autoscaler)) -> Cluster {
 }
 
 fn published(max_count: u64) -> Cluster {
-    let gpu = NodeType { name: "gpu".into(), resources: resources("CPU 4, GPU 1"), max_count: Some(max_count) };
+    let gpu = NodeType {
+        name: "gpu".into(),
+        resources: resources("CPU 4, GPU 1"),
+        max_count: Some(max_count),
+        ..NodeType::default()
+    };
     scaling(|autoscaler| autoscaler.node_types = vec![gpu])
 }
 

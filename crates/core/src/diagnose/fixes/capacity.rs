@@ -2,13 +2,13 @@
 
 use std::collections::BTreeSet;
 
-use super::least;
 use crate::diagnose::holds::Holder;
 use crate::diagnose::ladder::Ladder;
 use crate::diagnose::patience::{self, SETTLING};
 use crate::diagnose::{Finding, Fix};
 use crate::model::{Amount, Request, Resources, Strategy, Table, Unlisted, resource};
 use crate::place::{Host, Prediction, Room};
+use crate::search::least;
 
 /// The fewest nodes, each just large enough for any one bundle, with which Ray would place the request.
 pub fn add_nodes(ladder: &Ladder, request: &Request, room: &Room) -> Option<Fix> {

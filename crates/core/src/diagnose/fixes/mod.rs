@@ -46,16 +46,3 @@ pub fn add_shared(ladder: &Ladder, findings: &mut [Finding]) {
         finding.fixes.extend(fixes.into_iter().flatten());
     }
 }
-
-/// The least number in `1..=most` for which `works` holds, given that it then holds for all larger ones.
-fn least(most: u64, works: impl Fn(u64) -> bool) -> Option<u64> {
-    let (mut fails, mut holds) = (0, most);
-    if most == 0 || !works(most) {
-        return None;
-    }
-    while holds - fails > 1 {
-        let middle = fails + (holds - fails) / 2;
-        if works(middle) { holds = middle } else { fails = middle }
-    }
-    Some(holds)
-}

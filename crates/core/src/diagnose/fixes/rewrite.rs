@@ -1,11 +1,12 @@
 //! Changes to a request.
 
-use super::{add_nodes, least};
+use super::add_nodes;
 use crate::diagnose::ladder::Ladder;
 use crate::diagnose::rooms::Rung;
 use crate::diagnose::{Change, Fix, Outlook, never};
 use crate::model::{Bundle, Request, Selector, Strategy, Unlisted, resource};
 use crate::place::{Prediction, Proof, Room, Site};
+use crate::search::least;
 
 pub fn rewrite(ladder: &Ladder, change: Change, request: Request) -> Fix {
     Fix::Rewrite { change, outlook: outlook(ladder, &request, ladder.rooms.at(Rung::Free)), request }

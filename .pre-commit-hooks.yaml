@@ -1,0 +1,8 @@
+- id: rayfit-check
+  name: rayfit check
+  description: Finds Ray work that its cluster could never place
+  entry: rayfit check
+  language: system
+  types_or: [yaml]
+  # One run, so that workloads and clusters in separate files meet.
+  require_serial: true

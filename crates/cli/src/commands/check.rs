@@ -1,0 +1,86 @@
+use std::io;
+
+use rayfit_core::model::{Kind, Request, Workload};
+use rayfit_formats::config::{File, Files};
+
+use super::replace::replace;
+use super::{Outcome, live};
+use crate::args::{Check, Format};
+use crate::failure::Failure;
+use crate::lint::{self, Given, Lint};
+use crate::report::check::{Fix, Report, ci, next_automatic};
+use crate::terminal;
+
+pub fn run(args: &Check) -> Outcome {
+    let (files, running) = lint::gather(&args.files)?;
+    if running.is_some() && args.live.address.is_some() {
+        return Err(Failure::Usage("give a snapshot or --address, not both".to_owned()));
+    }
+    if args.fix && files.0.iter().any(|file| file.path.as_ref().is_none_or(|path| !path.is_file())) {
+        return Err(Failure::Usage("--fix edits files, and cannot edit standard input or a pipe".to_owned()));
+    }
+    let typed = args
+        .bundles
+        .as_ref()
+        .map(|bundles| Workload::once(Kind::Group, Request::new(bundles.0.clone(), args.strategy)));
+    let mut given = Given { running, typed, accelerator: args.accelerator_type.clone(), allowed: args.allow.clone() };
+    // Files are read first, so that a broken one is reported whether or not the cluster answers.
+    let offline = Lint::new(files.clone(), &given)?;
+    let has_no_cluster = offline.pairings.is_empty() && !offline.homeless.is_empty();
+    let is_implied = has_no_cluster
+        && (args.files.is_empty() || std::env::var("RAY_ADDRESS").is_ok_and(|address| !address.is_empty()));
+    if args.live.address.is_none() && !is_implied {
+        return finish(offline, args);
+    }
+    given.running = Some(live::snapshot(&args.live)?);
+    finish(Lint::new(files, &given)?, args)
+}
+
+fn finish(lint: Lint, args: &Check) -> Outcome {
+    let (lint, fixed) = if args.fix { fix(lint)? } else { (lint, Vec::new()) };
+    let mut report = Report::new(&lint);
+    report.fixed = fixed;
+    show(&report, if args.json { Format::Json } else { args.format })
+}
+
+pub fn show(report: &Report, format: Format) -> Outcome {
+    terminal::print(&match format {
+        Format::Text => terminal::check(report),
+        Format::Json => terminal::json(report),
+        Format::Github => terminal::lines(&ci::github(report)),
+        Format::Sarif => terminal::json(&ci::sarif(report)),
+    })?;
+    Ok(report.exit_code())
+}
+
+/// Makes one edit at a time in memory, checking again after each, and then writes the files that changed.
+fn fix(first: Lint) -> Result<(Lint, Vec<Fix>), Failure> {
+    const MOST_EDITS: usize = 1_000;
+    let (before, mut lint, mut fixed) = (first.files.clone(), first, Vec::new());
+    while let Some((fix, files)) = next_automatic(&lint).filter(|_| fixed.len() < MOST_EDITS) {
+        lint = Lint::new(files, lint.given)?;
+        fixed.push(fix);
+    }
+    write(&before, &lint.files)?;
+    Ok((lint, fixed))
+}
+
+fn write(before: &Files, after: &Files) -> Result<(), Failure> {
+    let changed = || before.0.iter().zip(&after.0).filter(|(old, new)| old.text != new.text);
+    let failure = |file: &File, source| Failure::Output { target: file.name.clone(), source };
+    for (old, _) in changed() {
+        let path = old.path.clone().unwrap_or_default();
+        if path.metadata().is_ok_and(|metadata| metadata.permissions().readonly()) {
+            return Err(failure(old, io::Error::new(io::ErrorKind::PermissionDenied, "it is read-only")));
+        }
+        if std::fs::read(&path).map_err(|source| failure(old, source))? != old.bytes() {
+            return Err(failure(
+                old,
+                io::Error::other("it has changed since it was read, or has bytes that its encoding does not allow"),
+            ));
+        }
+    }
+    changed().try_for_each(|(_, new)| {
+        replace(&new.path.clone().unwrap_or_default(), &new.bytes()).map_err(|source| failure(new, source))
+    })
+}

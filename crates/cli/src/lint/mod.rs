@@ -1,0 +1,154 @@
+//! Pairs the work in a set of files with the clusters that it is meant for, and has the core check each pair.
+
+mod gather;
+
+use std::collections::BTreeSet;
+
+use rayfit_core::check::{self, Finding};
+use rayfit_core::diagnose::{Code, Severity};
+use rayfit_core::model::{Snapshot, Workload};
+use rayfit_core::place::DEFAULT_STEPS;
+use rayfit_formats::config::{self, Cluster, ConfigError, Configs, Files, Group, Origin, Role, Target, Work};
+
+pub use gather::gather;
+
+/// What comes from the command line and not from a config.
+#[derive(Default)]
+pub struct Given {
+    /// It stands in for every cluster in the files.
+    pub running: Option<Snapshot>,
+    pub typed: Option<Workload>,
+    pub accelerator: Option<String>,
+    pub allowed: Vec<Code>,
+}
+
+pub struct Lint<'a> {
+    pub given: &'a Given,
+    pub files: Files,
+    pub configs: Configs,
+    pub pairings: Vec<Pairing>,
+    /// Work for which no cluster was given.
+    pub homeless: Vec<Work>,
+}
+
+pub struct Pairing {
+    pub cluster: Cluster,
+    pub works: Vec<Work>,
+    pub findings: Vec<Finding>,
+}
+
+/// What tells one finding from another across edits: its code, its cluster, and its workloads or its words.
+pub type Key = (Code, String, Vec<String>);
+
+impl<'a> Lint<'a> {
+    pub fn new(mut files: Files, given: &'a Given) -> Result<Self, ConfigError> {
+        let mut configs = config::read(&mut files)?;
+        let typed = |workload: &Workload| Work {
+            name: "the placement group".to_owned(),
+            application: None,
+            workload: workload.clone(),
+            target: Target::Any,
+            origin: Origin::default(),
+        };
+        configs.works.extend(given.typed.iter().map(typed));
+        let clusters =
+            given.running.as_ref().map_or_else(|| configs.clusters.clone(), |snapshot| vec![running(snapshot)]);
+        let has_shared = clusters.iter().any(|cluster| !cluster.is_dedicated);
+        let runs_on = |work: &Work, index: usize| match &work.target {
+            _ if given.running.is_some() => true,
+            Target::Cluster(own) => *own == index,
+            Target::Named(name) => clusters[index].name == *name && !clusters[index].is_dedicated,
+            Target::Any => !has_shared || !clusters[index].is_dedicated,
+        };
+        let pair = |(index, cluster): (usize, &Cluster)| {
+            let works = latest(configs.works.iter().filter(|work| runs_on(work, index)));
+            let mut pairing = Pairing { cluster: cluster.clone(), works, findings: Vec::new() };
+            pairing.findings = check::check(&cluster.supply, &pairing.workloads(), DEFAULT_STEPS);
+            pairing
+        };
+        let mut pairings: Vec<Pairing> = clusters.iter().enumerate().map(pair).collect();
+        excuse_what_fits_elsewhere(&mut pairings);
+        let is_homeless = |work: &&Work| !(0..clusters.len()).any(|index| runs_on(work, index));
+        let homeless = configs.works.iter().filter(is_homeless).cloned().collect();
+        Ok(Self { given, files, configs, pairings, homeless })
+    }
+
+    /// The same check once these edits are made. `None` if they leave a file unreadable.
+    pub fn after(&self, edits: &[config::Edit]) -> Option<Self> {
+        let mut files = self.files.edited(edits)?;
+        // A large folder is not parsed again for each edit.
+        let relevant: BTreeSet<&usize> = self.configs.relevant.iter().collect();
+        let others = files.0.iter_mut().enumerate().filter(|(index, _)| !relevant.contains(index));
+        others.for_each(|(_, file)| file.role = Role::Referenced);
+        Self::new(files, self.given).ok()
+    }
+
+    /// Of everything above a note.
+    pub fn keys(&self) -> BTreeSet<Key> {
+        let faults = self.configs.faults.iter().filter(|fault| fault.severity > Severity::Note).map(fault_key);
+        let findings = self.pairings.iter().flat_map(|pairing| {
+            pairing
+                .findings
+                .iter()
+                .filter(|finding| finding.severity > Severity::Note)
+                .map(|finding| pairing.key(finding))
+        });
+        faults.chain(findings).collect()
+    }
+}
+
+pub fn fault_key(fault: &config::Fault) -> Key {
+    (fault.code, String::new(), vec![fault.summary.clone()])
+}
+
+impl Pairing {
+    pub fn workloads(&self) -> Vec<Workload> {
+        self.works.iter().map(|work| work.workload.clone()).collect()
+    }
+
+    pub fn works_in<'a>(&'a self, finding: &'a Finding) -> impl Iterator<Item = &'a Work> + Clone {
+        finding.workloads.iter().map(|&index| &self.works[index])
+    }
+
+    pub fn key(&self, finding: &Finding) -> Key {
+        (
+            finding.problem.code(),
+            self.cluster.title.clone(),
+            self.works_in(finding).map(|work| work.name.clone()).collect(),
+        )
+    }
+}
+
+fn running(snapshot: &Snapshot) -> Cluster {
+    let supply = check::supply_of(snapshot);
+    let groups = vec![Group::default(); supply.offers.len()];
+    Cluster { title: "the running cluster".to_owned(), supply, groups, ..Cluster::default() }
+}
+
+/// A deployment that two files describe is one deployment, so only the later counts towards the sum. The earlier is
+/// still checked alone.
+fn latest<'a>(works: impl Iterator<Item = &'a Work>) -> Vec<Work> {
+    let mut works: Vec<Work> = works.cloned().collect();
+    let mut seen = BTreeSet::new();
+    for work in works.iter_mut().rev().filter(|work| work.application.is_some()) {
+        work.workload.is_superseded = !seen.insert(work.name.clone());
+    }
+    works
+}
+
+/// Work that names no cluster needs only one of those given to hold it.
+fn excuse_what_fits_elsewhere(pairings: &mut [Pairing]) {
+    let identity = |work: &Work| {
+        (work.target == Target::Any).then(|| (work.name.clone(), work.origin.heading.as_ref().map(|at| at.spot())))
+    };
+    let placed = pairings.iter().flat_map(|pairing| {
+        let works = pairing.works.iter().enumerate();
+        works.filter(|(index, _)| !check::is_blocked(&pairing.findings, *index)).filter_map(|(_, work)| identity(work))
+    });
+    let placed: BTreeSet<_> = placed.collect();
+    for Pairing { works, findings, .. } in pairings {
+        let is_placed = |index: &usize| identity(&works[*index]).is_some_and(|work| placed.contains(&work));
+        let excused = findings.iter_mut().filter(|finding| finding.workloads.iter().all(is_placed));
+        excused.for_each(|finding| finding.severity = Severity::Note);
+    }
+}

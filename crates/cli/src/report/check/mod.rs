@@ -1,0 +1,162 @@
+//! What `check` found, in words and at lines. As for `why`, these structures are the JSON output.
+
+pub mod ci;
+mod fixes;
+mod marks;
+mod nodes;
+mod running;
+mod suggestions;
+mod summary;
+mod unchecked;
+
+use std::cmp::Reverse;
+use std::process::ExitCode;
+
+use rayfit_core::check;
+use rayfit_core::diagnose::{Code, Severity};
+use rayfit_core::place::DEFAULT_STEPS;
+use rayfit_formats::config::Fault;
+use serde::Serialize;
+
+pub use fixes::{Fix, next_automatic};
+pub use marks::Mark;
+
+use super::phrases;
+use crate::lint::{Lint, Pairing};
+use fixes::Checker;
+
+#[derive(Serialize)]
+pub struct Report {
+    schema: u32,
+    pub summary: String,
+    pub findings: Vec<Finding>,
+    pub gaps: Vec<unchecked::Gap>,
+    node_types: Vec<nodes::NodeType>,
+    pub workloads: Vec<Workload>,
+    /// What `--fix` changed.
+    pub fixed: Vec<Fix>,
+}
+
+#[derive(Serialize)]
+pub struct Finding {
+    pub code: Code,
+    pub severity: Severity,
+    pub summary: String,
+    pub details: Vec<String>,
+    cluster: Option<String>,
+    workloads: Vec<String>,
+    /// `--allow` has made it a note.
+    pub allowed: bool,
+    pub fixes: Vec<Fix>,
+    /// What asks comes before what offers.
+    pub locations: Vec<Mark>,
+}
+
+#[derive(Serialize)]
+pub struct Workload {
+    pub name: String,
+    cluster: String,
+    pub summary: String,
+    bundles: Vec<rayfit_core::model::Resources>,
+    strategy: Option<rayfit_core::model::Strategy>,
+    min_replicas: u64,
+    max_replicas: u64,
+    /// No finding is about it, or only one that says how far it can grow.
+    pub fits: bool,
+    reachable_replicas: Option<u64>,
+}
+
+impl Report {
+    pub fn new(lint: &Lint) -> Self {
+        let mut checker = Checker::new(lint);
+        let faults = lint.configs.faults.iter();
+        let mut findings: Vec<Finding> = faults.map(|fault| Finding::of_fault(lint, fault, &mut checker)).collect();
+        let mut workloads = Vec::new();
+        for pairing in &lint.pairings {
+            findings.extend(pairing.findings.iter().map(|finding| Finding::new(lint, pairing, finding, &mut checker)));
+            let crowding = lint.given.running.as_ref().map(|snapshot| running::findings(lint, pairing, snapshot));
+            let crowding = crowding.unwrap_or_default();
+            let all = pairing.workloads();
+            for (index, work) in pairing.works.iter().enumerate() {
+                let reach = check::reach(&pairing.cluster.supply, &all, &pairing.findings, index, DEFAULT_STEPS);
+                findings.extend(reach.map(|reach| Finding::of_reach(lint, pairing, index, reach)));
+                let fits = pairing.findings.iter().all(|finding| !finding.workloads.contains(&index))
+                    && crowding.iter().all(|finding| !finding.workloads.contains(&work.name));
+                workloads.push(Workload::new(pairing, index, fits, reach));
+            }
+            findings.extend(crowding);
+        }
+        for finding in findings.iter_mut().filter(|finding| lint.given.allowed.contains(&finding.code)) {
+            (finding.allowed, finding.severity) = (finding.severity > Severity::Note, Severity::Note);
+        }
+        findings.sort_by_key(|finding| (Reverse(finding.severity), finding.code));
+        // An anchor that several groups share is one mistake.
+        findings.dedup_by(|a, b| a.summary == b.summary && a.locations == b.locations);
+        let node_types = lint.pairings.iter().flat_map(|pairing| nodes::types(&pairing.cluster)).collect();
+        let (summary, gaps) = (nodes::headline(lint), unchecked::gaps(lint));
+        Self { schema: 1, summary, findings, gaps, node_types, workloads, fixed: Vec::new() }
+    }
+
+    pub fn exit_code(&self) -> ExitCode {
+        super::exit_code(self.findings.iter().map(|finding| finding.severity))
+    }
+}
+
+impl Finding {
+    fn bare(code: Code, severity: Severity, summary: String) -> Self {
+        let (details, workloads, fixes, locations) = Default::default();
+        Self { code, severity, summary, details, cluster: None, workloads, allowed: false, fixes, locations }
+    }
+
+    fn of_fault(lint: &Lint, fault: &Fault, checker: &mut Checker) -> Self {
+        Self {
+            fixes: checker.for_fault(fault),
+            locations: marks::of_fault(lint, fault),
+            ..Self::bare(fault.code, fault.severity, fault.summary.clone())
+        }
+    }
+
+    fn new(lint: &Lint, pairing: &Pairing, finding: &check::Finding, checker: &mut Checker) -> Self {
+        Self {
+            details: summary::details(lint, pairing, finding),
+            cluster: Some(pairing.cluster.title.clone()),
+            workloads: pairing.works_in(finding).map(|work| work.name.clone()).collect(),
+            fixes: checker.for_finding(pairing, finding),
+            locations: marks::of(lint, pairing, finding),
+            ..Self::bare(finding.problem.code(), finding.severity, summary::of(pairing, finding))
+        }
+    }
+
+    fn of_reach(lint: &Lint, pairing: &Pairing, index: usize, reach: u64) -> Self {
+        let work = &pairing.works[index];
+        let beside = if pairing.works.len() > 1 { ", with the others at their minimum" } else { "" };
+        let replicas = phrases::counted(reach, "replica");
+        let summary =
+            format!("{} can grow to {replicas}, not to its maximum of {}{beside}", work.name, work.workload.most);
+        Self {
+            details: summary::cluster_named(lint, pairing).into_iter().collect(),
+            cluster: Some(pairing.cluster.title.clone()),
+            workloads: vec![work.name.clone()],
+            locations: marks::of_maximum(lint, work),
+            ..Self::bare(Code::ScaleLimit, Severity::Note, summary)
+        }
+    }
+}
+
+impl Workload {
+    fn new(pairing: &Pairing, index: usize, fits: bool, reach: Option<u64>) -> Self {
+        let work = &pairing.works[index];
+        let workload = &work.workload;
+        Self {
+            name: work.name.clone(),
+            cluster: pairing.cluster.title.clone(),
+            summary: summary::replicas(workload, reach.unwrap_or(workload.most)),
+            bundles: workload.request.bundles.iter().map(|bundle| bundle.resources.clone()).collect(),
+            strategy: (workload.kind == rayfit_core::model::Kind::Group).then_some(workload.request.strategy),
+            min_replicas: workload.least,
+            max_replicas: workload.most,
+            fits,
+            reachable_replicas: reach.or(fits.then_some(workload.most)),
+        }
+    }
+}

@@ -1,0 +1,203 @@
+//! Edits that might cure a finding. They are tried before any is shown.
+
+use rayfit_core::check::{Finding, Problem, Shortage, Squeeze};
+use rayfit_core::model::resource::{self, ACCELERATOR_PREFIX, BUILT_IN, GPU};
+use rayfit_core::model::{Amount, Strategy};
+use rayfit_formats::config::{Edit, Form, Manager, Work, edits};
+
+use crate::lint::{Lint, Pairing};
+use crate::report::phrases::{self, and, counted};
+
+pub struct Suggestion {
+    pub summary: String,
+    /// `None` for advice, and where the file's form allows no edit.
+    pub edits: Option<Vec<Edit>>,
+    /// Nothing else can be meant, or the user has chosen it.
+    pub is_automatic: bool,
+    /// What would have `--fix` make it all the same.
+    pub flags: Option<String>,
+    /// It is one guess of several, and worth showing only if it works.
+    pub is_guess: bool,
+}
+
+pub fn advice(summary: impl Into<String>) -> Suggestion {
+    Suggestion { summary: summary.into(), edits: None, is_automatic: false, flags: None, is_guess: false }
+}
+
+fn guess(summary: String, edits: Option<Vec<Edit>>) -> Suggestion {
+    Suggestion { edits, is_guess: true, ..advice(summary) }
+}
+
+pub fn of(lint: &Lint, pairing: &Pairing, finding: &Finding) -> Vec<Suggestion> {
+    let work = &pairing.works[finding.workloads[0]];
+    let renamed = |pairs: &[(String, String)]| {
+        let each = pairs.iter().map(|(old, new)| edits::rename(&lint.files, &work.origin, old, new));
+        each.collect::<Option<Vec<_>>>().map(|all| all.concat())
+    };
+    match &finding.problem {
+        Problem::Misspelled { names } => {
+            let is_actors = |(old, new): &(String, String)| {
+                BUILT_IN.contains(&new.as_str())
+                    && work.origin.asks.iter().any(|ask| ask.resource == *old && ask.form == Form::ActorEntry)
+            };
+            if names.iter().any(is_actors) {
+                return vec![advice("ask with num_cpus, num_gpus or memory, and not under `resources`")];
+            }
+            let summary = format!("write {}", and(names.iter().map(|(_, meant)| meant)));
+            vec![Suggestion { edits: renamed(names), is_automatic: true, ..advice(summary) }]
+        }
+        Problem::WrongAccelerator { asked: names, .. } | Problem::UnknownResource { names } => {
+            let asked: Vec<&String> = names.iter().filter(|name| resource::accelerator_model(name).is_some()).collect();
+            let switch = |(name, is_chosen): (String, bool)| {
+                let model = resource::accelerator_model(&name).unwrap_or_default();
+                let model = if name.starts_with(ACCELERATOR_PREFIX) { model.to_owned() } else { model.to_uppercase() };
+                let pairs: Vec<_> = asked.iter().map(|&old| (old.clone(), name.clone())).collect();
+                let summary = match is_chosen {
+                    true => format!("ask for {name}"),
+                    false => format!("if it can run on {model}, ask for that"),
+                };
+                let flags = (!is_chosen).then(|| format!("--fix --accelerator-type {}", phrases::shell_word(&model)));
+                Suggestion { edits: renamed(&pairs), is_automatic: is_chosen, flags, ..advice(summary) }
+            };
+            let switches = accelerators(lint, &finding.problem).into_iter().filter(|_| !asked.is_empty()).map(switch);
+            switches.chain(declarations(pairing, finding, work, names)).collect()
+        }
+        Problem::Unadvertised { names } => declarations(pairing, finding, work, names),
+        Problem::LabelMismatch { .. } => vec![advice("change the selector, or give a group the label")],
+        Problem::MissingNode { .. } => vec![advice("pin it to an address that `ray list nodes` shows")],
+        Problem::ExceedsNode { lacks, need } => {
+            let shrunk = lacks.iter().flat_map(|lack| {
+                let asks = work.origin.asks.iter().filter(|ask| ask.resource == lack.resource && !lack.have.is_zero());
+                asks.filter(|ask| ask.field.number() > Some(lack.have.to_f64()))
+                    .map(|ask| edits::set(&ask.field, lack.have))
+            });
+            let shrink = guess("if it can do with less, ask for what one node has".to_owned(), shrunk.collect());
+            let larger = advice(format!(
+                "use nodes with at least {}",
+                phrases::shape(&need.only(|name| !resource::is_marker(name)))
+            ));
+            loosened(lint, work, Strategy::StrictPack, Strategy::Pack).into_iter().chain([shrink, larger]).collect()
+        }
+        Problem::Shortage(shortage) => for_shortage(lint, pairing, finding, shortage),
+        Problem::PlacerMiss { .. } => {
+            vec![advice("add a node, or tie each bundle to a group with placement_group_bundle_label_selector")]
+        }
+        Problem::Unseen { .. } => {
+            vec![advice("declare it in the group, or check against the running cluster with --address")]
+        }
+        Problem::Undecided => Vec::new(),
+    }
+}
+
+/// The names to offer instead, each with whether `--accelerator-type` has chosen it.
+fn accelerators(lint: &Lint, problem: &Problem) -> Vec<(String, bool)> {
+    const MOST: usize = 3;
+    let offered = if let Problem::WrongAccelerator { offered, .. } = problem { &offered[..] } else { &[] };
+    let Some(chosen) = &lint.given.accelerator else {
+        return offered.iter().take(MOST).map(|name| (name.clone(), false)).collect();
+    };
+    let plain = |name: &str| resource::accelerator_model(name).unwrap_or(name).to_lowercase().replace(['-', '_'], "");
+    let mut names: Vec<String> = offered.iter().filter(|name| plain(name) == plain(chosen)).cloned().collect();
+    // An `accelerator_type` option can take only this form, which Ray may detect.
+    let detected = format!("{ACCELERATOR_PREFIX}{}", resource::accelerator_model(chosen).unwrap_or(chosen));
+    names.extend((!names.iter().any(|name| name.starts_with(ACCELERATOR_PREFIX))).then_some(detected));
+    names.into_iter().map(|name| (name, true)).collect()
+}
+
+fn declarations(pairing: &Pairing, finding: &Finding, work: &Work, names: &[String]) -> Vec<Suggestion> {
+    const MOST_GROUPS: usize = 4;
+    let cluster = &pairing.cluster;
+    let (built_in, custom): (Vec<&String>, Vec<&String>) =
+        names.iter().partition(|name| BUILT_IN.contains(&name.as_str()));
+    let mut suggestions = Vec::from_iter(built_in.first().map(|name| match (name.as_str(), cluster.manager) {
+        (GPU, Manager::KubeRay) => advice("give a worker group an nvidia.com/gpu limit; a request alone is not enough"),
+        (_, Manager::Running) => advice(format!("add a node that has {}", and(&built_in))),
+        _ => advice(format!("give a worker group {} in its resources", and(&built_in))),
+    }));
+    if custom.is_empty() {
+        return suggestions;
+    }
+    let total = work.workload.request.total();
+    let declare = |&index: &usize| {
+        let offer = &cluster.supply.offers[index];
+        let each = work.workload.needed().div_ceil(offer.most.max(1));
+        let amounts: Vec<_> =
+            custom.iter().map(|&name| (name.clone(), total.get(name).times(each).max(Amount::ONE).ceil())).collect();
+        let summary = match finding.problem {
+            Problem::Unadvertised { .. } => format!("declare it in {}, where the autoscaler reads it", offer.name),
+            _ => format!("if the nodes of {} do suit it, declare {} there", offer.name, and(&custom)),
+        };
+        guess(summary, edits::declare(&cluster.groups[index], &amounts))
+    };
+    let by_edit: Vec<_> =
+        finding.offers.iter().take(MOST_GROUPS).map(declare).filter(|each| each.edits.is_some()).collect();
+    if by_edit.is_empty() {
+        let json = and(custom.iter().map(|name| format!(r#"\"{name}\": 1"#))).replace(" and ", ", ");
+        suggestions.push(advice(format!(
+            r#"if a node does suit it, declare it there; in rayStartParams that is resources: '"{{{json}}}"'"#
+        )));
+    }
+    suggestions.extend(
+        by_edit
+            .into_iter()
+            .enumerate()
+            .map(|(index, each)| Suggestion { is_guess: index > 0 || finding.offers.len() > 1, ..each }),
+    );
+    suggestions
+}
+
+fn loosened(lint: &Lint, work: &Work, strict: Strategy, loose: Strategy) -> Option<Suggestion> {
+    let edit = || edits::reword(&lint.files, &work.origin.strategy, loose.name()).map(|edit| vec![edit]);
+    (work.workload.request.strategy == strict)
+        .then(|| guess(format!("if it need not be strict, use {}", loose.name()), edit()))
+}
+
+fn for_shortage(lint: &Lint, pairing: &Pairing, finding: &Finding, shortage: &Shortage) -> Vec<Suggestion> {
+    const MOST_GROUPS: usize = 2;
+    let cluster = &pairing.cluster;
+    let one = |edit: Option<Edit>| edit.map(|edit| vec![edit]);
+    let mut suggestions = Vec::new();
+    for suspend in finding.offers.iter().filter_map(|&index| cluster.groups[index].suspended_by.as_ref()).take(1) {
+        suggestions.push(Suggestion { edits: one(edits::set(suspend, false)), ..advice("turn suspend off") });
+    }
+    for &(index, nodes) in
+        shortage.enough.iter().filter(|(index, _)| cluster.groups[*index].suspended_by.is_none()).take(MOST_GROUPS)
+    {
+        let (name, counts) = (&cluster.supply.offers[index].name, edits::counts_for(cluster, index, nodes));
+        let changes = and(counts.iter().map(|(field, count)| format!("{} to {count}", field.name())));
+        suggestions.push(match counts.is_empty() {
+            true => advice(format!("allow {} of {name}", counted(nodes, "node"))),
+            false => guess(
+                format!("in group {name}, raise {changes}"),
+                counts.iter().map(|(field, count)| edits::set(field, count)).collect(),
+            ),
+        });
+    }
+    if cluster.manager == Manager::KubeRay && !cluster.supply.autoscales && !shortage.enough.is_empty() {
+        suggestions.push(guess("turn the autoscaler on".to_owned(), one(edits::set(&cluster.scaling, true))));
+    }
+    if let [work] = pairing.works_in(finding).collect::<Vec<_>>()[..] {
+        let origin = &work.origin;
+        match shortage.squeeze {
+            Squeeze::StrictSpread => suggestions.extend(loosened(lint, work, Strategy::StrictSpread, Strategy::Spread)),
+            Squeeze::ReplicasPerNode => {
+                let most = work.workload.needed().div_ceil(shortage.nodes.max(1));
+                suggestions
+                    .push(guess(format!("allow {most} on each node"), one(edits::set(&origin.most_per_node, most))));
+            }
+            _ => {}
+        }
+        // A count that target_capacity or a data-parallel size scales is not the number of replicas.
+        let is_plain = origin.least.number() == Some(work.workload.least as f64);
+        if let Some(room) = shortage.room_for.filter(|room| *room > 0 && is_plain) {
+            suggestions.push(guess(
+                format!("if fewer will do, ask for {}", counted(room, "replica")),
+                one(edits::set(&origin.least, room)),
+            ));
+        }
+    }
+    if shortage.enough.is_empty() && suggestions.iter().all(|each| each.is_guess) {
+        suggestions.push(advice("add nodes that suit it, or ask for less"));
+    }
+    suggestions
+}

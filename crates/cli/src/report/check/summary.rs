@@ -1,0 +1,232 @@
+//! A finding's sentences.
+
+use std::collections::BTreeSet;
+
+use rayfit_core::check::{Finding, Problem, Shortage, Squeeze};
+use rayfit_core::model::{self, Accelerator, Kind, Offer, Selector, Sight, Strategy, Workload, resource};
+use rayfit_formats::config::{Cluster, Manager};
+
+use crate::lint::{Lint, Pairing};
+use crate::report::phrases::{self, and, counted, or, quoted};
+
+pub fn of(pairing: &Pairing, finding: &Finding) -> String {
+    let who = and(pairing.works_in(finding).map(|work| &work.name));
+    let offers = || offer_names(&pairing.cluster, &finding.offers);
+    match &finding.problem {
+        Problem::Misspelled { names } => format!("{who}: {}", crate::report::summary::misspelled(names)),
+        Problem::WrongAccelerator { asked, offered, likely } => {
+            let has = if *likely { "going by its node selectors the cluster has" } else { "the cluster has" };
+            format!("{who} asks for {}, and {has} {}", and(asked), and(offered))
+        }
+        Problem::UnknownResource { names } => {
+            format!("{who} asks for {}, which no node has", and(names.iter().map(quoted)))
+        }
+        Problem::MissingNode { pins } => format!("{who} is pinned to {}, which is not in the cluster", or(pins)),
+        Problem::LabelMismatch { constraints } => {
+            format!(
+                "{who} must run on {}, and no node matches",
+                phrases::selector(&Selector::from_iter(constraints.iter().cloned()))
+            )
+        }
+        Problem::ExceedsNode { need, .. } => {
+            let request = &pairing.works[finding.workloads[0]].workload.request;
+            let because = if request.strategy == Strategy::StrictPack && request.bundles.len() > 1 {
+                ", for STRICT_PACK"
+            } else {
+                ""
+            };
+            format!("{who} needs {} on one node{because}, and no node has that much", phrases::shape(need))
+        }
+        Problem::Shortage(shortage) => short(pairing, finding, shortage, &who),
+        Problem::PlacerMiss { sometimes: false } => format!("{who} fits, but Ray's placer never finds the arrangement"),
+        Problem::PlacerMiss { sometimes: true } => {
+            format!("{who} fits, but Ray's placer finds the arrangement only by luck")
+        }
+        Problem::Unadvertised { names } => {
+            format!(
+                "{who} needs more nodes of group {}, and the autoscaler will add none: it does not know that they have {}",
+                offers(),
+                and(names)
+            )
+        }
+        Problem::Unseen { names } => {
+            let fits = if finding.workloads.len() > 1 { "fit together" } else { "fits" };
+            format!(
+                "{who} {fits} only if the nodes of {} have enough {}, which the files do not show",
+                offers(),
+                and(names)
+            )
+        }
+        Problem::Undecided => {
+            format!("the search for a placement of {who} ran out of steps, with none found and none ruled out")
+        }
+    }
+}
+
+fn offer_names(cluster: &Cluster, offers: &[usize]) -> String {
+    or(offers.iter().map(|&index| &cluster.supply.offers[index].name).collect::<BTreeSet<_>>())
+}
+
+fn short(pairing: &Pairing, finding: &Finding, shortage: &Shortage, who: &str) -> String {
+    let workloads: Vec<&Workload> = pairing.works_in(finding).map(|work| &work.workload).collect();
+    let (needs, purpose) = match workloads[..] {
+        [only] if only.needed() > 1 => ("needs", format!(" for {}", counted(only.needed(), "replica"))),
+        [_] => ("needs", String::new()),
+        _ => ("together need", String::new()),
+    };
+    let nodes = counted(shortage.nodes, "node");
+    let at_limit = if shortage.squeeze == Squeeze::Limit { "at its limits " } else { "" };
+    let fit = match (shortage.room_for, &workloads[..]) {
+        (Some(room), [only]) if only.needed() > 1 => {
+            format!("only {room} of the {} replicas of {who} fit", only.needed())
+        }
+        (_, [_]) => format!("the bundles of {who} do not all fit"),
+        _ => format!("{who} each fit alone, but not together"),
+    };
+    match (shortage.squeeze, &workloads[..]) {
+        (Squeeze::StrictSpread, [only]) if only.request.bundles.len() as u64 > shortage.nodes => {
+            format!(
+                "{who} needs {} separate nodes for STRICT_SPREAD, and only {nodes} can hold a bundle",
+                only.request.bundles.len()
+            )
+        }
+        (Squeeze::StrictSpread, _) => {
+            format!("{fit}: STRICT_SPREAD keeps each bundle to a node of its own, and {nodes} can hold one")
+        }
+        (Squeeze::ReplicasPerNode, _) => {
+            let caps = and(workloads.iter().filter_map(|workload| workload.most_per_node).collect::<BTreeSet<_>>());
+            format!("{fit}: max_replicas_per_node is {caps}, and {nodes} can hold one")
+        }
+        (Squeeze::Devices, _) => {
+            let amounts = workloads
+                .iter()
+                .flat_map(|workload| &workload.request.bundles)
+                .flat_map(|bundle| bundle.resources.iter());
+            let shares = amounts.filter(|(name, amount)| resource::is_per_device(name) && !amount.is_whole());
+            let shares: BTreeSet<String> = shares.map(|(name, amount)| phrases::quantity(name, amount)).collect();
+            format!("{fit}: there is enough in total, but a share of {} must lie on one device", or(shares))
+        }
+        _ if shortage.lacks.is_empty() => {
+            format!("{fit}: {at_limit}the cluster has enough in total, but not on the right nodes")
+        }
+        _ => {
+            let need = and(shortage.lacks.iter().map(|lack| phrases::quantity(&lack.resource, lack.need)));
+            let have = and(shortage.lacks.iter().map(|lack| phrases::quantity(&lack.resource, lack.have)));
+            let is_choosy = |workload: &&Workload| {
+                workload.request.needs_labels() || workload.request.total().names().any(resource::is_marker)
+            };
+            let has = if workloads.iter().any(is_choosy) { "the nodes that suit have" } else { "the cluster has" };
+            format!("{who} {needs} {need}{purpose}, and {at_limit}{has} {have}")
+        }
+    }
+}
+
+/// `1 to 8 replicas of {CPU 1}`
+pub fn replicas(workload: &Workload, most: u64) -> String {
+    let request = &workload.request;
+    let each = match workload.kind {
+        Kind::Group => format!("{} {}", phrases::bundles(request), request.strategy.name()),
+        _ if request.total().is_empty() => "what its code asks for".to_owned(),
+        _ => and(request.bundles.iter().map(phrases::bundle)),
+    };
+    match (workload.least, most) {
+        (1, 1) => each,
+        (least, most) if least >= most => format!("{} of {each}", counted(least, "replica")),
+        (least, most) => format!("{least} to {most} replicas of {each}"),
+    }
+}
+
+pub fn cluster_named(lint: &Lint, pairing: &Pairing) -> Option<String> {
+    (lint.pairings.len() > 1).then(|| format!("on {}", pairing.cluster.title))
+}
+
+pub fn details(lint: &Lint, pairing: &Pairing, finding: &Finding) -> Vec<String> {
+    let cluster = &pairing.cluster;
+    let offers = || finding.offers.iter().map(|&index| (&cluster.supply.offers[index], &cluster.groups[index]));
+    let mut details = Vec::from_iter(cluster_named(lint, pairing));
+    if !matches!(finding.problem, Problem::Unseen { .. }) {
+        details.extend(pairing.works_in(finding).map(|work| {
+            format!(
+                "{} asks for {}",
+                work.name,
+                replicas(&Workload { least: work.workload.needed(), ..work.workload.clone() }, 1)
+            )
+        }));
+    }
+    let all = || cluster.supply.offers.iter();
+    match &finding.problem {
+        Problem::ExceedsNode { lacks, .. } if !lacks.is_empty() => details.extend(offers().map(|(offer, _)| {
+            let each = |lack: &rayfit_core::place::Shortfall| {
+                format!(
+                    "{} where {} is needed",
+                    phrases::quantity(&lack.resource, lack.have),
+                    phrases::amount(&lack.resource, lack.need)
+                )
+            };
+            format!("the nearest node, {}, has {}", offer.name, and(lacks.iter().map(each)))
+        })),
+        Problem::WrongAccelerator { asked: names, .. } | Problem::UnknownResource { names } => {
+            details.extend(names.iter().filter_map(|name| never_found(name)));
+            if matches!(finding.problem, Problem::UnknownResource { .. }) {
+                let present = all().flat_map(|offer| offer.amounts.keys().filter(|name| offer.may_have(name)));
+                let present: BTreeSet<_> =
+                    present.filter(|name| !resource::is_node_pin(name) && *name != resource::OBJECT_STORE).collect();
+                details.extend((!present.is_empty()).then(|| format!("the cluster has {}", and(present))));
+            }
+        }
+        Problem::LabelMismatch { constraints } => details.extend(constraints.iter().map(|constraint| {
+            let hinted = |offer: &Offer| match &offer.accelerator {
+                Accelerator::Hinted(models) | Accelerator::Declared(models)
+                    if constraint.key == model::ACCELERATOR_LABEL =>
+                {
+                    models.clone()
+                }
+                _ => Vec::new(),
+            };
+            let values: BTreeSet<String> = all()
+                .flat_map(|offer| offer.labels.get(&constraint.key).cloned().into_iter().chain(hinted(offer)))
+                .collect();
+            match (values.is_empty(), cluster.manager) {
+                (true, Manager::KubeRay) => format!(
+                    "no group has {} in its own `labels`; a pod template's labels do not reach Ray",
+                    constraint.key
+                ),
+                (true, _) => format!("no node has the label {}", constraint.key),
+                (false, _) => format!("the nodes have {}={}", constraint.key, or(values)),
+            }
+        })),
+        Problem::Shortage(_) => {
+            for (offer, group) in offers().filter(|(offer, _)| offer.sight != Sight::Running) {
+                let allowed = group.most.number().unwrap_or_default() as u64;
+                let pods = counted(offer.most, if cluster.manager == Manager::KubeRay { "pod" } else { "node" });
+                details.extend(match (&group.suspended_by, cluster.supply.autoscales) {
+                    (Some(_), _) => Some(format!("group {} has no pods, as suspend is on", offer.name)),
+                    _ if offer.is_head || cluster.manager == Manager::Running => None,
+                    (None, true) => Some(format!("group {} may have {pods} at most", offer.name)),
+                    (None, false) if allowed.saturating_mul(group.hosts) > offer.most => {
+                        Some(format!("group {} stays at {pods}: without enableInTreeAutoscaling, its maxReplicas of {allowed} adds nothing", offer.name))
+                    }
+                    (None, false) => Some(format!("group {} has {pods}, and enableInTreeAutoscaling is off", offer.name)),
+                });
+            }
+            details.extend(
+                cluster
+                    .supply
+                    .most_workers
+                    .map(|most| format!("the cluster's max_workers allows {} in all", counted(most, "worker"))),
+            );
+        }
+        _ => {}
+    }
+    details.extend(cluster.supply.has_unlisted_types.then(|| "the autoscaler may add a node that suits it".to_owned()));
+    details
+}
+
+fn never_found(name: &str) -> Option<String> {
+    let model = resource::accelerator_model(name)?;
+    if !name.starts_with(resource::ACCELERATOR_PREFIX) {
+        return Some(format!("{name} is a custom resource: a node has it only if it is declared, whatever its GPU"));
+    }
+    model::is_never_detected(model)
+        .then(|| format!("Ray never detects {model}: it names a model as the driver does, such as A100 or T4"))
+}

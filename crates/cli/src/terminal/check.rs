@@ -1,0 +1,103 @@
+//! `check`'s findings, as a compiler shows them.
+
+use anstyle::AnsiColor;
+use rayfit_core::diagnose::Severity;
+use textwrap::core::display_width;
+
+use super::findings::{colour, title};
+use super::page::{Page, printable};
+use crate::report::check::{Finding, Fix, Mark, Report};
+
+const MOST_FINDINGS: usize = 50;
+const MOST_ROWS: usize = 8;
+/// Of those that ask, and again of those that offer.
+const MOST_MARKS: usize = 4;
+
+pub fn check(report: &Report) -> String {
+    let mut page = Page::new();
+    page.paragraph("", &report.summary, 0);
+    if !report.fixed.is_empty() {
+        page.heading("Fixed");
+        let mut shown = None;
+        report.fixed.iter().for_each(|each| fix(&mut page, "done", each, &mut shown));
+    }
+    for each in report.findings.iter().take(MOST_FINDINGS) {
+        page.gap();
+        finding(&mut page, each);
+    }
+    if let Some(more @ 1..) = report.findings.len().checked_sub(MOST_FINDINGS) {
+        page.gap();
+        page.paragraph("", &format!("{more} more findings are left out here; --json lists all."), 0);
+    }
+    let fitting: Vec<_> = report.workloads.iter().filter(|workload| workload.fits).collect();
+    if !fitting.is_empty() {
+        page.heading("Fits");
+        fitting
+            .iter()
+            .take(MOST_FINDINGS)
+            .for_each(|each| page.paragraph("  ", &format!("{}: {}", each.name, each.summary), 4));
+        if let Some(more @ 1..) = fitting.len().checked_sub(MOST_FINDINGS) {
+            page.paragraph("  ", &format!("and {more} more, which --json lists"), 4);
+        }
+    }
+    if !report.gaps.is_empty() {
+        page.heading("Not checked");
+    }
+    for gap in &report.gaps {
+        page.paragraph("  ", &gap.summary, 4);
+        gap.command.iter().for_each(|command| page.code_at(6, command));
+    }
+    page.text
+}
+
+fn finding(page: &mut Page, finding: &Finding) {
+    let allowed = if finding.allowed { "(allowed) " } else { "" };
+    title(page, finding.severity, finding.code, &format!("{allowed}{}", finding.summary));
+    let of_kind = |primary| finding.locations.iter().filter(move |mark| mark.primary == primary).take(MOST_MARKS);
+    let mut marks: Vec<&Mark> = of_kind(true).chain(of_kind(false)).collect();
+    // Files in the order of their first mark, and lines in their own.
+    let files: Vec<&String> = marks.iter().map(|mark| &mark.file).collect();
+    marks.sort_by_key(|mark| (files.iter().position(|file| **file == mark.file), mark.line));
+    for marks in marks.chunk_by(|a, b| a.file == b.file) {
+        snippet(page, marks, finding.severity);
+    }
+    page.rows("note", &finding.details, MOST_ROWS, |page, label, detail| page.row(label, detail));
+    let mut shown = marks.last().map(|mark| mark.file.as_str());
+    finding.fixes.iter().for_each(|each| fix(page, "fix", each, &mut shown));
+}
+
+/// Only the marked lines are shown: those around them could hold secrets.
+fn snippet(page: &mut Page, marks: &[&Mark], severity: Severity) {
+    let first = marks.iter().find(|mark| mark.primary).unwrap_or(&marks[0]);
+    page.text += &format!("  --> {}:{}\n", printable(&first.file), first.line);
+    for (index, mark) in marks.iter().enumerate() {
+        let shown = |end: usize| printable(mark.text[..end].trim_start());
+        if index == 0 || (marks[index - 1].line, &marks[index - 1].text) != (mark.line, &mark.text) {
+            page.text += &format!("{:>9} | {}\n", mark.line, shown(mark.text.len()));
+        }
+        let [start, end] = [mark.marked.start, mark.marked.end].map(|offset| display_width(&shown(offset)));
+        let (sign, colour) = if mark.primary { ("^", colour(severity)) } else { ("-", AnsiColor::Blue) };
+        let underline = format!("{} {}", sign.repeat(end.saturating_sub(start).max(1)), printable(&mark.label));
+        let style = colour.on_default().bold();
+        page.text += &format!("{:9} | {:start$}{style}{}{style:#}\n", "", "", underline.trim_end());
+    }
+}
+
+/// `shown` is the file whose lines were shown last.
+fn fix<'a>(page: &mut Page, label: &str, fix: &'a Fix, shown: &mut Option<&'a str>) {
+    page.row(label, &fix.summary);
+    fix.command.iter().for_each(|command| page.code(command));
+    for change in fix.edits.iter().take(MOST_ROWS) {
+        if shown.replace(&change.file) != Some(&change.file) {
+            page.text += &format!("  --> {}:{}\n", printable(&change.file), change.line);
+        }
+        for (sign, colour, text) in
+            [('-', AnsiColor::Red, change.before.as_ref()), ('+', AnsiColor::Green, Some(&change.after))]
+        {
+            let (style, line) = (colour.on_default(), change.line);
+            page.text.extend(
+                text.map(|text| format!("{line:>9} {style}{sign} {}{style:#}\n", printable(text.trim_start()))),
+            );
+        }
+    }
+}

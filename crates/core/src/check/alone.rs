@@ -1,0 +1,142 @@
+//! One workload by itself. Each problem found is taken out of its request, so that all of them are reported.
+
+use std::collections::BTreeSet;
+
+use super::combined::Load;
+use super::trial::{self, Extent, Trial, Trust};
+use super::{Finding, Problem, shortage};
+use crate::diagnose::{Severity, names};
+use crate::model::resource::{self, ACCELERATOR_PREFIX};
+use crate::model::{Accelerator, Bundle, Constraint, Offer, Request, Sight, Strategy, Workload};
+use crate::place::{Fit, Prediction, Proof, Site};
+
+struct Alone<'a> {
+    trial: &'a Trial<'a>,
+    index: usize,
+    request: Request,
+    findings: Vec<Finding>,
+}
+
+pub fn findings(trial: &Trial, load: Load) -> Vec<Finding> {
+    let mut alone = Alone { trial, index: load.index, request: load.workload.request.clone(), findings: Vec::new() };
+    alone.by_name();
+    alone.by_label();
+    let fits_a_node = alone.by_size();
+    let Alone { request, mut findings, .. } = alone;
+    if !fits_a_node {
+        return findings;
+    }
+    let is_sound = findings.is_empty();
+    let workload = Workload { request, ..load.workload.clone() };
+    let shortages = shortage::findings(trial, &[Load { workload: &workload, ..load }]);
+    findings.extend(shortages.into_iter().filter(|finding| is_sound || finding.severity == Severity::Error));
+    if findings.is_empty() && workload.request.bundles.len() > 1 {
+        let (sometimes, severity) = match trial.predict(&workload.request) {
+            Prediction::Never => (false, Severity::Error),
+            Prediction::Sometimes => (true, Severity::Warning),
+            Prediction::Always | Prediction::Unknown => return findings,
+        };
+        let (problem, offers) = (Problem::PlacerMiss { sometimes }, trial.suitable(&workload.request));
+        findings.push(Finding { problem, severity, workloads: vec![load.index], offers });
+    }
+    findings
+}
+
+impl Alone<'_> {
+    fn offers(&self) -> impl Iterator<Item = &Offer> {
+        self.trial.supply.offers.iter()
+    }
+
+    fn report(&mut self, problem: Problem, is_certain: bool, bears: impl Fn(&Offer) -> bool) {
+        let offers = self.offers().enumerate().filter(|(_, offer)| bears(offer)).map(|(index, _)| index).collect();
+        let severity = if is_certain { Severity::Error } else { Severity::Warning };
+        self.findings.push(Finding { problem, severity, workloads: vec![self.index], offers });
+    }
+
+    fn is_absent(&self, name: &str, trust: Trust) -> bool {
+        self.offers().all(|offer| trial::amount(offer, name, trust).is_zero())
+    }
+
+    fn missing(&self) -> names::Missing {
+        let total = self.request.total();
+        let mut known: BTreeSet<String> = BTreeSet::new();
+        let asked_models = || total.names().filter_map(|name| name.strip_prefix(ACCELERATOR_PREFIX));
+        for offer in self.offers() {
+            known.extend(offer.amounts.keys().filter(|name| offer.may_have(name)).cloned());
+            // What Ray detects is no stand-in for a custom name such as ray-llm's.
+            let models = match &offer.accelerator {
+                Accelerator::Hinted(models) if asked_models().next().is_some() => models.clone(),
+                Accelerator::Unknown => asked_models().map(str::to_uppercase).collect(),
+                _ => Vec::new(),
+            };
+            let detected = models.into_iter().map(|model| format!("{ACCELERATOR_PREFIX}{model}"));
+            known.extend(detected.filter(|name| !self.is_absent(name, Trust::Likely)));
+        }
+        names::missing(&total, &known.iter().map(String::as_str).collect(), |name| self.is_absent(name, Trust::Likely))
+    }
+
+    fn by_name(&mut self) {
+        let names = self.missing().misspelled;
+        if !names.is_empty() {
+            self.request = names::respelled(&self.request, &names);
+            let has_meant = |offer: &Offer| names.iter().any(|(_, meant)| offer.may_have(meant));
+            self.report(Problem::Misspelled { names: names.clone() }, true, has_meant);
+        }
+        let names::Missing { accelerators, offered, unknown, pins, .. } = self.missing();
+        let has_devices = |offer: &Offer| {
+            let mut names = offer.amounts.keys().filter(|name| offer.may_have(name));
+            names.any(|name| resource::is_per_device(name) || resource::accelerator_model(name).is_some())
+        };
+        if !accelerators.is_empty() {
+            let likely = !accelerators.iter().any(|name| self.is_absent(name, Trust::Possible));
+            let problem = Problem::WrongAccelerator { asked: accelerators.clone(), offered, likely };
+            self.report(problem, !likely, has_devices);
+        }
+        if !unknown.is_empty() {
+            let for_devices = unknown.iter().all(|name| resource::accelerator_model(name).is_some());
+            let has_workers = self.offers().any(|offer| !offer.is_head);
+            let bears = |offer: &Offer| if for_devices { has_devices(offer) } else { offer.is_head != has_workers };
+            self.report(Problem::UnknownResource { names: unknown.clone() }, true, bears);
+        }
+        if !pins.is_empty() {
+            self.report(Problem::MissingNode { pins: pins.clone() }, true, |_| false);
+        }
+        let dropped = [accelerators, unknown, pins].concat();
+        self.request = self.request.with_resources(|all| all.only(|name| !dropped.iter().any(|gone| gone == name)));
+    }
+
+    fn by_label(&mut self) {
+        let choices: BTreeSet<_> = self.request.bundles.iter().map(|bundle| bundle.selectors.clone()).collect();
+        for selectors in choices {
+            let is_met = |trust| self.offers().any(|offer| trial::is_selected(offer, &selectors, trust));
+            let Some(first) = selectors.first().filter(|_| !is_met(Trust::Likely)) else { continue };
+            let is_certain = !is_met(Trust::Possible);
+            let is_unmet = |each: &&Constraint| !self.offers().any(|offer| Trust::Likely.accepts(offer.meets(each)));
+            let alone: Vec<Constraint> = first.0.iter().filter(is_unmet).cloned().collect();
+            let constraints = if alone.is_empty() { first.0.iter().cloned().collect() } else { alone };
+            let has_key = |offer: &Offer| constraints.iter().any(|each| offer.labels.contains_key(&each.key));
+            let nobody_has = !self.offers().any(has_key);
+            let problem = Problem::LabelMismatch { constraints: constraints.clone() };
+            self.report(problem, is_certain, |offer| has_key(offer) || (nobody_has && !offer.is_head));
+            let unselected = self.request.bundles.iter_mut().filter(|bundle| bundle.selectors == selectors);
+            unselected.for_each(|bundle| *bundle = Bundle::from(bundle.resources.clone()));
+        }
+    }
+
+    /// Whether each part that must be on one node has a node large enough.
+    fn by_size(&mut self) -> bool {
+        let Fit::No(proof) = self.trial.fit(&self.request, Trust::Likely, Extent::Unlimited) else { return true };
+        let (need, lacks, nearest) = match proof {
+            Proof::TooLarge { need, lacks, nearest } => (need, lacks, Some(nearest)),
+            _ if self.request.strategy != Strategy::StrictPack => return true,
+            _ if !self.trial.fit_pooled(&self.request, Extent::Unlimited).is_no() => return true,
+            _ => (self.request.total(), Vec::new(), None),
+        };
+        let is_certain = self.trial.fit(&self.request, Trust::Possible, Extent::Unlimited).is_no();
+        self.report(Problem::ExceedsNode { need, lacks }, is_certain, |offer| offer.sight == Sight::Declared);
+        if let (Some(Site::Node(offer)), Some(finding)) = (nearest, self.findings.last_mut()) {
+            finding.offers = vec![offer];
+        }
+        false
+    }
+}

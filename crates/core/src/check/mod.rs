@@ -1,0 +1,71 @@
+//! Says before launch whether workloads fit a supply of nodes: each alone, then all together.
+//!
+//! A problem must hold whatever the files leave open. What depends on that is only noted.
+
+mod alone;
+mod combined;
+mod finding;
+mod running;
+mod shortage;
+mod trial;
+
+pub use finding::{Finding, Problem, Shortage, Squeeze};
+pub use running::{Crowding, crowding, supply_of};
+
+use crate::diagnose::Severity;
+use crate::model::{Supply, Workload};
+use combined::Load;
+use trial::{Extent, Trial, Trust};
+
+pub fn check(supply: &Supply, workloads: &[Workload], steps: u64) -> Vec<Finding> {
+    let trial = Trial { supply, steps };
+    let mut findings = Vec::new();
+    for (index, workload) in workloads.iter().enumerate().filter(|(_, workload)| workload.most > 0) {
+        findings.extend(alone::findings(&trial, Load { index, workload, count: workload.needed() }));
+    }
+    let (passing, lasting): (Vec<Load>, Vec<Load>) =
+        at_minimum(workloads, &findings).into_iter().partition(|load| load.workload.is_passing);
+    let together = |loads: &[Load]| if loads.len() > 1 { shortage::findings(&trial, loads) } else { Vec::new() };
+    let mut joint = together(&lasting);
+    if joint.iter().all(|finding| finding.severity == Severity::Note) {
+        joint.extend(passing.iter().flat_map(|&load| together(&[&lasting[..], &[load]].concat())));
+    }
+    let is_news = |finding: &Finding| findings.iter().all(|earlier| earlier.problem != finding.problem);
+    joint.retain(|finding| finding.severity > Severity::Note || is_news(finding));
+    findings.extend(joint);
+    for finding in findings.iter_mut().filter(|_| supply.has_unlisted_types) {
+        if !matches!(finding.problem, Problem::Misspelled { .. }) {
+            finding.severity = finding.severity.min(Severity::Warning);
+        }
+    }
+    findings
+}
+
+/// The most replicas that a workload can reach beside the others at their minimum, given the `findings` of [`check`].
+/// `None` if it is blocked, or nothing short of its own maximum is known to stop it.
+pub fn reach(supply: &Supply, workloads: &[Workload], findings: &[Finding], index: usize, steps: u64) -> Option<u64> {
+    const MOST_BUNDLES: u64 = 4_096;
+    let workload = &workloads[index];
+    if workload.most <= workload.needed() || is_blocked(findings, index) || supply.has_unlisted_types {
+        return None;
+    }
+    // One search for each halving of the range, and the answer is only a note.
+    let trial = Trial { supply, steps: steps / 32 };
+    let mut others = at_minimum(workloads, findings);
+    others.retain(|load| load.index != index && !load.workload.is_passing);
+    let is_too_many = |gangs: u64| {
+        let loads = [&others[..], &[Load { index, workload, count: gangs * workload.gang }]].concat();
+        trial.fit_all(&loads, Trust::Likely, Extent::Advertised).is_no()
+    };
+    let most = workload.most.min(MOST_BUNDLES / workload.request.bundles.len().max(1) as u64);
+    crate::search::least(most / workload.gang, is_too_many).map(|gangs| (gangs - 1) * workload.gang)
+}
+
+pub fn is_blocked(findings: &[Finding], workload: usize) -> bool {
+    findings.iter().any(|finding| finding.severity > Severity::Note && finding.workloads.contains(&workload))
+}
+
+fn at_minimum<'a>(workloads: &'a [Workload], findings: &[Finding]) -> Vec<Load<'a>> {
+    let loads = workloads.iter().enumerate().map(|(index, workload)| Load { index, workload, count: workload.least });
+    loads.filter(|load| load.count > 0 && !load.workload.is_superseded && !is_blocked(findings, load.index)).collect()
+}

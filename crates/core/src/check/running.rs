@@ -1,0 +1,54 @@
+//! Checking against a cluster that is already running.
+
+use super::combined::{self, Load, Rules};
+use crate::diagnose::{self, Code, Fix, Holder};
+use crate::model::{Demand, Kind, Node, Offer, Sight, Snapshot, Supply, Workload, resource};
+
+/// The nodes as if nothing ran on them, with the types that an autoscaler publishes.
+pub fn supply_of(snapshot: &Snapshot) -> Supply {
+    let running = |node: &Node| Offer {
+        name: node.node_type.clone().or(node.address.clone()).unwrap_or_default(),
+        is_head: node.is_head,
+        amounts: node.inventory.stocks.iter().map(|(name, stock)| (name.clone(), stock.total.exact())).collect(),
+        labels: node.labels.clone().unwrap_or_default(),
+        sight: Sight::Running,
+        least: 1,
+        at_start: 1,
+        most: 1,
+        ..Offer::default()
+    };
+    let mut offers: Vec<Offer> = snapshot.nodes.iter().filter(|node| !node.is_draining).map(running).collect();
+    let published = snapshot.autoscaler.iter().flat_map(|autoscaler| &autoscaler.node_types);
+    for kind in published.clone() {
+        let same: Vec<&Offer> = offers.iter().filter(|offer| offer.name == kind.name).collect();
+        let most = kind.max_count.map_or(u64::MAX, |most| most.saturating_sub(same.len() as u64));
+        let amounts = kind.resources.iter().filter(|(name, _)| !resource::is_node_pin(name));
+        let amounts = amounts.map(|(name, amount)| (name.to_owned(), Some(amount))).collect();
+        let labels = same.first().map(|offer| offer.labels.clone()).unwrap_or_default();
+        if !same.iter().any(|offer| offer.is_head) {
+            offers.push(Offer { name: kind.name.clone(), amounts, labels, most, ..Offer::default() });
+        }
+    }
+    let autoscales = snapshot.autoscaler.is_some();
+    Supply { offers, autoscales, most_workers: None, has_unlisted_types: autoscales && published.count() == 0 }
+}
+
+/// Why workloads that fit the empty cluster would wait today. The findings refer to the snapshot beside them.
+pub struct Crowding {
+    pub snapshot: Snapshot,
+    pub findings: Vec<diagnose::Finding>,
+}
+
+/// `replaced` are the holders that make way for the workloads.
+pub fn crowding(snapshot: &Snapshot, workloads: &[&Workload], replaced: &[Holder], steps: u64) -> Crowding {
+    let load = |(index, &workload): (usize, &_)| Load { index, workload, count: workload.least };
+    let loads: Vec<Load> = workloads.iter().enumerate().map(load).collect();
+    let request = combined::request(&loads, Rules::ALL);
+    let mut snapshot = diagnose::without(snapshot, replaced);
+    snapshot.demands = vec![Demand { kind: Kind::Group, request, count: 1, ..Demand::default() }];
+    let mut findings = diagnose::diagnose(&snapshot, steps);
+    let held = [Code::IdleReservation, Code::Busy, Code::Fragmented, Code::FractionalSplit, Code::ReplicaCap];
+    findings.retain(|finding| held.contains(&finding.cause.code()));
+    findings.iter_mut().for_each(|finding| finding.fixes.retain(|fix| !matches!(fix, Fix::Rewrite { .. })));
+    Crowding { snapshot, findings }
+}

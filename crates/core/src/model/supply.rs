@@ -1,0 +1,145 @@
+//! Nodes as a file promises them, before any of them runs.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::resource::{self, ACCELERATOR_PREFIX, HEAD_PIN, OBJECT_STORE};
+use super::{Amount, Constraint, Labels, Resources};
+
+pub const ACCELERATOR_LABEL: &str = "ray.io/accelerator-type";
+pub const GROUP_LABEL: &str = "ray.io/node-group";
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Supply {
+    pub offers: Vec<Offer>,
+    pub autoscales: bool,
+    /// A limit on all workers together.
+    pub most_workers: Option<u64>,
+    /// An autoscaler may have types besides `offers`.
+    pub has_unlisted_types: bool,
+}
+
+/// A kind of node, and how many of it there can be.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Offer {
+    pub name: String,
+    pub is_head: bool,
+    /// `None` where Ray will measure it when the node starts.
+    pub amounts: BTreeMap<String, Option<Amount>>,
+    pub labels: Labels,
+    pub accelerator: Accelerator,
+    pub sight: Sight,
+    /// The resources that the autoscaler expects of such a node; `None` if it knows them all.
+    pub advertised: Option<BTreeSet<String>>,
+    pub least: u64,
+    pub at_start: u64,
+    pub most: u64,
+}
+
+/// How much of a node the source shows.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Sight {
+    /// All but what Ray adds at start.
+    #[default]
+    Declared,
+    /// Next to nothing: it has its own start command.
+    Hidden,
+    Running,
+}
+
+/// The model that Ray will find at start, and add as `accelerator_type:MODEL`.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub enum Accelerator {
+    #[default]
+    None,
+    Unknown,
+    /// One of these, going by a node selector.
+    Hinted(Vec<String>),
+    /// One of these, going by the node's own resources.
+    Declared(Vec<String>),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Belief<T> {
+    Known(T),
+    Hinted(T),
+    Unknown,
+}
+
+impl<T> Belief<T> {
+    fn map<U>(self, change: impl FnOnce(T) -> U) -> Belief<U> {
+        match self {
+            Self::Known(value) => Belief::Known(change(value)),
+            Self::Hinted(value) => Belief::Hinted(change(value)),
+            Self::Unknown => Belief::Unknown,
+        }
+    }
+}
+
+impl Offer {
+    pub fn amount(&self, name: &str) -> Belief<Amount> {
+        if let Some(amount) = self.amounts.get(name) {
+            return amount.map_or(Belief::Unknown, Belief::Known);
+        }
+        match self.sight {
+            _ if resource::is_implicit(name) => Belief::Known(Amount::ONE),
+            _ if name == HEAD_PIN => Belief::Known(Amount::ONE.when(self.is_head)),
+            Sight::Running => Belief::Known(Amount::ZERO),
+            Sight::Hidden => Belief::Unknown,
+            _ if resource::is_node_pin(name) || name == OBJECT_STORE => Belief::Unknown,
+            _ if name.starts_with("TPU-") && self.may_have("TPU") => Belief::Unknown,
+            _ => match name.strip_prefix(ACCELERATOR_PREFIX) {
+                Some(model) => self.has_model(model).map(|has| Amount::ONE.when(has)),
+                None => Belief::Known(Amount::ZERO),
+            },
+        }
+    }
+
+    pub fn may_have(&self, name: &str) -> bool {
+        self.amounts.get(name).is_some_and(|amount| *amount != Some(Amount::ZERO))
+    }
+
+    pub fn known_resources(&self) -> Resources {
+        self.amounts.iter().filter_map(|(name, amount)| Some((name, (*amount)?))).collect()
+    }
+
+    pub fn is_advertised(&self, name: &str) -> bool {
+        resource::is_implicit(name) || self.advertised.as_ref().is_none_or(|names| names.contains(name))
+    }
+
+    pub fn meets(&self, constraint: &Constraint) -> Belief<bool> {
+        let key = constraint.key.as_str();
+        match self.sight {
+            _ if self.labels.contains_key(key) => Belief::Known(constraint.matches(&self.labels)),
+            Sight::Hidden => Belief::Unknown,
+            Sight::Declared if key == ACCELERATOR_LABEL => {
+                let beliefs = || constraint.values.iter().map(|model| self.has_model(model));
+                let best = [Belief::Known(true), Belief::Hinted(true), Belief::Unknown, Belief::Hinted(false)];
+                let has_one = best.into_iter().find(|best| beliefs().any(|belief| belief == *best));
+                has_one.unwrap_or(Belief::Known(false)).map(|has| has != constraint.negated)
+            }
+            // Ray fills in its other labels from the cloud and the pod.
+            Sight::Declared if key.starts_with("ray.io/") => Belief::Unknown,
+            _ => Belief::Known(constraint.negated),
+        }
+    }
+
+    fn has_model(&self, model: &str) -> Belief<bool> {
+        let is_among = |models: &[String]| models.iter().any(|listed| listed == model);
+        match &self.accelerator {
+            _ if is_never_detected(model) => Belief::Known(false),
+            Accelerator::None => Belief::Known(false),
+            Accelerator::Hinted(models) | Accelerator::Declared(models) if models.len() > 1 && is_among(models) => {
+                Belief::Unknown
+            }
+            Accelerator::Hinted(models) => Belief::Hinted(is_among(models)),
+            Accelerator::Declared(models) => Belief::Known(is_among(models)),
+            Accelerator::Unknown => Belief::Unknown,
+        }
+    }
+}
+
+/// Drivers name models in capitals, without the maker or the size of the memory.
+pub fn is_never_detected(model: &str) -> bool {
+    let is_lower_case = !model.contains(char::is_uppercase) && model.contains(char::is_numeric);
+    is_lower_case || model.starts_with("A100-") || model.to_lowercase().starts_with("nvidia")
+}

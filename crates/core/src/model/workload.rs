@@ -1,0 +1,29 @@
+use super::{Kind, Request};
+
+/// Work that is yet to be started: a deployment's replicas, a job's driver, or one placement group.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Workload {
+    pub kind: Kind,
+    /// What one replica asks for.
+    pub request: Request,
+    pub least: u64,
+    pub most: u64,
+    /// Replicas start in gangs of this size.
+    pub gang: u64,
+    pub most_per_node: Option<u64>,
+    /// It ends by itself, so it can take turns with others of its kind.
+    pub is_passing: bool,
+    /// Another workload is a later version of it, so it is checked only alone.
+    pub is_superseded: bool,
+}
+
+impl Workload {
+    pub fn once(kind: Kind, request: Request) -> Self {
+        Self { kind, request, least: 1, most: 1, gang: 1, most_per_node: None, is_passing: false, is_superseded: false }
+    }
+
+    /// The replicas that must fit for it to be of any use, even if it scales to zero.
+    pub fn needed(&self) -> u64 {
+        self.least.max(self.gang).min(self.most)
+    }
+}

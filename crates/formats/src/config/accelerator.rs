@@ -1,0 +1,82 @@
+//! Which accelerator a node will turn out to have, from the names that clouds and users give it.
+
+use rayfit_core::model::{ACCELERATOR_LABEL, Accelerator, Offer, resource};
+
+use super::{Field, Spot};
+
+/// As NVIDIA's driver, and so Ray, names them.
+const MODELS: &str = "K80 M60 P4 P40 P100 V100 T4 T4G A2 A10 A10G A16 A30 A40 A100 A800 L4 L20 L40 L40S H20 H100 H200 \
+                      H800 GH200 B200 B300 GB200 GB300";
+
+/// Cloud instance families, and the model in each.
+const FAMILIES: &str = "g4dn=T4 g5=A10G g5g=T4G g6=L4 gr6=L4 g6e=L40S p2=K80 p3=V100 p3dn=V100 p4d=A100 p4de=A100 p5=H100 \
+                        p5e=H200 p5en=H200 a2=A100 g2=L4";
+
+/// The model that a name such as `nvidia-tesla-t4` or `a100_40g` stands for.
+pub fn model_in(name: &str) -> Option<&'static str> {
+    let mut words = name.split(|c: char| !c.is_ascii_alphanumeric());
+    words.find_map(|word| MODELS.split_whitespace().find(|model| model.eq_ignore_ascii_case(word)))
+}
+
+pub fn model_of_instance(instance_type: &str) -> Option<&'static str> {
+    let family = instance_type.split(['.', '-']).next()?;
+    let listed = FAMILIES.split_whitespace().find_map(|pair| pair.strip_prefix(family)?.strip_prefix('='));
+    // Azure's sizes name the model themselves.
+    listed.or_else(|| model_in(instance_type.strip_prefix("Standard_N")?))
+}
+
+fn model_of_label(key: &str, value: &str) -> Option<&'static str> {
+    let key = key.to_lowercase();
+    if key.ends_with("instance-type") || key.ends_with("instance-family") {
+        model_of_instance(value)
+    } else {
+        model_in(value).filter(|_| key.contains("gpu") || key.contains("accelerator"))
+    }
+}
+
+/// The models that a pod's node selector or required affinity allows.
+pub fn hinted_by(pod: &Field) -> Option<(Vec<String>, Spot)> {
+    let of_entry = |entry: &Field| Some((vec![model_of_label(entry.name(), entry.text()?)?.to_owned()], entry.spot()));
+    let of_expression = |expression: &Field| {
+        let key = expression.get("key");
+        let values = expression.get("values").items();
+        let models = values.iter().map(|value| Some(model_of_label(key.text()?, value.text()?)?.to_owned()));
+        let is_choice = expression.get("operator").text() == Some("In") && !values.is_empty();
+        Some((models.collect::<Option<Vec<_>>>().filter(|_| is_choice)?, key.spot()))
+    };
+    let by_affinity = || {
+        let terms =
+            pod.at("affinity.nodeAffinity.requiredDuringSchedulingIgnoredDuringExecution.nodeSelectorTerms").items();
+        // Any one term will do, so each must name models.
+        let each = terms.iter().map(|term| term.get("matchExpressions").items().iter().find_map(of_expression));
+        let (models, spots): (Vec<_>, Vec<_>) = each.collect::<Option<Vec<_>>>()?.into_iter().unzip();
+        let mut models = models.concat();
+        models.sort();
+        models.dedup();
+        Some((models, *spots.first()?))
+    };
+    pod.get("nodeSelector").entries().iter().find_map(of_entry).or_else(by_affinity)
+}
+
+pub fn of(offer: &Offer, hint: Option<Vec<String>>) -> Accelerator {
+    let names = || offer.amounts.keys().filter(|name| offer.may_have(name));
+    if !names().any(|name| resource::is_per_device(name)) {
+        return Accelerator::None;
+    }
+    let declared = names().filter_map(|name| {
+        let model = resource::accelerator_model(name)?;
+        let as_ray_would = name.starts_with(resource::ACCELERATOR_PREFIX).then_some(model);
+        Some(model_in(model).or(as_ray_would)?.to_owned())
+    });
+    let mut declared: Vec<String> = declared.collect();
+    // ray-llm's configs call the A10G that.
+    declared.extend(offer.may_have("accelerator_type_a10").then(|| "A10G".to_owned()));
+    declared.sort();
+    declared.dedup();
+    let labelled = offer.labels.get(ACCELERATOR_LABEL).map(|model| vec![model.clone()]);
+    match hint.or(labelled) {
+        Some(models) => Accelerator::Hinted(models),
+        None if declared.is_empty() => Accelerator::Unknown,
+        None => Accelerator::Declared(declared),
+    }
+}

@@ -1,0 +1,62 @@
+//! Changes to what a file asks for and offers. Each is `None` where the file's form does not allow it.
+
+use rayfit_core::model::resource::ACCELERATOR_PREFIX;
+
+use super::{Cluster, Custom, Edit, Field, Files, Form, Group, Manager, Origin, kuberay};
+use crate::yaml::Literal;
+
+/// Asks for `new` wherever `old` is asked for.
+pub fn rename(files: &Files, origin: &Origin, old: &str, new: &str) -> Option<Vec<Edit>> {
+    let edits = origin.asks.iter().filter(|ask| ask.resource == old).map(|ask| {
+        let source = files.text(ask.field.spot());
+        match ask.form {
+            Form::Entry | Form::ActorEntry => ask.field.rename(new, &source),
+            Form::Model => ask.field.reword(new.strip_prefix(ACCELERATOR_PREFIX)?, &source),
+            Form::Option => None,
+        }
+    });
+    edits.collect::<Option<Vec<_>>>().filter(|edits| !edits.is_empty())
+}
+
+/// Gives each of the group's nodes `amount` of every name.
+pub fn declare(group: &Group, names: &[(String, u64)]) -> Option<Vec<Edit>> {
+    let each = |map: &Field, value: fn(u64) -> Literal| {
+        names.iter().map(|(name, amount)| map.get(name).set(value(*amount))).collect()
+    };
+    match &group.custom {
+        Custom::Nowhere => None,
+        Custom::Numbers(map) => each(map, Literal::bare),
+        Custom::Quantities(map) => each(map, |amount| Literal::Text(amount.to_string())),
+        Custom::StartParam(param, present) => {
+            let kept = present.iter().filter(|(name, _)| names.iter().all(|(new, _)| new != name)).cloned();
+            let all: Vec<_> = kept.chain(names.iter().map(|(name, amount)| (name.clone(), *amount as f64))).collect();
+            Some(vec![param.set(kuberay::quoted(&all)?)?])
+        }
+    }
+}
+
+pub fn set(field: &Field, value: impl ToString) -> Option<Edit> {
+    field.set(Literal::bare(value))
+}
+
+pub fn reword(files: &Files, field: &Field, word: &str) -> Option<Edit> {
+    field.reword(word, &files.text(field.spot()))
+}
+
+/// The fields to set, and their values, for a group to have this many nodes.
+pub fn counts_for(cluster: &Cluster, offer: usize, nodes: u64) -> Vec<(&Field, u64)> {
+    let (group, supply) = (&cluster.groups[offer], &cluster.supply);
+    let replicas = nodes.div_ceil(group.hosts.max(1));
+    let is_below = |field: &Field, count: u64| field.number().is_some_and(|now| now < count as f64);
+    let mut counts = Vec::new();
+    if cluster.manager == Manager::KubeRay && !supply.autoscales {
+        counts.push((&group.replicas, replicas));
+    }
+    counts.extend(is_below(&group.most, replicas).then_some((&group.most, replicas)));
+    if let Some(most_workers) = supply.most_workers {
+        let others = supply.offers.iter().enumerate().filter(|(index, other)| *index != offer && !other.is_head);
+        let all = others.fold(nodes, |sum, (_, other)| sum.saturating_add(other.least));
+        counts.extend((all > most_workers).then_some((&cluster.scaling, all)));
+    }
+    counts
+}

@@ -1,0 +1,111 @@
+//! Ray's autoscaler reads a group by its own rules, which are not the operator's.
+
+use std::collections::BTreeSet;
+
+use rayfit_core::diagnose::Severity::{Error, Note, Warning};
+use rayfit_core::model::resource::{CPU, GPU, MEMORY};
+use rayfit_core::model::{Amount, Offer};
+
+use super::cluster::GroupSpec;
+use super::node::{self, START_PARAMS};
+use super::start_resources;
+use crate::config::reader::Reader;
+
+/// The resources that it expects of the group's nodes. Reports where it differs from the operator.
+pub fn advertised(reader: &mut Reader, spec: &GroupSpec, offer: &Offer) -> BTreeSet<String> {
+    let group = &spec.name;
+    let (own, params) = (spec.get("resources"), spec.get("rayStartParams"));
+    let resources = node::container(&spec.field).get("resources");
+    let (limits, requests) = (resources.get("limits"), resources.get("requests"));
+    let mut names = BTreeSet::new();
+    for entry in own.entries() {
+        let meant = node::ray_name(entry.name());
+        if meant != entry.name() {
+            let edit = entry.rename(meant, &reader.files.text(entry.spot()));
+            let summary = format!(
+                "in group {group} the operator reads \"{}\" as {meant}, and the autoscaler as a custom resource",
+                entry.name()
+            );
+            reader.mismatch(&entry, Warning, summary).advise(format!("write {meant}")).edit = edit;
+        }
+        names.insert(meant.to_owned());
+    }
+    for (name, key) in START_PARAMS {
+        let Some(param) = params.get(key).if_set() else { continue };
+        names.insert(name.to_owned());
+        if param.text().is_some_and(|text| text.contains(['$', '`', '"', '\''])) {
+            reader
+                .mismatch(
+                    &param,
+                    Error,
+                    format!("{key} in group {group} works only through a shell, and crashes the autoscaler"),
+                )
+                .advise("write a plain number");
+        }
+    }
+    let param = params.get("resources");
+    if let Some(text) = param.text() {
+        let amounts = start_resources::as_ray_start_gets(text);
+        let is_whole = amounts.iter().flatten().all(|(_, amount)| amount.fract() == 0.0);
+        if (amounts.is_some() || text.contains('$')) && is_whole && !start_resources::autoscaler_reads(text) {
+            let summary = format!(
+                "resources in group {group} suits `ray start`, but crashes the autoscaler, which takes only quoted JSON with integers"
+            );
+            let fault = reader.mismatch(&param, Error, summary);
+            amounts
+                .as_deref()
+                .and_then(start_resources::quoted)
+                .map(|value| fault.rewrite("write it as both read it", &param, value));
+        }
+        // What a wrongly quoted value means is not blamed a second time.
+        let is_from_limit = |name: &str| {
+            node::DEVICE_LIMITS.iter().any(|(device, _)| *device == name) || [CPU, GPU, MEMORY].contains(&name)
+        };
+        names.extend(
+            offer
+                .amounts
+                .keys()
+                .filter(|name| text.contains(name.as_str()) && (amounts.is_some() || !is_from_limit(name)))
+                .cloned(),
+        );
+    }
+
+    let listed = || [limits.entries(), requests.entries()].concat().into_iter();
+    let is_some = |field: &crate::config::Field| node::whole(field).is_some_and(|amount| amount > Amount::ZERO);
+    if names.insert(CPU.to_owned()) && !listed().any(|field| field.name() == "cpu") && resources_are_its_own(spec) {
+        reader
+            .mismatch(&resources, Error, format!("group {group} gives no CPU figure, which crashes the autoscaler"))
+            .advise("set a CPU limit or request, or num-cpus");
+    }
+    if !names.contains(MEMORY) && !limits.get("memory").is_set() && requests.get("memory").is_set() {
+        let summary = format!(
+            "the autoscaler takes the memory request of group {group} for its size, while its nodes measure their own"
+        );
+        reader.mismatch(&requests.get("memory"), Note, summary).advise("set a memory limit, which both read");
+    }
+    names.extend(listed().any(|field| field.name() == "memory").then(|| MEMORY.to_owned()));
+    names.extend(listed().any(|field| field.name().ends_with("gpu") && is_some(&field)).then(|| GPU.to_owned()));
+    if listed().any(|field| field.name() == "google.com/tpu" && is_some(&field)) {
+        names.insert("TPU".to_owned());
+    }
+    let neuron = Some(limits.get("aws.amazon.com/neuroncore")).filter(is_some);
+    for (name, limit, setting) in [
+        (GPU, node::gpu_limit(&spec.field), "set num-gpus"),
+        ("neuron_cores", neuron, "declare neuron_cores in resources"),
+    ] {
+        if let Some(limit) = limit.filter(|_| !names.contains(name) && !offer.is_head) {
+            let summary = format!(
+                "pods of group {group} get {name} from {}, but the autoscaler does not count that, and adds none for it",
+                limit.name()
+            );
+            reader.mismatch(&limit, Warning, summary).advise(format!("{setting} in its rayStartParams"));
+            names.insert(name.to_owned());
+        }
+    }
+    names
+}
+
+/// A group without a container is refused already.
+fn resources_are_its_own(spec: &GroupSpec) -> bool {
+    node::container(&spec.field).is_set()
+}

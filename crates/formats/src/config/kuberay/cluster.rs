@@ -1,0 +1,136 @@
+//! A cluster's spec: its groups, and how many pods each has.
+
+use rayfit_core::diagnose::Severity;
+use rayfit_core::model::{Offer, Supply};
+
+use super::{Object, autoscaler_view, node, rules};
+use crate::config::reader::Reader;
+use crate::config::{Cluster, Field, Group, Hidden, Manager};
+use crate::yaml::Literal;
+
+/// The CRD's default for `maxReplicas`.
+const NO_LIMIT: u64 = i32::MAX as u64;
+const HEAD: &str = "headgroup";
+
+/// Returns its index among the clusters.
+pub fn read(reader: &mut Reader, object: &Object, spec: &Field) -> Option<usize> {
+    reader.spelling(spec, "headGroupSpec workerGroupSpecs enableInTreeAutoscaling autoscalerOptions suspend");
+    let Some(head) = spec.get("headGroupSpec").if_set() else {
+        reader.refuse(&spec.get("headGroupSpec"), format!("{} has no headGroupSpec", object.title()));
+        return None;
+    };
+    let scaling = spec.get("enableInTreeAutoscaling");
+    let autoscales = flag(reader, &scaling);
+    rules::cluster(reader, object, spec);
+    let mut suspended_by = Some(spec.get("suspend")).filter(|suspend| flag(reader, suspend));
+    // Kueue admits a cluster by taking the flag off.
+    if let Some(flag) =
+        suspended_by.take_if(|_| object.document.at("metadata.labels").get("kueue.x-k8s.io/queue-name").is_set())
+    {
+        reader.leave_unchecked(Hidden::Suspended, &object.title(), &flag);
+    }
+    let workers = reader.items(&spec.get("workerGroupSpecs"));
+    if autoscales && !spec.get("workerGroupSpecs").is_set() {
+        reader
+            .mismatch(&scaling, Severity::Error, "the autoscaler crashes on a cluster without workerGroupSpecs")
+            .advise("add a worker group, or turn enableInTreeAutoscaling off");
+    }
+
+    let (mut offers, mut groups) = (Vec::new(), Vec::new());
+    for (index, spec) in std::iter::once(&head).chain(&workers).enumerate() {
+        let name =
+            if index == 0 { HEAD.to_owned() } else { spec.get("groupName").text().unwrap_or_default().to_owned() };
+        let spec = GroupSpec { field: spec.clone(), name, is_alpha: object.is_alpha };
+        reader.spelling(
+            &spec.field,
+            "groupName replicas minReplicas maxReplicas numOfHosts rayStartParams resources labels template suspend",
+        );
+        rules::group(reader, &spec, index == 0, &offers);
+        let (mut offer, mut group) = node::derive(reader, object, &spec);
+        offer.is_head = index == 0;
+        if offer.is_head {
+            (offer.least, offer.at_start, offer.most, group.hosts) = (1, 1, 1, 1);
+        } else {
+            count(reader, &spec, autoscales, &mut offer, &mut group);
+        }
+        if autoscales {
+            offer.advertised = Some(autoscaler_view::advertised(reader, &spec, &offer));
+        }
+        group.suspended_by = suspended_by.clone().or(group.suspended_by);
+        if group.suspended_by.is_some() {
+            (offer.least, offer.at_start, offer.most) = (0, 0, 0);
+        }
+        offers.push(offer);
+        groups.push(group);
+    }
+    reader.configs.clusters.push(Cluster {
+        name: object.name.clone(),
+        title: object.title(),
+        manager: Manager::KubeRay,
+        supply: Supply { offers, autoscales: autoscales && suspended_by.is_none(), ..Supply::default() },
+        groups,
+        scaling,
+        is_dedicated: object.kind != "RayCluster",
+    });
+    Some(reader.configs.clusters.len() - 1)
+}
+
+pub struct GroupSpec {
+    pub field: Field,
+    pub name: String,
+    is_alpha: bool,
+}
+
+impl GroupSpec {
+    pub const NEWER_FIELDS: [&str; 4] = ["numOfHosts", "resources", "labels", "suspend"];
+
+    pub fn is_dropped(&self, key: &str) -> bool {
+        self.is_alpha && Self::NEWER_FIELDS.contains(&key)
+    }
+
+    /// The field as the API server keeps it.
+    pub fn get(&self, key: &str) -> Field {
+        self.field.get(if self.is_dropped(key) { "" } else { key })
+    }
+}
+
+fn count(reader: &mut Reader, spec: &GroupSpec, autoscales: bool, offer: &mut Offer, group: &mut Group) {
+    let fields = ["replicas", "minReplicas", "maxReplicas", "numOfHosts"].map(|key| spec.get(key));
+    let [replicas, least, most, hosts] = fields.each_ref().map(|field| integer(reader, field));
+    let (least, most, hosts) = (least.unwrap_or(0), most.unwrap_or(NO_LIMIT), hosts.unwrap_or(1));
+    if least > most {
+        reader
+            .refuse(&fields[1], format!("group {} has minReplicas {least}, above its maxReplicas {most}", spec.name))
+            .and_at(&fields[2])
+            .advise("lower the one or raise the other; the operator starts nothing until then");
+    }
+    // A count that is refused must not also be blamed as too small.
+    let is_unreadable = replicas.is_none() && fields[0].is_set();
+    let most = most.max(least);
+    let at_start = if is_unreadable { most } else { replicas.unwrap_or(0).clamp(least, most) };
+    let (least, most) = if autoscales { (least, most) } else { (at_start, at_start) };
+    [offer.least, offer.at_start, offer.most] = [least, at_start, most].map(|replicas| replicas.saturating_mul(hosts));
+    group.suspended_by = Some(spec.get("suspend")).filter(|suspend| flag(reader, suspend));
+    [group.replicas, _, group.most, _] = fields;
+    group.hosts = hosts;
+}
+
+fn integer(reader: &mut Reader, field: &Field) -> Option<u64> {
+    let count = reader.count(field, 0)?;
+    if field.is_string() {
+        reader.refuse(field, format!("{} must be a number, not a string", field.name())).rewrite(
+            "drop the quotes",
+            field,
+            Literal::bare(count),
+        );
+    }
+    Some(count)
+}
+
+fn flag(reader: &mut Reader, field: &Field) -> bool {
+    if field.is_set() && (field.is_string() || field.flag().is_none()) {
+        let fault = reader.refuse(field, format!("{} must be true or false, without quotes", field.name()));
+        field.flag().map(|flag| fault.rewrite("drop the quotes", field, Literal::bare(flag)));
+    }
+    field.is_on()
+}

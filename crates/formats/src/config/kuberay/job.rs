@@ -1,0 +1,47 @@
+use rayfit_core::model::resource::{CPU, GPU};
+use rayfit_core::model::{Amount, Bundle, Kind, Request, Resources, Workload};
+
+use super::{Object, cluster, rules};
+use crate::config::reader::Reader;
+use crate::config::{Ask, Field, Form, Hidden, Origin, Target, Work, serve};
+
+pub fn read(reader: &mut Reader, object: &Object, spec: &Field) {
+    reader.spelling(spec, "entrypointNumCpus entrypointNumGpus entrypointResources rayClusterSpec clusterSelector");
+    rules::job(reader, spec);
+    // The selector wins over a spec of its own.
+    let selected = spec.get("clusterSelector").get("ray.io/cluster").text().map(str::to_owned);
+    let own = spec.get("rayClusterSpec").if_set().filter(|_| selected.is_none());
+    let own = own.and_then(|own| cluster::read(reader, object, &own));
+    let target = selected.map(Target::Named).or(own.map(Target::Cluster)).unwrap_or_default();
+    reader.leave_unchecked(Hidden::JobCode, &object.title(), &spec.get("entrypoint"));
+    if let Some(suspend) =
+        [spec, &object.document.get("spec")].map(|spec| spec.get("suspend")).into_iter().find(Field::is_on)
+    {
+        reader.leave_unchecked(Hidden::Suspended, &object.title(), &suspend);
+    }
+
+    let (mut asks, mut resources) = (Vec::new(), Resources::default());
+    for (name, key) in [(CPU, "entrypointNumCpus"), (GPU, "entrypointNumGpus")] {
+        let field = spec.get(key);
+        resources.set(name, serve::usable_amount(reader, name, &field).unwrap_or(Amount::ZERO));
+        asks.push(Ask { resource: name.to_owned(), field, form: Form::Option });
+    }
+    let custom = spec.get("entrypointResources");
+    let is_json = |text: &str| serde_json::from_str::<serde_json::Map<_, _>>(text).is_ok();
+    if custom.text().is_some_and(is_json) {
+        let entries = reader.embedded(&custom).unwrap_or_default();
+        resources.add(&serve::custom_resources(reader, &entries, &mut asks));
+    } else if custom.is_set() && custom.text() != Some("") {
+        reader
+            .refuse(&custom, "entrypointResources must be a string that holds a JSON object")
+            .advise(r#"write it as '{"name": 1}'"#);
+    }
+    if resources.is_empty() {
+        return;
+    }
+    let workload =
+        Workload { is_passing: true, ..Workload::once(Kind::Actor, Request::single(Bundle::from(resources))) };
+    let origin = Origin { heading: Some(spec.get("entrypoint")), asks, ..Origin::default() };
+    let name = format!("the entrypoint of {}", object.title());
+    reader.configs.works.push(Work { name, application: None, workload, target, origin });
+}

@@ -1,0 +1,81 @@
+//! KubeRay's resources, read as its operator does.
+
+mod autoscaler_view;
+mod cluster;
+mod job;
+mod node;
+mod rules;
+mod start_resources;
+
+use rayfit_core::diagnose::Severity;
+
+pub use start_resources::quoted;
+
+use super::reader::Reader;
+use super::{Field, Hidden, Target, serve};
+
+pub fn is_one(document: &Field) -> bool {
+    let is_rays = document.get("apiVersion").text().is_none_or(|version| version.starts_with("ray.io/"));
+    is_rays && matches!(document.get("kind").text(), Some("RayCluster" | "RayService" | "RayJob" | "RayCronJob"))
+}
+
+/// A custom resource.
+struct Object {
+    kind: String,
+    name: String,
+    document: Field,
+    /// v1alpha1 drops the fields that came later.
+    is_alpha: bool,
+}
+
+pub fn read(reader: &mut Reader, document: &Field) {
+    let name =
+        ["metadata.name", "metadata.generateName"].iter().find_map(|path| Some(document.at(path).text()?.to_owned()));
+    let object = Object {
+        kind: document.get("kind").text().unwrap_or_default().to_owned(),
+        name: name.unwrap_or_default(),
+        document: document.clone(),
+        is_alpha: document.get("apiVersion").text() == Some("ray.io/v1alpha1"),
+    };
+    rules::name(reader, &object);
+    let spec = document.get("spec");
+    match object.kind.as_str() {
+        "RayCluster" => drop(cluster::read(reader, &object, &spec)),
+        "RayService" => service(reader, &object, &spec),
+        "RayJob" => job::read(reader, &object, &spec),
+        _ => job::read(reader, &object, &spec.get("jobTemplate")),
+    }
+}
+
+fn service(reader: &mut Reader, object: &Object, spec: &Field) {
+    reader.spelling(spec, "serveConfigV2 serveConfig rayClusterConfig");
+    let cluster_spec = spec.get("rayClusterConfig");
+    let target = cluster::read(reader, object, &cluster_spec).map_or(Target::Any, Target::Cluster);
+    rules::service(reader, spec);
+    if spec.get("suspend").is_on() {
+        reader.leave_unchecked(Hidden::Suspended, &object.title(), &spec.get("suspend"));
+    }
+    if let Some(old) = spec.get("serveConfig").if_set() {
+        reader
+            .refuse(&old, "serveConfig was removed in KubeRay 1.1, and its deployments are not checked")
+            .only(Severity::Warning)
+            .advise("move them to serveConfigV2");
+    }
+    let text = spec.get("serveConfigV2");
+    let config = if text.is_set() && text.text().is_none() {
+        reader.refuse(&text, "serveConfigV2 must be a string that holds YAML").advise("write `serveConfigV2: |`");
+        Some(text)
+    } else {
+        reader.embedded(&text)
+    };
+    if let Some(config) = config.filter(Field::is_set) {
+        let streams_directly = node::variable(&cluster_spec.get("headGroupSpec"), serve::DIRECT_STREAMING).is_some();
+        serve::read(reader, &config, &serve::Context { target, streams_directly });
+    }
+}
+
+impl Object {
+    fn title(&self) -> String {
+        format!("{} {}", self.kind, self.name).trim_end().to_owned()
+    }
+}

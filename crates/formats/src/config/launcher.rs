@@ -1,0 +1,130 @@
+//! The cluster launcher's YAML.
+
+use rayfit_core::model::resource::{self, CPU, GPU, MEMORY};
+use rayfit_core::model::{GROUP_LABEL, Offer, Sight, Supply};
+
+use super::reader::Reader;
+use super::{Cluster, Custom, Field, Group, Hidden, Manager, accelerator};
+
+pub fn is_one(document: &Field) -> bool {
+    document.get("available_node_types").is_map()
+        || (document.get("cluster_name").is_set() && document.at("provider.type").is_set())
+}
+
+pub fn read(reader: &mut Reader, document: &Field) {
+    reader.spelling(document, "max_workers available_node_types head_node_type");
+    let provider = document.at("provider.type").text().unwrap_or_default().to_owned();
+    let scaling = document.get("max_workers");
+    let by_default = match provider.as_str() {
+        "local" => document.at("provider.worker_ips").items().len() as u64,
+        "vsphere" => 5,
+        _ => 2,
+    };
+    let most_workers = reader.count(&scaling, 0).unwrap_or(by_default);
+    let (mut types, head) = (document.get("available_node_types").entries(), document.get("head_node_type"));
+    let mut head_name = head.text().unwrap_or("ray.head.default").to_owned();
+    if types.is_empty() {
+        // Old and local files have one kind of head and one of worker, and no sizes.
+        (types, head_name) = (vec![document.get("head_node"), document.get("worker_nodes")], "head_node".to_owned());
+    } else if provider == "local" {
+        reader.refuse(&document.get("available_node_types"), "the local provider does not allow available_node_types");
+    } else if !types.iter().any(|kind| kind.name() == head_name) {
+        reader.refuse(&head, "head_node_type must name one of available_node_types");
+    }
+
+    let (mut offers, mut groups) = (Vec::new(), Vec::new());
+    for kind in &types {
+        reader.spelling(kind, "min_workers max_workers resources node_config labels");
+        let is_head = kind.name() == head_name;
+        let (least, most) = (kind.get("min_workers"), kind.get("max_workers"));
+        let at_start = reader.count(&least, 0).unwrap_or(0);
+        let limit = reader.count(&most, 0).unwrap_or(if is_head { 0 } else { most_workers });
+        if at_start > limit && most.is_set() {
+            reader
+                .refuse(&least, format!("{} has min_workers {at_start}, above its max_workers {limit}", kind.name()))
+                .and_at(&most);
+        }
+        let (mut offer, mut group) = node_type(reader, kind, &provider);
+        let command = document.get(if is_head { "head_start_ray_commands" } else { "worker_start_ray_commands" });
+        if sets_resources(&command) {
+            reader.leave_unchecked(Hidden::StartCommand, kind.name(), &command);
+            offer.sight = Sight::Hidden;
+        }
+        (group.most, group.replicas) = (most, least);
+        if is_head {
+            offers.push(Offer { is_head, least: 1, at_start: 1, most: 1, ..offer.clone() });
+            groups.push(group.clone());
+        }
+        if !is_head || limit > 0 {
+            offers.push(Offer { least: at_start, at_start, most: limit.max(at_start), ..offer });
+            groups.push(group);
+        }
+    }
+    let minimum = offers.iter().filter(|offer| !offer.is_head).fold(0, |sum, offer| offer.least.saturating_add(sum));
+    if minimum > most_workers {
+        let unset = if scaling.is_set() { "" } else { ", the default" };
+        let at = if scaling.is_set() { scaling.clone() } else { document.get("available_node_types") };
+        reader.refuse(
+            &at,
+            format!("min_workers add up to {minimum}, above the cluster's max_workers of {most_workers}{unset}"),
+        );
+    }
+    let name = document.get("cluster_name").text().unwrap_or("default").to_owned();
+    let supply = Supply { offers, autoscales: true, most_workers: Some(most_workers), has_unlisted_types: false };
+    let title = format!("cluster {name}");
+    reader.configs.clusters.push(Cluster {
+        name,
+        title,
+        manager: Manager::Launcher,
+        supply,
+        groups,
+        scaling,
+        is_dedicated: false,
+    });
+}
+
+fn sets_resources(commands: &Field) -> bool {
+    commands.items().iter().filter_map(Field::text).any(|command| command.contains("--resources"))
+}
+
+fn node_type(reader: &mut Reader, kind: &Field, provider: &str) -> (Offer, Group) {
+    let resources = kind.get("resources");
+    let mut offer = Offer { name: kind.name().to_owned(), ..Offer::default() };
+    let mut group =
+        Group { heading: kind.clone(), hosts: 1, custom: Custom::Numbers(resources.clone()), ..Group::default() };
+    for entry in reader.entries(&resources) {
+        offer.amounts.insert(entry.name().to_owned(), reader.amount(&entry));
+        group.gives.insert(entry.name().to_owned(), entry.spot());
+    }
+    offer.labels.insert(GROUP_LABEL.to_owned(), offer.name.clone());
+    for label in kind.get("labels").entries() {
+        offer.labels.insert(label.name().to_owned(), label.text().unwrap_or_default().to_owned());
+        group.gives.insert(label.name().to_owned(), label.spot());
+    }
+    // AWS fills in what is left out, from EC2. Elsewhere a node measures it, and the autoscaler never learns.
+    let is_filled_in = provider == "aws" || provider == "local" || !kind.is_set();
+    if !is_filled_in {
+        offer.advertised = Some(offer.amounts.keys().cloned().collect());
+    }
+    let config = kind.get("node_config");
+    let machine =
+        ["InstanceType", "machineType", "azure_arm_parameters.vmSize"].iter().find_map(|path| config.at(path).if_set());
+    let attached = config.get("guestAccelerators").items().first().map(|first| first.get("acceleratorType"));
+    let model = match &attached {
+        Some(attached) => attached.text().and_then(accelerator::model_in),
+        None => machine.as_ref().and_then(Field::text).and_then(accelerator::model_of_instance),
+    };
+    let may_have_gpus = is_filled_in || model.is_some() || attached.is_some() || !resources.get(CPU).is_set();
+    let is_neuron =
+        machine.as_ref().and_then(Field::text).is_some_and(|name| name.starts_with("inf") || name.starts_with("trn"));
+    let open = [(CPU, true), (MEMORY, true), (GPU, may_have_gpus), ("neuron_cores", is_neuron)];
+    for (name, _) in open.into_iter().filter(|(name, is_open)| *is_open && !resources.get(name).is_written()) {
+        offer.amounts.insert(name.to_owned(), None);
+        group.gives.insert(name.to_owned(), machine.as_ref().unwrap_or(kind).spot());
+    }
+    let is_declared = offer.amounts.keys().any(|name| name.starts_with(resource::ACCELERATOR_PREFIX));
+    let hint = model.filter(|_| !is_declared).map(|model| vec![model.to_owned()]);
+    group.hint = attached.or(machine).filter(|_| hint.is_some()).map(|field| field.spot());
+    offer.accelerator = accelerator::of(&offer, hint);
+    (offer, group)
+}

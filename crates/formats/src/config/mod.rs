@@ -1,0 +1,187 @@
+//! Manifests, launcher files and Serve configs: the nodes that they promise, the work that they ask for, and what
+//! would be refused in them. Each figure keeps the field that it came from.
+
+mod accelerator;
+mod documents;
+pub mod edits;
+mod excerpt;
+mod files;
+mod kuberay;
+mod launcher;
+mod pasted;
+mod quantity;
+mod reader;
+mod references;
+mod serve;
+mod typed;
+
+use std::collections::BTreeMap;
+
+use rayfit_core::diagnose::{Code, Severity};
+use rayfit_core::model::{Supply, Workload};
+
+pub use documents::read;
+pub use excerpt::Excerpt;
+pub use files::{File, Files, Role};
+pub(crate) use pasted::{add_to_snapshot, in_paste};
+pub use typed::typed_bundles;
+
+pub use crate::yaml::{Edit, Field, Spot};
+
+#[derive(Debug, thiserror::Error)]
+pub enum ConfigError {
+    #[error("{file}:{line}: {reason}")]
+    Syntax { file: String, line: u64, reason: String },
+    #[error("{0} is empty")]
+    Empty(String),
+    #[error("{0} is not a YAML or JSON config; `rayfit why` reads logs and `ray status`")]
+    NotYaml(String),
+}
+
+#[derive(Default)]
+pub struct Configs {
+    pub clusters: Vec<Cluster>,
+    pub works: Vec<Work>,
+    pub faults: Vec<Fault>,
+    pub unchecked: Vec<Unchecked>,
+    /// The files that hold something about Ray.
+    pub relevant: Vec<usize>,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub enum Manager {
+    KubeRay,
+    Launcher,
+    /// No file describes it.
+    #[default]
+    Running,
+}
+
+#[derive(Clone, Default)]
+pub struct Cluster {
+    pub name: String,
+    /// Such as `RayService demo`.
+    pub title: String,
+    pub manager: Manager,
+    pub supply: Supply,
+    /// One for each offer.
+    pub groups: Vec<Group>,
+    /// What turns the autoscaler on, in KubeRay, or limits all workers, in a launcher file.
+    pub scaling: Field,
+    /// It exists for the work in its own manifest.
+    pub is_dedicated: bool,
+}
+
+/// Where an offer's figures were written.
+#[derive(Clone, Default)]
+pub struct Group {
+    pub heading: Field,
+    /// By resource or label.
+    pub gives: BTreeMap<String, Spot>,
+    /// What hints at the accelerator's model.
+    pub hint: Option<Spot>,
+    pub replicas: Field,
+    pub most: Field,
+    pub suspended_by: Option<Field>,
+    /// Nodes for each replica.
+    pub hosts: u64,
+    /// Where one more custom resource would be declared.
+    pub custom: Custom,
+}
+
+#[derive(Clone, Default)]
+pub enum Custom {
+    #[default]
+    Nowhere,
+    /// `rayStartParams.resources`, with what it holds now.
+    StartParam(Field, Vec<(String, f64)>),
+    Quantities(Field),
+    Numbers(Field),
+}
+
+#[derive(Clone, Default, PartialEq, Eq)]
+pub enum Target {
+    /// Whichever cluster is given beside it.
+    #[default]
+    Any,
+    Cluster(usize),
+    Named(String),
+}
+
+#[derive(Clone)]
+pub struct Work {
+    pub name: String,
+    pub application: Option<String>,
+    pub workload: Workload,
+    pub target: Target,
+    pub origin: Origin,
+}
+
+/// Where a workload's figures were written.
+#[derive(Clone, Default)]
+pub struct Origin {
+    /// `None` for a request typed on the command line.
+    pub heading: Option<Field>,
+    pub asks: Vec<Ask>,
+    /// By label.
+    pub selects: Vec<Field>,
+    pub least: Field,
+    pub most: Field,
+    /// What sets the number of bundles.
+    pub widths: Vec<Field>,
+    pub strategy: Field,
+    pub most_per_node: Field,
+}
+
+#[derive(Clone)]
+pub struct Ask {
+    pub resource: String,
+    pub field: Field,
+    pub form: Form,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Form {
+    /// `name: amount`
+    Entry,
+    /// The same under an actor's `resources`, where built-in names are not allowed.
+    ActorEntry,
+    /// `num_cpus: amount`
+    Option,
+    /// `accelerator_type: MODEL`
+    Model,
+}
+
+/// Something wrong in a file, whatever the cluster's size.
+#[derive(Clone)]
+pub struct Fault {
+    pub code: Code,
+    pub severity: Severity,
+    pub summary: String,
+    pub spots: Vec<Spot>,
+    pub advice: Option<String>,
+    /// The one edit that can be meant.
+    pub edit: Option<Edit>,
+}
+
+/// Something that the files do not show.
+#[derive(Clone, PartialEq, Eq)]
+pub struct Unchecked {
+    pub subject: Hidden,
+    /// The deployment, group or path.
+    pub name: String,
+    pub spot: Spot,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Hidden {
+    ModelFile,
+    ModelFileCopy,
+    ApplicationCode,
+    DeploymentCode,
+    JobCode,
+    TpuSlice,
+    StartCommand,
+    Suspended,
+    Template,
+}

@@ -1,0 +1,153 @@
+//! Manifests beside or inside a paste, which give `why` the node types and limits that Ray never prints.
+
+use rayfit_core::model::resource::{CPU, MEMORY};
+use rayfit_core::model::*;
+
+use super::documents::{read_documents, unwrapped};
+use super::{Cluster, Configs, File, Files, kuberay, launcher, serve};
+use crate::yaml::{self, Field};
+
+/// More pods than this are not listed one by one.
+const MOST_NODES: u64 = 4_096;
+const MOST_BLOCKS: usize = 64;
+
+/// The clusters described in a text, and whether it is all config and no paste.
+pub fn in_paste(file: &File) -> (Vec<Cluster>, bool) {
+    let text = &*file.text;
+    let signs =
+        ["GroupSpec", "available_node_types", "cluster_name", "import_path", "scaling_config", "model_loading_config"];
+    if !signs.iter().any(|sign| text.contains(sign)) {
+        return (Vec::new(), false);
+    }
+    let is_config = |document: &Field| {
+        kuberay::is_one(document) || launcher::is_one(document) || serve::is_one(document) || serve::is_model(document)
+    };
+    let documents = |text: &str| -> Vec<Field> {
+        yaml::documents(0, text, 0).unwrap_or_default().into_iter().flat_map(unwrapped).collect()
+    };
+    let whole = documents(text);
+    // A status can happen to be YAML too, but then its keys are no config's.
+    let has_plain_keys = |document: &Field| {
+        document
+            .entries()
+            .iter()
+            .all(|entry| !entry.name().starts_with(char::is_uppercase) && !entry.name().contains(' '))
+    };
+    let is_whole = whole.iter().any(is_config)
+        && whole.iter().all(|document| document.text().is_none() && has_plain_keys(document));
+    let found = if is_whole { whole } else { blocks(text).iter().flat_map(|block| documents(block)).collect() };
+    let clusters: Vec<Field> =
+        found.into_iter().filter(|document| kuberay::is_one(document) || launcher::is_one(document)).collect();
+    let configs = read_documents(&mut Files(vec![file.clone()]), Configs::default(), &clusters);
+    (configs.map(|configs| configs.clusters).unwrap_or_default(), is_whole)
+}
+
+/// Runs of lines from a manifest's first key on, without whatever is in front of each.
+fn blocks(text: &str) -> Vec<String> {
+    let mut blocks = Vec::new();
+    let mut lines = text.lines().peekable();
+    while let Some(first) = lines.next().filter(|_| blocks.len() < MOST_BLOCKS) {
+        let openings = ["apiVersion: ", "kind: Ray", "cluster_name: ", "available_node_types:"];
+        let Some(margin) = openings.iter().find_map(|opening| first.find(opening)) else { continue };
+        let belongs = |line: &&str| {
+            let rest = line.get(margin..).unwrap_or_default();
+            let key = rest.split_once(':').map_or("", |(key, _)| key);
+            let is_key = key.starts_with(|c: char| c.is_ascii_lowercase())
+                && key.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
+            rest.trim().is_empty()
+                || rest.starts_with([' ', '#'])
+                || rest.starts_with("- ")
+                || (is_key && key != "apiVersion")
+        };
+        let rest = std::iter::from_fn(|| lines.next_if(belongs));
+        let block: Vec<&str> =
+            std::iter::once(first).chain(rest).map(|line| line.get(margin..).unwrap_or_default()).collect();
+        blocks.push(block.join("\n"));
+    }
+    blocks
+}
+
+/// Uses the one cluster whose groups the snapshot names best, and only where the two agree.
+pub fn add_to_snapshot(snapshot: &mut Snapshot, clusters: &[Cluster]) {
+    let named = |cluster: &&Cluster| {
+        snapshot.nodes.iter().filter(|node| offer_of(&cluster.supply, node).is_some_and(|offer| !offer.is_head)).count()
+    };
+    let most = clusters.iter().map(|cluster| named(&cluster)).max();
+    let mut best = clusters.iter().filter(|cluster| Some(named(cluster)) == most);
+    let Some(supply) = best.next().map(|cluster| &cluster.supply) else { return };
+    let is_foreign = |node: &Node| node.node_type.is_some() && offer_of(supply, node).is_none();
+    if best.any(|other| other.supply != *supply) || snapshot.nodes.iter().any(is_foreign) {
+        return;
+    }
+    add_sizes(snapshot, supply);
+    let mut autoscaler = snapshot.autoscaler.take().unwrap_or_default();
+    if supply.autoscales && autoscaler.node_types.is_empty() {
+        let running = |offer: &Offer| {
+            snapshot.nodes.iter().filter(|node| node.node_type.as_ref() == Some(&offer.name)).count() as u64
+        };
+        let workers = || supply.offers.iter().filter(|offer| !offer.is_head);
+        let spare = supply.most_workers.map_or(u64::MAX, |most| most.saturating_sub(workers().map(running).sum()));
+        let node_type = |offer: &Offer| {
+            let mut resources = offer.known_resources();
+            resources
+                .set(MEMORY, offer.amounts.get(MEMORY).copied().flatten().unwrap_or(Amount::whole(u64::MAX >> 12)));
+            let max_count = Some(offer.most.min(running(offer).saturating_add(spare)));
+            NodeType { name: offer.name.clone(), resources, max_count, unlisted: unlisted(offer) }
+        };
+        autoscaler.node_types = workers().map(node_type).collect();
+    }
+    snapshot.autoscaler = Some(autoscaler).filter(|autoscaler| *autoscaler != Autoscaler::default());
+    snapshot.gaps.retain(|gap| *gap != Gap::NodeTypes);
+}
+
+fn offer_of<'a>(supply: &'a Supply, node: &Node) -> Option<&'a Offer> {
+    let name = node.node_type.as_deref()?;
+    let is_head = |offer: &&Offer| offer.is_head && matches!(name, "head-group" | "headgroup");
+    supply.offers.iter().find(|offer| offer.name == name).or_else(|| supply.offers.iter().find(is_head))
+}
+
+fn unlisted(offer: &Offer) -> Unlisted {
+    let is_open = offer.amounts.iter().any(|(name, amount)| amount.is_none() && name != MEMORY);
+    match offer.accelerator {
+        _ if is_open || offer.sight == Sight::Hidden => Unlisted::Unknown,
+        Accelerator::None | Accelerator::Declared(_) if !offer.may_have("TPU") => Unlisted::HidesPins,
+        _ => Unlisted::HidesMarkers,
+    }
+}
+
+fn add_sizes(snapshot: &mut Snapshot, supply: &Supply) {
+    let mut sized = snapshot.clone();
+    let pods = supply.offers.iter().fold(0, |sum, offer| offer.at_start.saturating_add(sum));
+    if sized.nodes.is_empty()
+        && pods <= MOST_NODES
+        && (sized.sums.is_some() || !supply.autoscales || !sized.demands.is_empty())
+    {
+        let node = |offer: &Offer| Node {
+            node_type: Some(offer.name.clone()),
+            inventory: Inventory::UNKNOWN,
+            ..Node::default()
+        };
+        sized.nodes = supply.offers.iter().flat_map(|offer| vec![node(offer); offer.at_start as usize]).collect();
+        sized.has_unlisted_nodes = false;
+    }
+    for node in sized.nodes.iter_mut().filter(|node| node.inventory.unlisted == Unlisted::Unknown) {
+        let Some(offer) = offer_of(supply, node) else { continue };
+        let stock = |(name, amount): (&str, Amount)| (name.to_owned(), Stock::with_unknown_use(amount.into()));
+        let mut stocks: std::collections::BTreeMap<_, _> = offer.known_resources().iter().map(stock).collect();
+        // Releases of Ray and KubeRay differ in how much of the limit becomes memory.
+        stocks.extend([MEMORY, resource::OBJECT_STORE].map(|name| (name.to_owned(), Stock::UNKNOWN)));
+        stocks.entry(CPU.to_owned()).or_insert(unlisted(offer).stock(CPU));
+        (node.is_head, node.inventory) = (offer.is_head, Inventory { stocks, unlisted: unlisted(offer) });
+    }
+    // The manifest may have been edited since, or a pod may not have joined.
+    let agrees = |name: &str| {
+        let (told, seen) = (sized.stock(name).total, snapshot.stock(name).total);
+        told.at_least <= seen.at_most && seen.at_least <= told.at_most
+    };
+    if sized.resource_names().into_iter().chain(snapshot.resource_names()).all(agrees) {
+        let is_known =
+            !sized.has_unlisted_nodes && sized.nodes.iter().all(|node| node.inventory.unlisted != Unlisted::Unknown);
+        sized.gaps.retain(|gap| !is_known || *gap != Gap::NodeSizes);
+        *snapshot = sized;
+    }
+}

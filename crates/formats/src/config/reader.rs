@@ -1,0 +1,116 @@
+//! What one reading of the files has gathered, and ways to read a value that report a wrong one.
+
+use rayfit_core::diagnose::{Code, Severity};
+use rayfit_core::model::Amount;
+
+use super::{Configs, Fault, Field, Files, Hidden, Unchecked};
+use crate::yaml::{Literal, SyntaxError};
+
+pub struct Reader<'a> {
+    pub files: &'a mut Files,
+    pub configs: Configs,
+    /// Model files that configs may name, each with its path or its key in a ConfigMap.
+    pub models: Vec<super::references::Model>,
+    /// Set when a string or a named file holds YAML that ends the whole reading.
+    pub fatal: Option<SyntaxError>,
+}
+
+impl Fault {
+    pub(super) fn advise(&mut self, advice: impl Into<String>) -> &mut Self {
+        self.advice = Some(advice.into());
+        self
+    }
+
+    pub(super) fn and_at(&mut self, field: &Field) -> &mut Self {
+        self.spots.extend(field.is_written().then(|| field.spot()));
+        self
+    }
+
+    pub(super) fn only(&mut self, severity: Severity) -> &mut Self {
+        self.severity = severity;
+        self
+    }
+
+    pub(super) fn rewrite(&mut self, advice: &str, field: &Field, value: Literal) -> &mut Self {
+        self.edit = field.set(value);
+        self.advise(advice)
+    }
+}
+
+impl Reader<'_> {
+    pub fn refuse(&mut self, field: &Field, summary: impl Into<String>) -> &mut Fault {
+        let (code, severity, spots) = (Code::InvalidConfig, Severity::Error, vec![field.spot()]);
+        self.configs.faults.push_mut(Fault { code, severity, summary: summary.into(), spots, advice: None, edit: None })
+    }
+
+    pub fn mismatch(&mut self, field: &Field, severity: Severity, summary: impl Into<String>) -> &mut Fault {
+        let fault = self.refuse(field, summary);
+        fault.code = Code::ConfigMismatch;
+        fault.only(severity)
+    }
+
+    pub fn leave_unchecked(&mut self, subject: Hidden, name: &str, field: &Field) {
+        self.configs.unchecked.push(Unchecked { subject, name: name.to_owned(), spot: field.key_spot() });
+    }
+
+    /// A whole number of at least `least`, where the field is set.
+    pub fn count(&mut self, field: &Field, least: u64) -> Option<u64> {
+        let count = field.number().filter(|number| number.fract() == 0.0 && *number >= least as f64);
+        if count.is_none() && field.is_set() {
+            self.refuse(field, format!("{} must be a whole number, {least} or more", field.name()));
+        }
+        count.map(|count| count as u64)
+    }
+
+    pub fn amount(&mut self, field: &Field) -> Option<Amount> {
+        let amount = field.number().filter(|number| *number >= 0.0);
+        if amount.is_none() && field.is_set() {
+            self.refuse(field, format!("{} must be a number, 0 or more", field.name()));
+        }
+        amount.map(Amount::from_f64)
+    }
+
+    pub fn entries(&mut self, field: &Field) -> Vec<Field> {
+        if field.is_set() && !field.is_map() {
+            self.refuse(field, format!("{} must be a map", field.name())).spots = vec![field.key_spot()];
+        }
+        field.entries()
+    }
+
+    pub fn items(&mut self, field: &Field) -> Vec<Field> {
+        if field.is_set() && !field.is_list() {
+            self.refuse(field, format!("{} must be a list", field.name())).spots = vec![field.key_spot()];
+        }
+        field.items()
+    }
+
+    /// The YAML in a string, or `None` after reporting why it is none.
+    pub fn embedded(&mut self, field: &Field) -> Option<Field> {
+        match field.embedded(&self.files.text(field.spot())) {
+            Ok(inside) => return Some(inside),
+            Err(error) if error.is_limit => self.fatal = Some(error),
+            Err(error) => {
+                let summary = format!("{} is not valid YAML: {}", field.name(), error.reason);
+                self.refuse(field, summary).spots = vec![error.spot];
+            }
+        }
+        None
+    }
+
+    /// Warns of keys that are one slip from a name in `known`, which must list any real key that near to another.
+    pub fn spelling(&mut self, map: &Field, known: &str) {
+        let plain = |name: &str| name.to_lowercase().replace(['_', '-'], "");
+        let known = || known.split_whitespace();
+        for entry in map.entries().iter().filter(|entry| !known().any(|name| name == entry.name())) {
+            let distance = |name: &&str| strsim::osa_distance(&plain(name), &plain(entry.name()));
+            let Some(meant) = known().filter(|name| distance(name) <= 1).min_by_key(distance) else { continue };
+            let edit = entry.rename(meant, &self.files.text(entry.spot()));
+            let summary = format!(
+                "there is no field \"{}\", so it is ignored or refused; did you mean \"{meant}\"?",
+                entry.name()
+            );
+            let fault = self.refuse(entry, summary).only(Severity::Warning).advise(format!("write {meant}"));
+            (fault.edit, fault.spots) = (edit, vec![entry.key_spot()]);
+        }
+    }
+}

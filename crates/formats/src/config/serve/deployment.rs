@@ -1,0 +1,116 @@
+//! One entry of an application's `deployments`. What it leaves out keeps its value from the code.
+
+use rayfit_core::diagnose::Severity;
+use rayfit_core::model::resource::{self, CPU};
+use rayfit_core::model::{Amount, Bundle, Kind, Request, Resources, Workload};
+
+use super::{Application, options, replicas};
+use crate::config::reader::Reader;
+use crate::config::{Field, Hidden, Origin};
+
+const KEYS: &str = "num_replicas autoscaling_config ray_actor_options placement_group_bundles placement_group_strategy \
+                    placement_group_bundle_label_selector max_replicas_per_node gang_scheduling_config";
+
+pub fn read(reader: &mut Reader, app: &Application, field: &Field) {
+    let heading = field.get("name");
+    let Some(name) = heading.text() else {
+        reader.refuse(&heading, format!("a deployment of application {} has no name", app.name));
+        return;
+    };
+    reader.spelling(field, KEYS);
+    for stray in ["num_cpus", "num_gpus", "resources", "accelerator_type", "memory"]
+        .into_iter()
+        .filter_map(|key| field.get(key).if_set())
+    {
+        reader
+            .refuse(&stray, format!("Serve ignores {} outside ray_actor_options", stray.name()))
+            .only(Severity::Warning)
+            .advise("move it there");
+    }
+    let mut origin =
+        Origin { heading: Some(heading.clone()), strategy: field.get("placement_group_strategy"), ..Origin::default() };
+    let actor = field.get("ray_actor_options").if_set().map(|options| options::actor(reader, &options, &mut origin));
+    let strategy = options::strategy(reader, &origin.strategy);
+    let mut workload = match (bundles(reader, field, actor.as_ref(), &mut origin), actor) {
+        (Some(bundles), _) => Workload::once(Kind::Group, Request::new(bundles, strategy)),
+        (None, actor) => {
+            if actor.is_none() {
+                reader.leave_unchecked(Hidden::DeploymentCode, &format!("{}/{name}", app.name), &heading);
+            }
+            if origin.strategy.is_set() {
+                reader
+                    .refuse(
+                        &origin.strategy,
+                        "Serve refuses placement_group_strategy unless the code gives placement_group_bundles",
+                    )
+                    .only(Severity::Note);
+            }
+            Workload::once(Kind::Actor, Request::single(actor.unwrap_or_default()))
+        }
+    };
+    replicas::read(reader, field, &mut workload, &mut origin);
+    if !workload.request.total().is_empty() || workload.request.needs_labels() || workload.most_per_node.is_some() {
+        app.add(reader, name, workload, origin);
+    }
+}
+
+fn bundles(reader: &mut Reader, field: &Field, actor: Option<&Bundle>, origin: &mut Origin) -> Option<Vec<Bundle>> {
+    let (list, selector_list) =
+        (field.get("placement_group_bundles"), field.get("placement_group_bundle_label_selector"));
+    let items = reader.items(&list);
+    origin.selects.retain(|_| items.is_empty());
+    let selectors: Vec<_> =
+        reader.items(&selector_list).iter().map(|map| options::selector(reader, map, origin)).collect();
+    if selector_list.is_set() && (items.is_empty() || ![1, items.len()].contains(&selectors.len())) {
+        reader.refuse(
+            &selector_list,
+            "there must be placement_group_bundles, and one label selector for all or one for each",
+        );
+    }
+    if list.is_list() && items.is_empty() {
+        reader.refuse(&list, "placement_group_bundles may not be empty");
+    }
+    let mut bundles = Vec::new();
+    for (index, item) in items.iter().enumerate() {
+        let resources = options::bundle(reader, item, &mut origin.asks);
+        if item.is_map() && item.entries().iter().all(|entry| entry.number() == Some(0.0)) {
+            reader.refuse(item, "Ray refuses a bundle that asks for nothing");
+        }
+        let selector = selectors.get(if selectors.len() == 1 { 0 } else { index });
+        bundles.push(Bundle::new(resources, selector.cloned().into_iter().collect()));
+    }
+    let first = &bundles.first()?.resources;
+    match actor {
+        Some(actor) => fit_actor(reader, &actor.resources, first, &items[0], origin),
+        None if first.get(CPU) < Amount::ONE => {
+            reader
+                .refuse(
+                    &items[0],
+                    "the replica runs in bundle 0, which is too small for it unless the code sets num_cpus below 1",
+                )
+                .only(Severity::Note);
+        }
+        None => {}
+    }
+    origin.widths.push(list);
+    Some(bundles)
+}
+
+fn fit_actor(reader: &mut Reader, actor: &Resources, first: &Resources, bundle: &Field, origin: &Origin) {
+    for (name, need) in actor.iter().filter(|(name, need)| first.get(name) < *need) {
+        let Some(ask) = origin.asks.iter().find(|ask| ask.resource == name) else { continue };
+        let by_default = if ask.field.is_set() { "" } else { " by default" };
+        let summary = format!(
+            "the replica runs in bundle 0, and asks for {need} {name}{by_default} where that bundle has {}",
+            first.get(name)
+        );
+        let advice = match resource::is_marker(name) {
+            true => format!("add \"{name}\": {need} to the first bundle"),
+            false => format!("give the first bundle at least {need} {name}, or ask for less in ray_actor_options"),
+        };
+        reader
+            .refuse(&ask.field, summary)
+            .and_at(&bundle.get(name).if_set().unwrap_or_else(|| bundle.clone()))
+            .advise(advice);
+    }
+}

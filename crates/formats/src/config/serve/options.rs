@@ -1,0 +1,89 @@
+//! Actor options, bundles and selectors.
+
+use rayfit_core::model::resource::{self, ACCELERATOR_PREFIX, CPU, GPU, MEMORY};
+use rayfit_core::model::{Amount, Bundle, Constraint, Resources, Selector, Strategy};
+
+use crate::config::reader::Reader;
+use crate::config::{Ask, Field, Form, Origin};
+
+/// An amount that Ray would take.
+pub fn usable_amount(reader: &mut Reader, name: &str, field: &Field) -> Option<Amount> {
+    let amount = reader.amount(field)?;
+    if resource::is_per_device(name) && amount > Amount::ONE && !amount.is_whole() {
+        reader.refuse(field, format!("Ray refuses {amount} {name}: above 1 it must be a whole number"));
+        return Some(Amount::whole(amount.floor()));
+    }
+    Some(amount)
+}
+
+pub fn bundle(reader: &mut Reader, map: &Field, asks: &mut Vec<Ask>) -> Resources {
+    let mut resources = Resources::default();
+    for entry in reader.entries(map) {
+        resources.set(entry.name(), usable_amount(reader, entry.name(), &entry).unwrap_or(Amount::ZERO));
+        asks.push(Ask { resource: entry.name().to_owned(), field: entry, form: Form::Entry });
+    }
+    resources
+}
+
+/// An actor's `resources`.
+pub fn custom_resources(reader: &mut Reader, map: &Field, asks: &mut Vec<Ask>) -> Resources {
+    for entry in [CPU, GPU].into_iter().filter_map(|name| map.get(name).if_set()) {
+        let option = format!("num_{}s", entry.name().to_lowercase());
+        reader
+            .refuse(&entry, format!("Ray refuses {} among an actor's custom resources", entry.name()))
+            .advise(format!("use {option}"));
+    }
+    let first = asks.len();
+    let resources = bundle(reader, map, asks);
+    asks[first..].iter_mut().for_each(|ask| ask.form = Form::ActorEntry);
+    resources
+}
+
+pub fn accelerator(field: &Field, model: &str, asks: &mut Vec<Ask>) -> Resources {
+    let name = format!("{ACCELERATOR_PREFIX}{model}");
+    asks.push(Ask { resource: name.clone(), field: field.clone(), form: Form::Model });
+    Resources::from_iter([(name, Amount::MARKER)])
+}
+
+/// `ray_actor_options`, with Serve's default of one CPU.
+pub fn actor(reader: &mut Reader, options: &Field, origin: &mut Origin) -> Bundle {
+    reader.entries(options);
+    reader.spelling(options, "num_cpus num_gpus memory resources accelerator_type label_selector fallback_strategy");
+    let mut resources = Resources::default();
+    for (name, key, default) in
+        [(CPU, "num_cpus", Amount::ONE), (GPU, "num_gpus", Amount::ZERO), (MEMORY, "memory", Amount::ZERO)]
+    {
+        let field = options.get(key);
+        resources.set(name, usable_amount(reader, name, &field).unwrap_or(default));
+        origin.asks.push(Ask { resource: name.to_owned(), field, form: Form::Option });
+    }
+    resources.add(&custom_resources(reader, &options.get("resources"), &mut origin.asks));
+    let model = options.get("accelerator_type");
+    if let Some(name) = model.text() {
+        resources.raise_to(&accelerator(&model, name, &mut origin.asks));
+    }
+    let fallbacks = options.get("fallback_strategy").items().into_iter().map(|each| each.get("label_selector"));
+    let selectors = std::iter::once(options.get("label_selector")).chain(fallbacks);
+    Bundle::new(resources, selectors.map(|map| selector(reader, &map, origin)).collect())
+}
+
+pub fn selector(reader: &mut Reader, map: &Field, origin: &mut Origin) -> Selector {
+    let entries = reader.entries(map);
+    let selector =
+        entries.iter().map(|entry| Constraint::parse(entry.name(), entry.text().unwrap_or_default())).collect();
+    origin.selects.extend(entries);
+    selector
+}
+
+pub fn strategy(reader: &mut Reader, field: &Field) -> Strategy {
+    let Some(text) = field.text() else { return Strategy::Pack };
+    let meant = Strategy::named(&text.to_uppercase().replace('-', "_"));
+    if Strategy::named(text).is_none() {
+        let edit = meant.and_then(|meant| field.reword(meant.name(), &reader.files.text(field.spot())));
+        let fault =
+            reader.refuse(field, format!("{} must be PACK, SPREAD, STRICT_PACK or STRICT_SPREAD", field.name()));
+        meant.map(|meant| fault.advise(format!("write {}", meant.name())));
+        fault.edit = edit;
+    }
+    meant.unwrap_or_default()
+}

@@ -1,0 +1,81 @@
+//! How many replicas a deployment has, and how they may lie.
+
+use rayfit_core::model::Workload;
+
+use crate::config::reader::Reader;
+use crate::config::{Field, Origin};
+
+/// What `num_replicas: auto` allows.
+const AUTO_MOST: u64 = 100;
+
+pub fn read(reader: &mut Reader, config: &Field, workload: &mut Workload, origin: &mut Origin) {
+    let (fixed, range) = (config.get("num_replicas"), config.get("autoscaling_config"));
+    let is_auto = fixed.text() == Some("auto");
+    reader.spelling(&range, "min_replicas max_replicas initial_replicas");
+    if fixed.is_set() && !is_auto {
+        if range.is_set() {
+            reader
+                .refuse(&fixed, "a fixed num_replicas excludes autoscaling_config")
+                .and_at(&range)
+                .advise("drop one, or write `num_replicas: auto`");
+        }
+        let count = reader.count(&fixed, 1).unwrap_or(1);
+        (workload.least, workload.most, origin.least, origin.most) = (count, count, fixed.clone(), fixed);
+    } else {
+        (origin.least, origin.most) = (range.get("min_replicas"), range.get("max_replicas"));
+        workload.least = reader.count(&origin.least, 0).unwrap_or(1);
+        workload.most = reader.count(&origin.most, 1).unwrap_or(if is_auto { AUTO_MOST } else { 1 });
+        let initial = range.get("initial_replicas");
+        if workload.least > workload.most {
+            let unset = if origin.most.is_set() { "" } else { ", the default" };
+            let summary = format!("min_replicas {} is above max_replicas {}{unset}", workload.least, workload.most);
+            reader.refuse(&origin.least, summary).and_at(&origin.most);
+            workload.most = workload.least;
+        } else if reader.count(&initial, 0).is_some_and(|count| !(workload.least..=workload.most).contains(&count)) {
+            reader.refuse(&initial, "initial_replicas must lie between min_replicas and max_replicas");
+        }
+        if !origin.most.is_set() && is_auto {
+            origin.most = fixed;
+        }
+    }
+
+    origin.most_per_node = config.get("max_replicas_per_node");
+    workload.most_per_node = reader.count(&origin.most_per_node, 1);
+    if workload.most_per_node.is_some_and(|most| most > 100) {
+        reader.refuse(&origin.most_per_node, "max_replicas_per_node must be from 1 to 100");
+    }
+    let gang = config.get("gang_scheduling_config");
+    for (key, other) in [
+        ("max_replicas_per_node", "placement_group_bundles"),
+        ("max_replicas_per_node", "gang_scheduling_config"),
+        ("placement_group_strategy", "gang_scheduling_config"),
+    ] {
+        if config.get(key).is_set() && config.get(other).is_set() {
+            reader.refuse(&config.get(key), format!("Serve refuses {key} beside {other}")).and_at(&config.get(other));
+            workload.most_per_node = None;
+        }
+    }
+    let strategy = gang.get("gang_placement_strategy");
+    if strategy.text().is_some_and(|name| name != "PACK" && name != "SPREAD") {
+        reader.refuse(&strategy, "gang_placement_strategy must be PACK or SPREAD");
+    }
+    let Some(size) = reader.count(&gang.get("gang_size"), 1) else { return };
+    let counts = [(&origin.least, workload.least), (&origin.most, workload.most)];
+    match counts.iter().find(|(field, count)| field.number().is_some() && count % size != 0) {
+        Some((field, count)) => drop(
+            reader
+                .refuse(field, format!("{} {count} is no multiple of gang_size {size}", field.name()))
+                .and_at(&gang.get("gang_size")),
+        ),
+        None => (workload.gang, workload.most) = (size, workload.most.max(size)),
+    }
+}
+
+/// Serve rounds a half up, and keeps one replica unless either figure is zero.
+pub fn scaled(count: u64, percent: Option<f64>) -> u64 {
+    match percent {
+        Some(percent) if count > 0 && percent > 0.0 => ((count as f64 * percent / 100.0).round() as u64).max(1),
+        Some(_) => 0,
+        None => count,
+    }
+}

@@ -1,0 +1,95 @@
+//! Bundles as people type them: `4x{CPU:8,GPU:1}`, `[{"CPU": 1}] + [{"GPU": 1}] * 4`, or as rayfit prints them.
+
+use rayfit_core::model::{Amount, Bundle, Resources, resource};
+use regex_lite::Regex;
+
+use super::quantity;
+
+const MOST_BUNDLES: usize = 50_000;
+
+pub fn typed_bundles(text: &str) -> Result<Vec<Bundle>, String> {
+    let run = Regex::new(r"^[\s\[,+]*(?:(\d+)\s*[x*×]\s*\[?\s*)?\{([^{}]*)\}(\s*\])?(?:\s*[x*×]\s*(\d+))?")
+        .map_err(|error| error.to_string())?;
+    let (mut bundles, mut rest, mut list_start) = (Vec::new(), text, 0);
+    while !rest.trim_matches([' ', '\n', ',', ']']).is_empty() {
+        let found = run
+            .captures(rest)
+            .ok_or_else(|| format!("expected a bundle such as 4x{{CPU:8,GPU:1}} at \"{}\"", rest.trim()))?;
+        if found[0].split('{').next().is_some_and(|lead| lead.contains('[')) {
+            list_start = bundles.len();
+        }
+        let count = |group| found.get(group).map_or(1, |count| count.as_str().parse().unwrap_or(usize::MAX));
+        // A count after a closing bracket repeats the whole list.
+        let from = if found.get(3).is_some() { list_start } else { bundles.len() };
+        let repeated = (bundles.len() - from).saturating_add(count(1)).saturating_mul(count(4));
+        if repeated == 0 || repeated.saturating_add(from) > MOST_BUNDLES {
+            return Err(format!("there must be from 1 to {MOST_BUNDLES} bundles"));
+        }
+        bundles.extend(std::iter::repeat_n(Bundle::from(resources(&found[2])?), count(1)));
+        let once = bundles.split_off(from);
+        bundles.extend(once.iter().cycle().take(repeated).cloned());
+        rest = &rest[found[0].len()..];
+    }
+    if bundles.is_empty() { Err("give at least one bundle, such as {CPU:1}".to_owned()) } else { Ok(bundles) }
+}
+
+fn resources(entries: &str) -> Result<Resources, String> {
+    let entry = |entry: &str| {
+        let joined =
+            entry.trim().replace(" KiB", "Ki").replace(" MiB", "Mi").replace(" GiB", "Gi").replace(" TiB", "Ti");
+        let (name, value) = joined.rsplit_once([':', '=', ' ']).unwrap_or((&joined, ""));
+        let name = name.trim_end_matches([':', '=', ' ']).trim_matches(['"', '\'']).to_owned();
+        let in_units = || {
+            quantity::rounded_up(value.trim_end_matches('B')).filter(|_| resource::is_bytes(&name)).map(Amount::whole)
+        };
+        let plain = value.parse().ok().filter(|value: &f64| value.is_finite() && *value >= 0.0).map(Amount::from_f64);
+        match plain.or_else(in_units).filter(|_| !name.is_empty()) {
+            Some(amount) if resource::is_per_device(&name) && amount > Amount::ONE && !amount.is_whole() => {
+                Err(format!("Ray refuses {amount} {name}: above 1 it must be a whole number"))
+            }
+            Some(amount) => Ok((name, amount)),
+            None => Err(format!("\"{}\" is not a name and an amount, such as CPU:8", entry.trim())),
+        }
+    };
+    let resources: Resources =
+        entries.split(',').filter(|each| !each.trim().is_empty()).map(entry).collect::<Result<_, _>>()?;
+    if resources.is_empty() { Err("Ray refuses a bundle that asks for nothing".to_owned()) } else { Ok(resources) }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_usual_spellings_agree() {
+        let expected = typed_bundles("{CPU:1}+{GPU:1,memory:2147483648}+{GPU:1,memory:2147483648}").unwrap();
+        assert_eq!(expected.len(), 3);
+        for text in [
+            "{CPU=1}, 2x{GPU:1,memory:2Gi}",
+            "1 x {CPU 1} + 2 x {GPU 1, memory 2 GiB}",
+            r#"[{"CPU": 1}] + [{'GPU': 1.0, "memory": 2147483648}] * 2"#,
+        ] {
+            assert_eq!(typed_bundles(text).as_ref(), Ok(&expected), "{text}");
+        }
+        assert_eq!(typed_bundles("[{CPU:1},{GPU:1}]*2"), typed_bundles("{CPU:1}{GPU:1}{CPU:1}{GPU:1}"));
+        assert!(typed_bundles("{accelerator_type:T4:0.001}").unwrap()[0].resources.has("accelerator_type:T4"));
+    }
+
+    #[test]
+    fn nonsense_is_refused() {
+        for text in [
+            "",
+            "CPU:1",
+            "{}",
+            "{CPU}",
+            "{CPU:-1}",
+            "{CPU:nan}",
+            "0x{CPU:1}",
+            "{GPU:1.5}",
+            "{CPU:1} x",
+            "99999999999999999999x{CPU:1}",
+        ] {
+            assert!(typed_bundles(text).is_err(), "{text}");
+        }
+    }
+}

@@ -1,0 +1,120 @@
+//! Changes spliced into the text, so that comments and layout stay. Callers read the result again before they trust it.
+
+use super::{Field, Spot, Style, Value};
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Edit {
+    pub spot: Spot,
+    /// A line break in it is followed by the indentation of `spot`.
+    pub text: String,
+}
+
+pub enum Literal {
+    /// A number or a truth value.
+    Bare(String),
+    Text(String),
+    Entry(String, Box<Literal>),
+}
+
+impl Literal {
+    pub fn bare(value: impl ToString) -> Self {
+        Self::Bare(value.to_string())
+    }
+
+    fn written(&self, as_json: bool) -> String {
+        match self {
+            Self::Bare(text) => text.clone(),
+            Self::Text(text) if as_json || !text.contains(['"', '\\']) => serde_json::json!(text).to_string(),
+            Self::Text(text) => format!("'{}'", text.replace('\'', "''")),
+            Self::Entry(name, value) => format!("{{{}}}", entry(name, value, as_json)),
+        }
+    }
+}
+
+/// Safe as it is in any style of scalar, at any depth of strings.
+fn is_word(text: &str) -> bool {
+    text.starts_with(char::is_alphabetic)
+        && text.ends_with(char::is_alphanumeric)
+        && text.chars().all(|c| c.is_alphanumeric() || "_-.:/".contains(c))
+}
+
+fn entry(name: &str, value: &Literal, as_json: bool) -> String {
+    let name = if is_word(name) && !as_json { name.to_owned() } else { serde_json::json!(name).to_string() };
+    format!("{name}: {}", value.written(as_json))
+}
+
+impl Field {
+    /// Replaces a scalar, or adds the key and any maps that lead to it.
+    pub fn set(&self, value: Literal) -> Option<Edit> {
+        let parent = self.parent.as_ref()?;
+        let Some(node) = &self.node else { return parent.add(self.name(), value) };
+        let text = value.written(parent.is_json());
+        match node.style()? {
+            Style::Block => None,
+            // A key with nothing after it.
+            _ if node.is_null() && node.spot.end <= node.spot.start => {
+                let key = self.key.as_ref()?.spot;
+                Some(Edit { spot: Spot { start: key.end, end: key.end + 1, ..key }, text: format!(": {text}") })
+            }
+            _ => Some(Edit { spot: node.spot, text }),
+        }
+    }
+
+    fn add(&self, name: &str, value: Literal) -> Option<Edit> {
+        let Some(node) = self.node.as_ref().filter(|node| !node.is_null()) else {
+            return self.set(Literal::Entry(name.to_owned(), Box::new(value)));
+        };
+        let Value::Map { entries, is_flow } = &node.value else { return None };
+        let entry = entry(name, &value, self.is_json());
+        let at = |start| Spot { start, end: start, ..node.spot };
+        Some(match (is_flow, entries.is_empty()) {
+            (true, true) => Edit { spot: at(node.spot.start + 1), text: entry },
+            (true, false) => Edit { spot: at(node.spot.start + 1), text: format!("{entry}, ") },
+            (false, _) => Edit { spot: at(node.spot.start), text: format!("{entry}\n") },
+        })
+    }
+
+    fn is_json(&self) -> bool {
+        match self.node.as_ref().map(|node| &node.value) {
+            Some(Value::Map { is_flow: false, .. }) => false,
+            _ => self.parent.as_ref().map_or(self.is_map(), |parent| parent.is_json()),
+        }
+    }
+
+    /// Swaps the key for another word, and leaves its quotes alone.
+    pub fn rename(&self, name: &str, source: &str) -> Option<Edit> {
+        let is_taken = self.parent.as_ref().is_some_and(|parent| parent.get(name).is_written());
+        swap(self.key.as_ref().filter(|_| !is_taken)?.spot, self.name(), name, source)
+    }
+
+    /// The same for the value.
+    pub fn reword(&self, word: &str, source: &str) -> Option<Edit> {
+        swap(self.node.as_ref()?.spot, self.text()?, word, source)
+    }
+}
+
+fn swap(spot: Spot, old: &str, new: &str, source: &str) -> Option<Edit> {
+    let start = spot.start + source.get(spot.range())?.find(old).filter(|_| is_word(new))?;
+    Some(Edit { spot: Spot { start, end: start + old.len(), ..spot }, text: new.to_owned() })
+}
+
+impl Edit {
+    /// The text with the line ends and the indentation of the file that it goes into.
+    pub fn fitted_to(&self, source: &str) -> String {
+        let before = source.get(..self.spot.start).unwrap_or_default();
+        let column = before.rsplit(['\n', '\r']).next().unwrap_or_default().chars().count();
+        let line_end = if source.contains("\r\n") { "\r\n" } else { "\n" };
+        self.text.replace('\n', &format!("{line_end}{:column$}", ""))
+    }
+}
+
+/// `edits` must be sorted. `None` if they overlap.
+pub fn apply<'a>(source: &str, edits: impl Iterator<Item = &'a Edit>) -> Option<String> {
+    let (mut edited, mut done) = (String::new(), 0);
+    for edit in edits {
+        edited += source.get(done..edit.spot.start)?;
+        edited += &edit.fitted_to(source);
+        done = edit.spot.end;
+    }
+    Some(edited + source.get(done..)?)
+}

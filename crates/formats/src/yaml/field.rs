@@ -1,0 +1,138 @@
+use std::rc::Rc;
+
+use super::{Node, Spot, Style, Value};
+
+/// A path into a document. It may lead to nothing, and still knows where that value would go.
+#[derive(Clone, Default)]
+pub struct Field {
+    pub(super) name: Rc<str>,
+    pub(super) key: Option<Rc<Node>>,
+    pub(super) node: Option<Rc<Node>>,
+    pub(super) parent: Option<Rc<Field>>,
+}
+
+impl Field {
+    pub(super) fn root(node: Rc<Node>) -> Self {
+        Self { node: Some(node), ..Self::default() }
+    }
+
+    fn value(&self) -> Option<&Value> {
+        self.node.as_deref().filter(|node| !node.is_null()).map(|node| &node.value)
+    }
+
+    fn pairs(&self) -> &[(Rc<Node>, Rc<Node>)] {
+        match self.value() {
+            Some(Value::Map { entries, .. }) => entries,
+            _ => &[],
+        }
+    }
+
+    pub fn get(&self, name: &str) -> Self {
+        let (key, node) = self.pairs().iter().find(|(key, _)| key.text() == Some(name)).cloned().unzip();
+        Self { name: name.into(), key, node, parent: Some(Rc::new(self.clone())) }
+    }
+
+    /// Follows keys parted by dots.
+    pub fn at(&self, path: &str) -> Self {
+        path.split('.').fold(self.clone(), |field, name| field.get(name))
+    }
+
+    pub fn entries(&self) -> Vec<Self> {
+        let parent = Rc::new(self.clone());
+        let entry = |(key, node): &(Rc<Node>, Rc<Node>)| Self {
+            name: key.text().unwrap_or_default().into(),
+            key: Some(key.clone()),
+            node: Some(node.clone()),
+            parent: Some(parent.clone()),
+        };
+        self.pairs().iter().map(entry).collect()
+    }
+
+    /// A list's items, which go by its name.
+    pub fn items(&self) -> Vec<Self> {
+        let Some(Value::List(items)) = self.value() else { return Vec::new() };
+        let parent = Some(Rc::new(self.clone()));
+        let item = |node: &Rc<Node>| Self {
+            name: self.name.clone(),
+            key: None,
+            node: Some(node.clone()),
+            parent: parent.clone(),
+        };
+        items.iter().map(item).collect()
+    }
+
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// It is there, and not null.
+    pub fn is_set(&self) -> bool {
+        self.value().is_some()
+    }
+
+    pub fn is_written(&self) -> bool {
+        self.node.is_some()
+    }
+
+    pub fn if_set(self) -> Option<Self> {
+        self.is_set().then_some(self)
+    }
+
+    pub fn is_map(&self) -> bool {
+        matches!(self.value(), Some(Value::Map { .. }))
+    }
+
+    pub fn is_list(&self) -> bool {
+        matches!(self.value(), Some(Value::List(_)))
+    }
+
+    pub fn text(&self) -> Option<&str> {
+        self.node.as_deref().filter(|node| !node.is_null())?.text()
+    }
+
+    /// Quoted or not.
+    pub fn number(&self) -> Option<f64> {
+        let text = self.text().filter(|text| !text.starts_with('_'))?;
+        text.trim().replace('_', "").parse().ok().filter(|number: &f64| number.is_finite())
+    }
+
+    /// Kubernetes and Ray both read YAML 1.1, where `yes` and `on` are true.
+    pub fn flag(&self) -> Option<bool> {
+        match self.text()?.to_ascii_lowercase().as_str() {
+            "true" | "yes" | "on" => Some(true),
+            "false" | "no" | "off" => Some(false),
+            _ => None,
+        }
+    }
+
+    pub fn is_on(&self) -> bool {
+        self.flag() == Some(true)
+    }
+
+    /// As opposed to a bare number or truth value.
+    pub fn is_string(&self) -> bool {
+        let is_bare = self.node.as_ref().is_some_and(|node| node.style() == Some(Style::Plain));
+        self.text().is_some() && !(is_bare && (self.number().is_some() || self.flag().is_some()))
+    }
+
+    /// The key, or else the nearest thing that is written.
+    pub fn key_spot(&self) -> Spot {
+        match (&self.key, &self.node, &self.parent) {
+            (Some(key), _, _) => key.spot,
+            (None, Some(node), _) => match &node.value {
+                Value::Map { entries, .. } => entries.first().map_or(node.spot, |(key, _)| key.spot),
+                _ => node.spot,
+            },
+            (None, None, parent) => parent.as_ref().map(|parent| parent.key_spot()).unwrap_or_default(),
+        }
+    }
+
+    /// The key, with its value if that is a scalar written right after it.
+    pub fn spot(&self) -> Spot {
+        const WIDEST_GAP: usize = 8;
+        let key = self.key_spot();
+        let is_next = |node: &&Rc<Node>| (key.end..key.end + WIDEST_GAP).contains(&node.spot.start);
+        let value = self.node.as_ref().filter(is_next).filter(|node| node.style().is_some_and(|s| s != Style::Block));
+        Spot { end: value.map_or(key.end, |node| node.spot.end), ..key }
+    }
+}

@@ -1,0 +1,69 @@
+//! YAML and JSON as a tree that knows where each value was written, also inside a string.
+
+mod edit;
+mod field;
+mod offsets;
+mod parse;
+
+use std::ops::Range;
+use std::rc::Rc;
+
+pub use edit::{Edit, Literal, apply};
+pub use field::Field;
+pub use parse::{SyntaxError, documents};
+
+/// Bytes in one of the files being read.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Spot {
+    pub file: usize,
+    pub start: usize,
+    pub end: usize,
+}
+
+impl Spot {
+    pub fn range(self) -> Range<usize> {
+        self.start..self.end
+    }
+}
+
+struct Node {
+    value: Value,
+    spot: Spot,
+    /// Nodes in it and levels below it, with aliases expanded.
+    size: usize,
+    depth: usize,
+}
+
+enum Value {
+    Scalar { text: String, style: Style },
+    List(Vec<Rc<Node>>),
+    Map { entries: Vec<(Rc<Node>, Rc<Node>)>, is_flow: bool },
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Style {
+    Plain,
+    Single,
+    Double,
+    Block,
+}
+
+impl Node {
+    fn text(&self) -> Option<&str> {
+        match &self.value {
+            Value::Scalar { text, .. } => Some(text),
+            _ => None,
+        }
+    }
+
+    fn style(&self) -> Option<Style> {
+        match self.value {
+            Value::Scalar { style, .. } => Some(style),
+            _ => None,
+        }
+    }
+
+    fn is_null(&self) -> bool {
+        self.style() == Some(Style::Plain) && matches!(self.text(), Some("" | "~" | "null" | "Null" | "NULL"))
+    }
+}
