@@ -11,7 +11,7 @@ macro_rules! regex {
     }};
 }
 
-mod clean;
+pub(crate) mod clean;
 mod facts;
 mod figures;
 mod merge;

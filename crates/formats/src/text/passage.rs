@@ -1,6 +1,7 @@
 //! A stretch of input with its white space taken out, so that wrapping, padding and lost indentation
 //! cannot change what it says. Where the white space was is kept on the side.
 
+use std::collections::BTreeSet;
 use std::ops::Range;
 
 use rayfit_core::model::Location;
@@ -14,6 +15,8 @@ pub struct Passage<'a> {
     /// Where each word starts in `text`.
     words: Vec<usize>,
     lines: Vec<Line>,
+    /// The widths of lines that are all padding.
+    blank_widths: BTreeSet<usize>,
 }
 
 struct Line {
@@ -30,7 +33,7 @@ const NARROWEST_WRAP: usize = 20;
 
 impl<'a> Passage<'a> {
     pub fn new(file: &'a str) -> Self {
-        Self { file, text: String::new(), words: Vec::new(), lines: Vec::new() }
+        Self { file, text: String::new(), words: Vec::new(), lines: Vec::new(), blank_widths: BTreeSet::new() }
     }
 
     pub fn push(&mut self, number: u64, raw: &str) {
@@ -45,7 +48,10 @@ impl<'a> Passage<'a> {
                 _ if self.text.len() > start => {
                     self.lines.push(Line { start, number, width: raw.chars().count(), starts_blank, ends_blank })
                 }
-                Some(last) => last.ends_blank = true,
+                Some(last) => {
+                    last.ends_blank = true;
+                    self.blank_widths.insert(raw.chars().count());
+                }
                 None => {}
             }
         }
@@ -121,7 +127,8 @@ impl<'a> Passage<'a> {
         let full = lines.clone().filter(|&line| self.is_full(line));
         let (in_padding, in_words): (Vec<_>, Vec<_>) =
             full.partition(|&line| self.lines[line].ends_blank || self.lines[line + 1].starts_blank);
-        if in_padding.len() >= 2 || in_words.len() * 3 > lines.len() {
+        let is_as_wide_as_a_blank = in_words.iter().any(|&line| self.blank_widths.contains(&self.lines[line].width));
+        if in_padding.len() >= 2 || is_as_wide_as_a_blank || in_words.len() * 3 > lines.len() {
             return self.whole_words(range);
         }
         self.words(range).map(|word| self.text[word].to_owned()).collect()

@@ -97,11 +97,12 @@ fn launches(passage: &Passage, facts: &mut Facts) {
         let rest = passage.sentence(found.get_match().end());
         let Some(parts) = regex!(r"^([A-Za-z0-9_.\-]*[A-Za-z0-9_])(.*)").captures(&rest) else { continue };
         let (node_type, detail) = (&parts[1], parts[2].trim_start_matches(['.', ':', ' ']).trim_end_matches('.'));
+        let is_failure = regex!(r"^[A-Za-z0-9_.\-]+\(launchfailed").is_match(&passage.text[found.get_match().end()..]);
         let Some(launches) = facts.launches_of(node_type) else { continue };
         if verb.as_str() == "Adding" {
             launches.starting = launches.starting.saturating_add(found[2].parse().unwrap_or(1));
-        } else if verb.as_str() != "Removing" || detail.replace(' ', "").starts_with("(launchfailed") {
-            let detail = regex!(r"^\(launch ?failed.*|^with request id [^ ]* |[()]").replace_all(detail, "");
+        } else if verb.as_str() != "Removing" || is_failure {
+            let detail = regex!(r"^\(launch.*|^with request id [^ ]* |[()]").replace_all(detail, "");
             let reason = crate::redact::command_line(&detail);
             launches.starting = 0;
             launches.failure =
