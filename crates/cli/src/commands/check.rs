@@ -2,6 +2,7 @@ use std::io;
 
 use rayfit_core::model::{Kind, Request, Workload};
 use rayfit_formats::config::{File, Files};
+use rayfit_formats::redact;
 
 use super::replace::replace;
 use super::{Outcome, live};
@@ -23,7 +24,19 @@ pub fn run(args: &Check) -> Outcome {
         .bundles
         .as_ref()
         .map(|bundles| Workload::once(Kind::Group, Request::new(bundles.0.clone(), args.strategy)));
-    let mut given = Given { running, typed, accelerator: args.accelerator_type.clone(), allowed: args.allow.clone() };
+    let mut given = Given {
+        running,
+        typed,
+        accelerator: args.accelerator_type.clone(),
+        allowed: args.allow.clone(),
+        paths: args.files.iter().map(|path| path.to_string_lossy().into_owned()).collect(),
+        options: args
+            .live
+            .address
+            .iter()
+            .flat_map(|address| ["--address".to_owned(), redact::command_line(address)])
+            .collect(),
+    };
     // Files are read first, so that a broken one is reported whether or not the cluster answers.
     let offline = Lint::new(files.clone(), &given)?;
     let has_no_cluster = offline.pairings.is_empty() && !offline.homeless.is_empty();

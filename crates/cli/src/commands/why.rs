@@ -17,7 +17,8 @@ pub fn run(args: &Why) -> Outcome {
         inputs.beside(|| live::snapshot(&args.live))?
     } else if let Some(configs) = inputs.only_configs() {
         // With nothing to say what waits, the question is what would.
-        let report = report::check::Report::new(&Lint::new(Files(configs.to_vec()), &Given::default())?);
+        let given = Given { paths: configs.iter().map(|file| file.name.clone()).collect(), ..Given::default() };
+        let report = report::check::Report::new(&Lint::new(Files(configs.to_vec()), &given)?);
         return check::show(&report, if args.json { Format::Json } else { Format::Text });
     } else {
         inputs.into_snapshot()?

@@ -47,7 +47,7 @@ fn listed(path: &Path) -> Result<Vec<(PathBuf, Role)>, Failure> {
     };
     let mut found = Vec::new();
     for entry in WalkDir::new(path).sort_by_file_name().into_iter().filter_entry(is_ours) {
-        let entry = entry.map_err(|error| unreadable(&error.path().unwrap_or(path).to_owned(), error.into()))?;
+        let entry = entry.map_err(|error| unreadable(path, error.into()))?;
         let ending = entry.path().extension().unwrap_or_default().to_ascii_lowercase();
         if ["yaml", "yml", "json"].iter().any(|known| ending == *known) && entry.path().is_file() {
             found.push((entry.into_path(), Role::Found));

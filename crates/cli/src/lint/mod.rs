@@ -20,6 +20,9 @@ pub struct Given {
     pub typed: Option<Workload>,
     pub accelerator: Option<String>,
     pub allowed: Vec<Code>,
+    /// The paths and the options that say what to check, for commands that check it again.
+    pub paths: Vec<String>,
+    pub options: Vec<String>,
 }
 
 pub struct Lint<'a> {

@@ -62,6 +62,10 @@ pub fn of(snapshot: &Snapshot, finding: &Finding) -> Option<Fix> {
             "check quota, capacity and the node type's settings; the autoscaler's log on the head has the rest",
             Some("tail -n 100 /tmp/ray/session_latest/logs/monitor.*"),
         ),
+        Cause::PodNotJoined => say(
+            "a pod that is Pending has no room in Kubernetes; one in Init cannot reach the head, and its wait-gcs-ready log says why",
+            Some("kubectl get pods -l ray.io/node-type=worker"),
+        ),
         Cause::StaleDemand { is_group: false } => say("end it with ray.kill() or ray.cancel(), or end its job", None),
         Cause::SlowStart { phase: Phase::Constructing } => {
             say("its log shows how far it has got: `ray logs actor --id ID`", None)

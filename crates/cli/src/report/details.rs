@@ -64,6 +64,11 @@ pub fn of(snapshot: &Snapshot, finding: &Finding) -> Vec<String> {
         Cause::ScaleLimit { .. } | Cause::NodeStarting { .. } | Cause::NeedMoreInput(_) => {
             details.extend(finding.proof.as_ref().map(|proof| format!("as it is now, {}", misfit(proof))));
         }
+        Cause::Busy | Cause::ExceedsCluster | Cause::TooFewNodes
+            if snapshot.autoscaler.as_ref().is_some_and(|it| it.is_off) =>
+        {
+            details.push("no node will be added, as the manifest does not set enableInTreeAutoscaling".to_owned());
+        }
         _ => {}
     }
     details.extend(replica_cap(snapshot, finding));

@@ -79,6 +79,11 @@ pub fn of(snapshot: &Snapshot, finding: &Finding) -> String {
         Cause::NodeStarting { nodes } => {
             format!("nodes are on their way: {}", and(nodes.iter().map(|n| format!("{} x {}", n.count, n.node_type))))
         }
+        Cause::PodNotJoined => {
+            let absent = snapshot.autoscaler.iter().flat_map(|autoscaler| &autoscaler.absent);
+            let absent = and(absent.map(|nodes| format!("{} x {}", nodes.count, nodes.node_type)));
+            format!("the manifest has workers that have not joined the cluster: {absent}")
+        }
         Cause::AutoscalerStuck { node_types } => {
             format!("a node of type {} would do, and the autoscaler has not asked for one", or(node_types))
         }

@@ -32,10 +32,11 @@ pub fn check(report: &Report) -> String {
     let fitting: Vec<_> = report.workloads.iter().filter(|workload| workload.fits).collect();
     if !fitting.is_empty() {
         page.heading("Fits");
-        fitting
-            .iter()
-            .take(MOST_FINDINGS)
-            .for_each(|each| page.paragraph("  ", &format!("{}: {}", each.name, each.summary), 4));
+        let has_several = report.workloads.iter().any(|each| each.cluster != fitting[0].cluster);
+        for each in fitting.iter().take(MOST_FINDINGS) {
+            let cluster = if has_several { format!(" on {}", each.cluster) } else { String::new() };
+            page.paragraph("  ", &format!("{}{cluster}: {}", each.name, each.summary), 4);
+        }
         if let Some(more @ 1..) = fitting.len().checked_sub(MOST_FINDINGS) {
             page.paragraph("  ", &format!("and {more} more, which --json lists"), 4);
         }
@@ -86,7 +87,6 @@ fn snippet(page: &mut Page, marks: &[&Mark], severity: Severity) {
 /// `shown` is the file whose lines were shown last.
 fn fix<'a>(page: &mut Page, label: &str, fix: &'a Fix, shown: &mut Option<&'a str>) {
     page.row(label, &fix.summary);
-    fix.command.iter().for_each(|command| page.code(command));
     for change in fix.edits.iter().take(MOST_ROWS) {
         if shown.replace(&change.file) != Some(&change.file) {
             page.text += &format!("  --> {}:{}\n", printable(&change.file), change.line);
@@ -100,4 +100,5 @@ fn fix<'a>(page: &mut Page, label: &str, fix: &'a Fix, shown: &mut Option<&'a st
             );
         }
     }
+    fix.command.iter().for_each(|command| page.code(command));
 }

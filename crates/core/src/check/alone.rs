@@ -106,12 +106,20 @@ impl Alone<'_> {
     }
 
     fn by_label(&mut self) {
-        let choices: BTreeSet<_> = self.request.bundles.iter().map(|bundle| bundle.selectors.clone()).collect();
-        for selectors in choices {
-            let is_met = |trust| self.offers().any(|offer| trial::is_selected(offer, &selectors, trust));
-            let Some(first) = selectors.first().filter(|_| !is_met(Trust::Likely)) else { continue };
+        let choosy: BTreeSet<Bundle> =
+            self.request.bundles.iter().filter(|bundle| !bundle.selectors.is_empty()).cloned().collect();
+        for Bundle { resources, selectors } in choosy {
+            // A match is of no use on a node with none of what is asked for, such as a head without CPUs.
+            let has_some =
+                |offer: &&Offer| resources.names().all(|name| !trial::amount(offer, name, Trust::Likely).is_zero());
+            let usable: Vec<&Offer> = Some(self.offers().filter(has_some).collect::<Vec<_>>())
+                .filter(|usable| !usable.is_empty())
+                .unwrap_or_else(|| self.offers().collect());
+            let is_met = |trust| usable.iter().any(|offer| trial::is_selected(offer, &selectors, trust));
+            let is_reported = self.request.bundles.iter().all(|bundle| bundle.selectors != selectors);
+            let Some(first) = selectors.first().filter(|_| !is_reported && !is_met(Trust::Likely)) else { continue };
             let is_certain = !is_met(Trust::Possible);
-            let is_unmet = |each: &&Constraint| !self.offers().any(|offer| Trust::Likely.accepts(offer.meets(each)));
+            let is_unmet = |each: &&Constraint| !usable.iter().any(|offer| Trust::Likely.accepts(offer.meets(each)));
             let alone: Vec<Constraint> = first.0.iter().filter(is_unmet).cloned().collect();
             let constraints = if alone.is_empty() { first.0.iter().cloned().collect() } else { alone };
             let has_key = |offer: &Offer| constraints.iter().any(|each| offer.labels.contains_key(&each.key));

@@ -12,6 +12,8 @@ mod trial;
 pub use finding::{Finding, Problem, Shortage, Squeeze};
 pub use running::{Crowding, crowding, supply_of};
 
+use std::collections::BTreeSet;
+
 use crate::diagnose::Severity;
 use crate::model::{Supply, Workload};
 use combined::Load;
@@ -30,15 +32,30 @@ pub fn check(supply: &Supply, workloads: &[Workload], steps: u64) -> Vec<Finding
     if joint.iter().all(|finding| finding.severity == Severity::Note) {
         joint.extend(passing.iter().flat_map(|&load| together(&[&lasting[..], &[load]].concat())));
     }
-    let is_news = |finding: &Finding| findings.iter().all(|earlier| earlier.problem != finding.problem);
-    joint.retain(|finding| finding.severity > Severity::Note || is_news(finding));
-    findings.extend(joint);
+    // What leaves one workload open leaves their sum open too, and is not said twice.
+    let has_unseen = findings.iter().any(is_unseen);
+    findings.extend(joint.into_iter().filter(|finding| !(has_unseen && is_unseen(finding))));
+    let (unseen, mut findings): (Vec<_>, Vec<_>) = findings.into_iter().partition(is_unseen);
+    findings.extend(merged(&unseen));
     for finding in findings.iter_mut().filter(|_| supply.has_unlisted_types) {
         if !matches!(finding.problem, Problem::Misspelled { .. }) {
             finding.severity = finding.severity.min(Severity::Warning);
         }
     }
     findings
+}
+
+fn is_unseen(finding: &Finding) -> bool {
+    matches!(finding.problem, Problem::Unseen { .. })
+}
+
+fn merged(unseen: &[Finding]) -> Option<Finding> {
+    fn union<T: Ord + Clone>(unseen: &[Finding], part: impl Fn(&Finding) -> &[T]) -> Vec<T> {
+        unseen.iter().flat_map(part).cloned().collect::<BTreeSet<_>>().into_iter().collect()
+    }
+    let names = union(unseen, |finding| if let Problem::Unseen { names } = &finding.problem { names } else { &[] });
+    let (workloads, offers) = (union(unseen, |finding| &finding.workloads), union(unseen, |finding| &finding.offers));
+    Some(Finding { problem: Problem::Unseen { names }, severity: unseen.first()?.severity, workloads, offers })
 }
 
 /// The most replicas that a workload can reach beside the others at their minimum, given the `findings` of [`check`].

@@ -114,6 +114,8 @@ pub enum Cause {
     NodeStarting {
         nodes: Vec<Starting>,
     },
+    /// The autoscaler lists them as absent.
+    PodNotJoined,
     AutoscalerStuck {
         node_types: Vec<String>,
     },
@@ -173,6 +175,7 @@ codes! {
     ConfigMismatch "config-mismatch",;
     causes:
     LaunchFailure "launch-failure",
+    PodNotJoined "pod-not-joined",
     IdleReservation "idle-reservation",
     MisspelledResource "misspelled-resource",
     WrongAccelerator "wrong-accelerator",

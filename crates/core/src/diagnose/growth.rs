@@ -25,6 +25,7 @@ struct Type {
     /// How many more there may be; `None` for no known limit.
     headroom: Option<u64>,
     starting: u64,
+    absent: u64,
     failure: Option<usize>,
 }
 
@@ -66,12 +67,21 @@ impl Growth {
         for (index, failure) in standing::current_failures(snapshot) {
             types.entry(failure.node_type.clone()).or_default().failure = Some(index);
         }
-        Self { types, is_active: true, is_published }
+        for absent in &autoscaler.absent {
+            types.entry(absent.node_type.clone()).or_default().absent = absent.count;
+        }
+        Self { types, is_active: !autoscaler.is_off, is_published }
     }
 
-    /// Any number of nodes of every type whose size is known.
+    /// Any number of nodes of every type whose size is known or, with no autoscaler, those that should be there.
     pub fn unlimited(&self) -> impl Iterator<Item = Host> {
-        self.types.values().filter_map(|kind| Some(Host { copies: u64::MAX, ..kind.host.clone()? }))
+        self.hosts(|kind| if self.is_active { u64::MAX } else { kind.absent })
+    }
+
+    fn hosts(&self, copies: impl Fn(&Type) -> u64) -> impl Iterator<Item = Host> {
+        let hosts =
+            self.types.values().filter_map(move |kind| Some(Host { copies: copies(kind), ..kind.host.clone()? }));
+        hosts.filter(|host| host.copies > 0)
     }
 
     /// The nodes being started, for a demand of which too little is known to say whether they will suit it.
@@ -82,11 +92,14 @@ impl Growth {
 
     /// Whether more nodes would let a demand fit a room in which it does not, and whether they are coming.
     pub fn prospect(&self, ladder: &Ladder, demand: &Demand, base: &Room) -> Prospect {
+        let fits_with =
+            |hosts: Vec<Host>| !hosts.is_empty() && !ladder.solve(&demand.request, &base.with(hosts)).is_no();
+        if fits_with(self.hosts(|kind| kind.absent).collect()) {
+            return Prospect::Found(Cause::PodNotJoined);
+        }
         if !self.is_active {
             return Prospect::None;
         }
-        let fits_with =
-            |hosts: Vec<Host>| !hosts.is_empty() && !ladder.solve(&demand.request, &base.with(hosts)).is_no();
         // A type never seen may have anything, unless the autoscaler has refused the demand.
         let hosts = |wanted: &dyn Fn(&Type) -> bool| -> Vec<Host> {
             let usable = self.types.values().filter(|kind| wanted(kind) && (kind.host.is_some() || !demand.refused));

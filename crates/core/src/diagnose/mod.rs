@@ -44,6 +44,7 @@ pub fn diagnose(snapshot: &Snapshot, steps: u64) -> Vec<Finding> {
         };
         findings.extend(causes.into_iter().map(|finding| Finding { waiting: vec![index], ..finding }));
     }
+    findings.extend(standing::absent_pods(snapshot, &findings));
     findings.extend(standing::when_nothing_else(snapshot, &findings));
     let mut findings = fold::fold(snapshot, findings, &behind);
     fixes::add_shared(&ladder, &mut findings);

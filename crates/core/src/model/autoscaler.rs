@@ -10,6 +10,12 @@ pub struct Autoscaler {
     pub node_types: Vec<NodeType>,
     pub starting: Vec<Starting>,
     pub failures: Vec<LaunchFailure>,
+    /// Nodes that a manifest promises and the cluster lacks. Like the next, it is never stored.
+    #[serde(skip)]
+    pub absent: Vec<Starting>,
+    /// A manifest gives the node types, and shows that nothing adds nodes.
+    #[serde(skip)]
+    pub is_off: bool,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

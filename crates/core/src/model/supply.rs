@@ -86,7 +86,7 @@ impl Offer {
             Sight::Running => Belief::Known(Amount::ZERO),
             Sight::Hidden => Belief::Unknown,
             _ if resource::is_node_pin(name) || name == OBJECT_STORE => Belief::Unknown,
-            _ if name.starts_with("TPU-") && self.may_have("TPU") => Belief::Unknown,
+            _ if self.is_of_tpu_slice(name) => Belief::Unknown,
             _ => match name.strip_prefix(ACCELERATOR_PREFIX) {
                 Some(model) => self.has_model(model).map(|has| Amount::ONE.when(has)),
                 None => Belief::Known(Amount::ZERO),
@@ -98,12 +98,19 @@ impl Offer {
         self.amounts.get(name).is_some_and(|amount| *amount != Some(Amount::ZERO))
     }
 
+    /// Such as `TPU-v4-16-head`, which Ray and its autoscaler each work out.
+    fn is_of_tpu_slice(&self, name: &str) -> bool {
+        name.starts_with("TPU-") && self.may_have("TPU")
+    }
+
     pub fn known_resources(&self) -> Resources {
         self.amounts.iter().filter_map(|(name, amount)| Some((name, (*amount)?))).collect()
     }
 
     pub fn is_advertised(&self, name: &str) -> bool {
-        resource::is_implicit(name) || self.advertised.as_ref().is_none_or(|names| names.contains(name))
+        resource::is_implicit(name)
+            || self.is_of_tpu_slice(name)
+            || self.advertised.as_ref().is_none_or(|names| names.contains(name))
     }
 
     pub fn meets(&self, constraint: &Constraint) -> Belief<bool> {

@@ -49,7 +49,7 @@ pub fn counts_for(cluster: &Cluster, offer: usize, nodes: u64) -> Vec<(&Field, u
     let replicas = nodes.div_ceil(group.hosts.max(1));
     let is_below = |field: &Field, count: u64| field.number().is_some_and(|now| now < count as f64);
     let mut counts = Vec::new();
-    if cluster.manager == Manager::KubeRay && !supply.autoscales {
+    if cluster.manager == Manager::KubeRay && !supply.autoscales && group.replicas.number() < Some(replicas as f64) {
         counts.push((&group.replicas, replicas));
     }
     counts.extend(is_below(&group.most, replicas).then_some((&group.most, replicas)));

@@ -23,16 +23,39 @@ impl Files {
         let end = file.text[at..].find(['\n', '\r']).map_or(file.text.len(), |length| at + length);
         let stop = file.text.floor_char_boundary(spot.end.clamp(at, end).min(at + LONGEST));
         let (before, marked, after) = (&file.text[start..at], &file.text[at..stop], &file.text[stop..end]);
-        // An empty spot is a syntax error's or an insertion's, and could be anywhere.
-        let is_bare = before.trim_matches([' ', '-']).is_empty() && after.trim().is_empty();
-        let (before, after) =
-            match is_bare || (!marked.is_empty() && is_harmless(before, after, &file.text[start..end])) {
-                true => (before, after),
-                false if before.trim_matches([' ', '-']).is_empty() => (before, " ..."),
-                false => ("... ", if after.trim().is_empty() { "" } else { " ..." }),
-            };
+        let after = after.split(" #").next().unwrap_or_default().trim_end();
+        let (before, after) = match is_harmless(before, after, &file.text[start..stop + after.len()]) {
+            true => (before.to_owned(), after),
+            false if before.trim_matches([' ', '-']).is_empty() => {
+                (before.to_owned(), if after.is_empty() { "" } else { " ..." })
+            }
+            false => (format!("... {}", own_key(before)), if after.is_empty() { "" } else { " ..." }),
+        };
         Excerpt { line, text: format!("{before}{marked}{after}"), marked: before.len()..before.len() + marked.len() }
     }
+
+    /// For a line that could not be parsed, and so may hold anything: only the key that it starts with.
+    pub fn excerpt_of_key(&self, spot: Spot) -> Excerpt {
+        let file = &self.0[spot.file];
+        let (start, line) = file.line_at(spot.start);
+        let rest = file.text[start..].trim_start_matches([' ', '\t', '-']);
+        let key = rest.split_once(':').map(|(key, _)| key).filter(|key| key.chars().all(is_of_a_key));
+        let text = key.map_or("...".to_owned(), |key| format!("{key}: ..."));
+        Excerpt { line, marked: 0..text.len(), text }
+    }
+}
+
+fn is_of_a_key(c: char) -> bool {
+    c.is_alphanumeric() || "_-./".contains(c)
+}
+
+/// The `key: ` that ends this text, if one does.
+fn own_key(before: &str) -> &str {
+    let Some(key) = before.trim_end_matches([' ', '{', '"']).strip_suffix(':') else { return "" };
+    let name = key.trim_end_matches('"');
+    let outside = name.trim_end_matches(is_of_a_key);
+    // An escaped line break right before it is no part of its name.
+    if outside.ends_with('\\') { "" } else { &before[outside.trim_end_matches('"').len()..] }
 }
 
 fn is_harmless(before: &str, after: &str, line: &str) -> bool {

@@ -20,7 +20,8 @@ pub fn read(reader: &mut Reader, document: &Field) {
         "vsphere" => 5,
         _ => 2,
     };
-    let most_workers = reader.count(&scaling, 0).unwrap_or(by_default);
+    let most_workers =
+        reader.count(&scaling, 0).filter(|_| by_default == 0 || provider != "local").unwrap_or(by_default);
     let (mut types, head) = (document.get("available_node_types").entries(), document.get("head_node_type"));
     let mut head_name = head.text().unwrap_or("ray.head.default").to_owned();
     if types.is_empty() {
@@ -70,7 +71,9 @@ pub fn read(reader: &mut Reader, document: &Field) {
         );
     }
     let name = document.get("cluster_name").text().unwrap_or("default").to_owned();
-    let supply = Supply { offers, autoscales: true, most_workers: Some(most_workers), has_unlisted_types: false };
+    // A local cluster has the machines in `worker_ips`, and no more.
+    let supply =
+        Supply { offers, autoscales: provider != "local", most_workers: Some(most_workers), has_unlisted_types: false };
     let title = format!("cluster {name}");
     reader.configs.clusters.push(Cluster {
         name,

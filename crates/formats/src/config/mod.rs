@@ -131,6 +131,8 @@ pub struct Origin {
     pub widths: Vec<Field>,
     pub strategy: Field,
     pub most_per_node: Field,
+    /// Why the request is not quite what is written.
+    pub remarks: Vec<String>,
 }
 
 #[derive(Clone)]

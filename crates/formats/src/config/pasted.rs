@@ -35,9 +35,15 @@ pub fn in_paste(file: &File) -> (Vec<Cluster>, bool) {
     };
     let is_whole = whole.iter().any(is_config)
         && whole.iter().all(|document| document.text().is_none() && has_plain_keys(document));
-    let found = if is_whole { whole } else { blocks(text).iter().flat_map(|block| documents(block)).collect() };
-    let clusters: Vec<Field> =
-        found.into_iter().filter(|document| kuberay::is_one(document) || launcher::is_one(document)).collect();
+    let is_cluster = |document: &Field| kuberay::is_one(document) || launcher::is_one(document);
+    let inside = |text: &str| -> Vec<Field> {
+        blocks(text).iter().flat_map(|block| documents(block)).filter(is_cluster).collect()
+    };
+    let cleaned = || text.lines().flat_map(crate::text::clean::lines).collect::<Vec<_>>().join("\n");
+    let clusters = match is_whole {
+        true => whole.into_iter().filter(is_cluster).collect(),
+        false => Some(inside(text)).filter(|found| !found.is_empty()).unwrap_or_else(|| inside(&cleaned())),
+    };
     let configs = read_documents(&mut Files(vec![file.clone()]), Configs::default(), &clusters);
     (configs.map(|configs| configs.clusters).unwrap_or_default(), is_whole)
 }
@@ -79,25 +85,50 @@ pub fn add_to_snapshot(snapshot: &mut Snapshot, clusters: &[Cluster]) {
     if best.any(|other| other.supply != *supply) || snapshot.nodes.iter().any(is_foreign) {
         return;
     }
-    add_sizes(snapshot, supply);
     let mut autoscaler = snapshot.autoscaler.take().unwrap_or_default();
-    if supply.autoscales && autoscaler.node_types.is_empty() {
-        let running = |offer: &Offer| {
-            snapshot.nodes.iter().filter(|node| node.node_type.as_ref() == Some(&offer.name)).count() as u64
-        };
-        let workers = || supply.offers.iter().filter(|offer| !offer.is_head);
-        let spare = supply.most_workers.map_or(u64::MAX, |most| most.saturating_sub(workers().map(running).sum()));
+    let workers = || supply.offers.iter().filter(|offer| !offer.is_head);
+    let lacking =
+        |offer: &Offer| Starting { node_type: offer.name.clone(), count: absent(snapshot, &autoscaler, offer) };
+    let absent: Vec<Starting> = workers().map(lacking).filter(|absent| absent.count > 0).collect();
+    add_sizes(snapshot, supply);
+    if autoscaler.node_types.is_empty() {
+        let spare = supply
+            .most_workers
+            .map_or(u64::MAX, |most| most.saturating_sub(workers().map(|offer| running(snapshot, offer)).sum()));
         let node_type = |offer: &Offer| {
             let mut resources = offer.known_resources();
             resources
                 .set(MEMORY, offer.amounts.get(MEMORY).copied().flatten().unwrap_or(Amount::whole(u64::MAX >> 12)));
-            let max_count = Some(offer.most.min(running(offer).saturating_add(spare)));
+            let max_count = Some(offer.most.min(running(snapshot, offer).saturating_add(spare)));
             NodeType { name: offer.name.clone(), resources, max_count, unlisted: unlisted(offer) }
         };
         autoscaler.node_types = workers().map(node_type).collect();
     }
-    snapshot.autoscaler = Some(autoscaler).filter(|autoscaler| *autoscaler != Autoscaler::default());
+    snapshot.autoscaler = Some(Autoscaler { absent, is_off: !supply.autoscales, ..autoscaler });
     snapshot.gaps.retain(|gap| *gap != Gap::NodeTypes);
+}
+
+fn running(snapshot: &Snapshot, offer: &Offer) -> u64 {
+    snapshot.nodes.iter().filter(|node| node.node_type.as_ref() == Some(&offer.name)).count() as u64
+}
+
+/// Pods that the manifest always has, and that are neither in the cluster nor known to be starting or failing.
+fn absent(snapshot: &Snapshot, autoscaler: &Autoscaler, offer: &Offer) -> u64 {
+    let is_explained = autoscaler.starting.iter().any(|starting| starting.node_type == offer.name)
+        || autoscaler.failures.iter().any(|failure| failure.node_type == offer.name);
+    let has_types = !snapshot.has_unlisted_nodes && snapshot.nodes.iter().all(|node| node.node_type.is_some());
+    // With more nodes than a head, some workers have joined, and their size may have been edited since.
+    let is_crowd = snapshot.nodes.len() > 1;
+    let is_beyond_cluster = |(name, each): (&str, Amount)| {
+        let total = snapshot.stock(name).total.at_most;
+        (name == CPU && total < each && !is_crowd) || (resource::is_per_device(name) && total.is_zero())
+    };
+    match has_types {
+        _ if is_explained => 0,
+        true => offer.least.saturating_sub(running(snapshot, offer)),
+        false if offer.known_resources().iter().any(is_beyond_cluster) => offer.least,
+        false => 0,
+    }
 }
 
 fn offer_of<'a>(supply: &'a Supply, node: &Node) -> Option<&'a Offer> {

@@ -46,6 +46,11 @@ impl Reader<'_> {
         if text.trim().contains('\n') {
             return self.embedded(item).filter(Field::is_map);
         }
+        if text.contains("://") {
+            let public = crate::redact::command_line(text.split(['?', '#']).next().unwrap_or_default());
+            self.leave_unchecked(Hidden::ModelFile, &public, item);
+            return None;
+        }
         let path = Path::new(text.trim());
         let found =
             self.among_read(path, true).or_else(|| self.on_disk(path, item)).or_else(|| self.among_read(path, false));

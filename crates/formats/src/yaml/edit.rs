@@ -21,7 +21,7 @@ impl Literal {
         Self::Bare(value.to_string())
     }
 
-    fn written(&self, as_json: bool) -> String {
+    pub fn written(&self, as_json: bool) -> String {
         match self {
             Self::Bare(text) => text.clone(),
             Self::Text(text) if as_json || !text.contains(['"', '\\']) => serde_json::json!(text).to_string(),
@@ -94,7 +94,7 @@ impl Field {
 }
 
 fn swap(spot: Spot, old: &str, new: &str, source: &str) -> Option<Edit> {
-    let start = spot.start + source.get(spot.range())?.find(old).filter(|_| is_word(new))?;
+    let start = spot.start + source.get(spot.range())?.find(old).filter(|_| is_word(new) && old != new)?;
     Some(Edit { spot: Spot { start, end: start + old.len(), ..spot }, text: new.to_owned() })
 }
 

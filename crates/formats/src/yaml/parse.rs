@@ -58,10 +58,10 @@ fn parse(text: &str, locate: &dyn Fn(Range<usize>) -> Spot) -> Result<Vec<Field>
         let begin = |anchor, is_flow_map| Open { start: spot, anchor, is_flow_map, children: Vec::new() };
         let (node, anchor) = match event {
             Event::Scalar { value, style, anchor_id, tag, .. } => {
+                let tag = tag.map(|tag| tag.to_string()).unwrap_or_default();
                 let style = match style {
-                    ScalarStyle::Plain { .. } if tag.is_none_or(|tag| !tag.to_string().ends_with("str")) => {
-                        Style::Plain
-                    }
+                    _ if ["int", "float", "bool", "null"].iter().any(|name| tag.ends_with(name)) => Style::Plain,
+                    ScalarStyle::Plain { .. } if !tag.ends_with("str") => Style::Plain,
                     ScalarStyle::DoubleQuoted { .. } => Style::Double,
                     ScalarStyle::SingleQuoted { .. } => Style::Single,
                     _ => Style::Block,

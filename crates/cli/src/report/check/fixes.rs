@@ -59,7 +59,7 @@ impl Fix {
             let (file, excerpt) = (&lint.files.0[edit.spot.file], lint.files.excerpt(edit.spot));
             let (before, after) = (&excerpt.text[..excerpt.marked.start], &excerpt.text[excerpt.marked.end..]);
             let (before, after) = match edit.text.strip_suffix('\n') {
-                Some(line) => (None, format!("{before}{line}")),
+                Some(line) => (None, format!("{}{line}", before.replace('-', " "))),
                 None => (Some(excerpt.text.clone()), format!("{before}{}{after}", edit.text)),
             };
             Change { file: file.name.clone(), line: excerpt.line, before, after }
@@ -100,8 +100,13 @@ impl<'a> Checker<'a> {
         self.tries += 1;
         let outcome = if self.tries > MOST_TRIES { Outcome::Untried } else { self.outcome(key, &edits) };
         let works = matches!(outcome, Outcome::Fits | Outcome::Cured);
+        if let Some(summary) = suggestion.if_not.filter(|_| outcome == Outcome::NotEnough) {
+            return Some(Fix::advice(summary, None));
+        }
         let flags = if suggestion.is_automatic { Some("--fix".to_owned()) } else { suggestion.flags };
-        let how = flags.filter(|_| works).map(|flags| format!("; `{flags}` makes this edit")).unwrap_or_default();
+        let is_on_disk = self.lint.files.0.iter().all(|file| file.path.is_some());
+        let command =
+            flags.filter(|_| works && is_on_disk).map(|flags| format!("{} {flags}", super::same_command(self.lint)));
         let result = match outcome {
             Outcome::NotEnough | Outcome::Untried if suggestion.is_guess => return None,
             Outcome::Fits if key.1.is_empty() => "checked",
@@ -110,12 +115,8 @@ impl<'a> Checker<'a> {
             Outcome::NotEnough => "that alone is not enough",
             Outcome::Untried => "not checked",
         };
-        Some(Fix::edit(
-            self.lint,
-            format!("{} ({result}{how})", suggestion.summary),
-            &edits,
-            works && suggestion.is_automatic,
-        ))
+        let summary = format!("{} ({result})", suggestion.summary);
+        Some(Fix { command, ..Fix::edit(self.lint, summary, &edits, works && suggestion.is_automatic) })
     }
 
     fn outcome(&self, key: &Key, edits: &[Edit]) -> Outcome {

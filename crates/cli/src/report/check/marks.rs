@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use rayfit_core::check::{Finding, Problem, Squeeze};
-use rayfit_core::model::{Strategy, resource};
+use rayfit_core::model::{Constraint, Strategy, resource};
 use rayfit_formats::config::{Fault, Field, Manager, Spot, Work};
 use serde::Serialize;
 
@@ -30,7 +30,7 @@ fn marks(lint: &Lint, mut spots: Vec<(Spot, String)>, primary: bool) -> Vec<Mark
     let mut seen = std::collections::HashSet::new();
     spots.retain(|(spot, _)| seen.insert(*spot));
     let mark = |(spot, label): (Spot, String)| {
-        let excerpt = lint.files.excerpt(spot);
+        let excerpt = if spot.range().is_empty() { lint.files.excerpt_of_key(spot) } else { lint.files.excerpt(spot) };
         let file = lint.files.0[spot.file].name.clone();
         Mark { file, line: excerpt.line, label, primary, text: excerpt.text, marked: excerpt.marked }
     };
@@ -99,7 +99,8 @@ pub fn of(lint: &Lint, pairing: &Pairing, finding: &Finding) -> Vec<Mark> {
             } else {
                 &group.replicas
             });
-            spots.extend(written(count).map(|spot| (spot, format!("the size of group {}", offer.name))));
+            let what = if group.suspended_by.is_some() { "stops" } else { "the size of" };
+            spots.extend(written(count).map(|spot| (spot, format!("{what} group {}", offer.name))));
         }
         if spots.is_empty() && group.heading.is_written() {
             let label = if squeeze.is_some() { "can hold it" } else { "does not declare it" };
@@ -124,7 +125,13 @@ fn asking(work: &Work, problem: &Problem, is_subject: &dyn Fn(&str) -> bool) -> 
         .iter()
         .filter(|ask| is_wrong_name(&ask.resource) && ask.field.number() != Some(0.0))
         .map(|ask| &ask.field);
-    let selects = origin.selects.iter().filter(|entry| is_subject(entry.name()));
+    let is_unmet = |entry: &&Field| match problem {
+        Problem::LabelMismatch { constraints } => {
+            constraints.contains(&Constraint::parse(entry.name(), entry.text().unwrap_or_default()))
+        }
+        _ => is_subject(entry.name()),
+    };
+    let selects = origin.selects.iter().filter(is_unmet);
     let mut fields: Vec<(&Field, &str)> = asks.chain(selects).map(|field| (field, "asked for here")).collect();
     let widths = origin.widths.iter().map(|field| (field, "sets the bundles"));
     let is_strict = matches!(work.workload.request.strategy, Strategy::StrictPack | Strategy::StrictSpread);

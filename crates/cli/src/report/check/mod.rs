@@ -15,7 +15,7 @@ use std::process::ExitCode;
 use rayfit_core::check;
 use rayfit_core::diagnose::{Code, Severity};
 use rayfit_core::place::DEFAULT_STEPS;
-use rayfit_formats::config::Fault;
+use rayfit_formats::config::{Fault, Work};
 use serde::Serialize;
 
 pub use fixes::{Fix, next_automatic};
@@ -55,7 +55,7 @@ pub struct Finding {
 #[derive(Serialize)]
 pub struct Workload {
     pub name: String,
-    cluster: String,
+    pub cluster: String,
     pub summary: String,
     bundles: Vec<rayfit_core::model::Resources>,
     strategy: Option<rayfit_core::model::Strategy>,
@@ -80,7 +80,8 @@ impl Report {
             for (index, work) in pairing.works.iter().enumerate() {
                 let reach = check::reach(&pairing.cluster.supply, &all, &pairing.findings, index, DEFAULT_STEPS);
                 findings.extend(reach.map(|reach| Finding::of_reach(lint, pairing, index, reach)));
-                let fits = pairing.findings.iter().all(|finding| !finding.workloads.contains(&index))
+                let fits = !is_refused(lint, work)
+                    && pairing.findings.iter().all(|finding| !finding.workloads.contains(&index))
                     && crowding.iter().all(|finding| !finding.workloads.contains(&work.name));
                 workloads.push(Workload::new(pairing, index, fits, reach));
             }
@@ -100,6 +101,22 @@ impl Report {
     pub fn exit_code(&self) -> ExitCode {
         super::exit_code(self.findings.iter().map(|finding| finding.severity))
     }
+}
+
+/// Something in its file would be refused, so it is not said to fit.
+fn is_refused(lint: &Lint, work: &Work) -> bool {
+    let errors = lint.configs.faults.iter().filter(|fault| fault.severity == Severity::Error);
+    let file = work.origin.heading.as_ref().map(|heading| heading.spot().file);
+    errors.flat_map(|fault| &fault.spots).any(|spot| Some(spot.file) == file)
+}
+
+/// `rayfit check` on the same files and cluster.
+fn same_command(lint: &Lint) -> String {
+    const MOST_PATHS: usize = 6;
+    let quoted =
+        |words: &[String]| words.iter().map(|word| format!(" {}", phrases::shell_word(word))).collect::<String>();
+    let paths = if lint.given.paths.len() > MOST_PATHS { " FILE...".to_owned() } else { quoted(&lint.given.paths) };
+    format!("rayfit check{paths}{}", quoted(&lint.given.options))
 }
 
 impl Finding {
@@ -131,8 +148,7 @@ impl Finding {
         let work = &pairing.works[index];
         let beside = if pairing.works.len() > 1 { ", with the others at their minimum" } else { "" };
         let replicas = phrases::counted(reach, "replica");
-        let summary =
-            format!("{} can grow to {replicas}, not to its maximum of {}{beside}", work.name, work.workload.most);
+        let summary = format!("{} can reach {replicas}, not its maximum of {}{beside}", work.name, work.workload.most);
         Self {
             details: summary::cluster_named(lint, pairing).into_iter().collect(),
             cluster: Some(pairing.cluster.title.clone()),

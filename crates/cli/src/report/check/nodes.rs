@@ -48,7 +48,7 @@ pub fn headline(lint: &Lint) -> String {
         several => counted(several.len() as u64, "cluster"),
     };
     match lint.configs.works.len() == lint.homeless.len() {
-        true => format!("Checked {clusters}, with no workload."),
+        true => format!("Checked {clusters}, and no workload against it."),
         false => format!("Checked {work} against {clusters}."),
     }
 }

@@ -16,12 +16,14 @@ pub struct Suggestion {
     pub is_automatic: bool,
     /// What would have `--fix` make it all the same.
     pub flags: Option<String>,
+    /// What to say instead if it does not work.
+    pub if_not: Option<String>,
     /// It is one guess of several, and worth showing only if it works.
     pub is_guess: bool,
 }
 
 pub fn advice(summary: impl Into<String>) -> Suggestion {
-    Suggestion { summary: summary.into(), edits: None, is_automatic: false, flags: None, is_guess: false }
+    Suggestion { summary: summary.into(), edits: None, is_automatic: false, flags: None, if_not: None, is_guess: false }
 }
 
 fn guess(summary: String, edits: Option<Vec<Edit>>) -> Suggestion {
@@ -43,7 +45,8 @@ pub fn of(lint: &Lint, pairing: &Pairing, finding: &Finding) -> Vec<Suggestion> 
             if names.iter().any(is_actors) {
                 return vec![advice("ask with num_cpus, num_gpus or memory, and not under `resources`")];
             }
-            let summary = format!("write {}", and(names.iter().map(|(_, meant)| meant)));
+            let summary =
+                format!("write {}", and(names.iter().map(|(asked, meant)| format!("{meant} in place of {asked}"))));
             vec![Suggestion { edits: renamed(names), is_automatic: true, ..advice(summary) }]
         }
         Problem::WrongAccelerator { asked: names, .. } | Problem::UnknownResource { names } => {
@@ -57,7 +60,9 @@ pub fn of(lint: &Lint, pairing: &Pairing, finding: &Finding) -> Vec<Suggestion> 
                     false => format!("if it can run on {model}, ask for that"),
                 };
                 let flags = (!is_chosen).then(|| format!("--fix --accelerator-type {}", phrases::shell_word(&model)));
-                Suggestion { edits: renamed(&pairs), is_automatic: is_chosen, flags, ..advice(summary) }
+                let if_not =
+                    is_chosen.then(|| format!("asking for {model} would not place it either, so `--fix` leaves it"));
+                Suggestion { edits: renamed(&pairs), is_automatic: is_chosen, flags, if_not, ..advice(summary) }
             };
             let switches = accelerators(lint, &finding.problem).into_iter().filter(|_| !asked.is_empty()).map(switch);
             switches.chain(declarations(pairing, finding, work, names)).collect()
@@ -83,7 +88,7 @@ pub fn of(lint: &Lint, pairing: &Pairing, finding: &Finding) -> Vec<Suggestion> 
             vec![advice("add a node, or tie each bundle to a group with placement_group_bundle_label_selector")]
         }
         Problem::Unseen { .. } => {
-            vec![advice("declare it in the group, or check against the running cluster with --address")]
+            vec![advice("check against the running cluster with --address, or declare the amounts in the file")]
         }
         Problem::Undecided => Vec::new(),
     }
@@ -110,7 +115,7 @@ fn declarations(pairing: &Pairing, finding: &Finding, work: &Work, names: &[Stri
     let (built_in, custom): (Vec<&String>, Vec<&String>) =
         names.iter().partition(|name| BUILT_IN.contains(&name.as_str()));
     let mut suggestions = Vec::from_iter(built_in.first().map(|name| match (name.as_str(), cluster.manager) {
-        (GPU, Manager::KubeRay) => advice("give a worker group an nvidia.com/gpu limit; a request alone is not enough"),
+        (GPU, Manager::KubeRay) => advice("give a worker group's first container an nvidia.com/gpu limit"),
         (_, Manager::Running) => advice(format!("add a node that has {}", and(&built_in))),
         _ => advice(format!("give a worker group {} in its resources", and(&built_in))),
     }));
@@ -125,7 +130,7 @@ fn declarations(pairing: &Pairing, finding: &Finding, work: &Work, names: &[Stri
             custom.iter().map(|&name| (name.clone(), total.get(name).times(each).max(Amount::ONE).ceil())).collect();
         let summary = match finding.problem {
             Problem::Unadvertised { .. } => format!("declare it in {}, where the autoscaler reads it", offer.name),
-            _ => format!("if the nodes of {} do suit it, declare {} there", offer.name, and(&custom)),
+            _ => format!("if it can run on the nodes of group {}, declare {} there", offer.name, and(&custom)),
         };
         guess(summary, edits::declare(&cluster.groups[index], &amounts))
     };
@@ -134,7 +139,7 @@ fn declarations(pairing: &Pairing, finding: &Finding, work: &Work, names: &[Stri
     if by_edit.is_empty() {
         let json = and(custom.iter().map(|name| format!(r#"\"{name}\": 1"#))).replace(" and ", ", ");
         suggestions.push(advice(format!(
-            r#"if a node does suit it, declare it there; in rayStartParams that is resources: '"{{{json}}}"'"#
+            r#"if it can run on a node that is there, declare the resource on that node; in rayStartParams that is resources: '"{{{json}}}"'"#
         )));
     }
     suggestions.extend(
@@ -164,11 +169,18 @@ fn for_shortage(lint: &Lint, pairing: &Pairing, finding: &Finding, shortage: &Sh
         shortage.enough.iter().filter(|(index, _)| cluster.groups[*index].suspended_by.is_none()).take(MOST_GROUPS)
     {
         let (name, counts) = (&cluster.supply.offers[index].name, edits::counts_for(cluster, index, nodes));
-        let changes = and(counts.iter().map(|(field, count)| format!("{} to {count}", field.name())));
+        let changes = and(counts.iter().map(|(field, count)| {
+            let whose = if field.spot() == cluster.scaling.spot() && cluster.supply.most_workers.is_some() {
+                "the cluster's "
+            } else {
+                ""
+            };
+            format!("{whose}{} to {count}", field.name())
+        }));
         suggestions.push(match counts.is_empty() {
             true => advice(format!("allow {} of {name}", counted(nodes, "node"))),
             false => guess(
-                format!("in group {name}, raise {changes}"),
+                format!("for more nodes of group {name}, raise {changes}"),
                 counts.iter().map(|(field, count)| edits::set(field, count)).collect(),
             ),
         });

@@ -24,7 +24,7 @@ pub fn of(pairing: &Pairing, finding: &Finding) -> String {
         Problem::MissingNode { pins } => format!("{who} is pinned to {}, which is not in the cluster", or(pins)),
         Problem::LabelMismatch { constraints } => {
             format!(
-                "{who} must run on {}, and no node matches",
+                "{who} must run on {}, and no node that could hold it matches",
                 phrases::selector(&Selector::from_iter(constraints.iter().cloned()))
             )
         }
@@ -50,12 +50,15 @@ pub fn of(pairing: &Pairing, finding: &Finding) -> String {
             )
         }
         Problem::Unseen { names } => {
-            let fits = if finding.workloads.len() > 1 { "fit together" } else { "fits" };
-            format!(
-                "{who} {fits} only if the nodes of {} have enough {}, which the files do not show",
-                offers(),
-                and(names)
-            )
+            let fits = if finding.workloads.len() > 1 { "fit" } else { "fits" };
+            let subject = |name: &String| match name.starts_with(resource::ACCELERATOR_PREFIX)
+                || name == model::ACCELERATOR_LABEL
+            {
+                true => "accelerator model".to_owned(),
+                false => name.clone(),
+            };
+            let subjects: BTreeSet<String> = names.iter().map(subject).collect();
+            format!("whether {who} {fits} depends on the nodes' {}, which the files do not show", and(subjects))
         }
         Problem::Undecided => {
             format!("the search for a placement of {who} ran out of steps, with none found and none ruled out")
@@ -106,6 +109,9 @@ fn short(pairing: &Pairing, finding: &Finding, shortage: &Shortage, who: &str) -
             let shares: BTreeSet<String> = shares.map(|(name, amount)| phrases::quantity(name, amount)).collect();
             format!("{fit}: there is enough in total, but a share of {} must lie on one device", or(shares))
         }
+        _ if shortage.lacks.is_empty() && pairing.cluster.supply.most_workers.is_some() => {
+            format!("{fit} within the cluster's limits")
+        }
         _ if shortage.lacks.is_empty() => {
             format!("{fit}: {at_limit}the cluster has enough in total, but not on the right nodes")
         }
@@ -131,8 +137,8 @@ pub fn replicas(workload: &Workload, most: u64) -> String {
     };
     match (workload.least, most) {
         (1, 1) => each,
-        (least, most) if least >= most => format!("{} of {each}", counted(least, "replica")),
-        (least, most) => format!("{least} to {most} replicas of {each}"),
+        (least, most) if least >= most => format!("{}, each {each}", counted(least, "replica")),
+        (least, most) => format!("{least} to {most} replicas, each {each}"),
     }
 }
 
@@ -153,22 +159,24 @@ pub fn details(lint: &Lint, pairing: &Pairing, finding: &Finding) -> Vec<String>
             )
         }));
     }
+    details.extend(pairing.works_in(finding).flat_map(|work| work.origin.remarks.clone()));
     let all = || cluster.supply.offers.iter();
     match &finding.problem {
         Problem::ExceedsNode { lacks, .. } if !lacks.is_empty() => details.extend(offers().map(|(offer, _)| {
             let each = |lack: &rayfit_core::place::Shortfall| {
                 format!(
-                    "{} where {} is needed",
+                    "{} of the {} needed",
                     phrases::quantity(&lack.resource, lack.have),
                     phrases::amount(&lack.resource, lack.need)
                 )
             };
-            format!("the nearest node, {}, has {}", offer.name, and(lacks.iter().map(each)))
+            format!("the nearest is a node of {}, with {}", offer.name, and(lacks.iter().map(each)))
         })),
         Problem::WrongAccelerator { asked: names, .. } | Problem::UnknownResource { names } => {
             details.extend(names.iter().filter_map(|name| never_found(name)));
             if matches!(finding.problem, Problem::UnknownResource { .. }) {
-                let present = all().flat_map(|offer| offer.amounts.keys().filter(|name| offer.may_have(name)));
+                let present =
+                    all().flat_map(|offer| offer.amounts.keys().filter(|name| offer.known_resources().has(name)));
                 let present: BTreeSet<_> =
                     present.filter(|name| !resource::is_node_pin(name) && *name != resource::OBJECT_STORE).collect();
                 details.extend((!present.is_empty()).then(|| format!("the cluster has {}", and(present))));
@@ -202,6 +210,7 @@ pub fn details(lint: &Lint, pairing: &Pairing, finding: &Finding) -> Vec<String>
                 details.extend(match (&group.suspended_by, cluster.supply.autoscales) {
                     (Some(_), _) => Some(format!("group {} has no pods, as suspend is on", offer.name)),
                     _ if offer.is_head || cluster.manager == Manager::Running => None,
+(None, false) if cluster.manager == Manager::Launcher => Some(format!("worker_ips lists {pods}")),
                     (None, true) => Some(format!("group {} may have {pods} at most", offer.name)),
                     (None, false) if allowed.saturating_mul(group.hosts) > offer.most => {
                         Some(format!("group {} stays at {pods}: without enableInTreeAutoscaling, its maxReplicas of {allowed} adds nothing", offer.name))

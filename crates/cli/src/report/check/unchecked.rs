@@ -4,11 +4,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use rayfit_core::model::{ACCELERATOR_LABEL, Accelerator, Location, resource};
-use rayfit_formats::config::{Hidden, Manager, Role, Target, Unchecked};
+use rayfit_formats::config::{Hidden, Manager, Target, Unchecked};
 use serde::Serialize;
 
 use crate::lint::Lint;
-use crate::report::phrases::{and, or, shell_word};
+use crate::report::phrases::{and, or, quoted, shell_word};
 
 #[derive(Serialize)]
 pub struct Gap {
@@ -24,11 +24,7 @@ fn gap(code: &'static str, summary: impl Into<String>, command: Option<String>) 
 }
 
 pub fn gaps(lint: &Lint) -> Vec<Gap> {
-    const MOST_NAMED: usize = 3;
-    let given: Vec<_> =
-        lint.files.0.iter().filter(|file| file.role != Role::Referenced).map(|file| shell_word(&file.name)).collect();
-    let again =
-        format!("rayfit check {}", if given.len() > MOST_NAMED { "FILE...".to_owned() } else { given.join(" ") });
+    let again = super::same_command(lint);
     let mut by_subject: BTreeMap<Hidden, Vec<&Unchecked>> = BTreeMap::new();
     lint.configs.unchecked.iter().for_each(|each| by_subject.entry(each.subject).or_default().push(each));
     let mut gaps: Vec<Gap> = by_subject.iter().map(|(subject, all)| hidden(lint, *subject, all, &again)).collect();
@@ -37,7 +33,7 @@ pub fn gaps(lint: &Lint) -> Vec<Gap> {
         let wanted = lint
             .homeless
             .iter()
-            .filter_map(|work| if let Target::Named(name) = &work.target { Some(name) } else { None });
+            .filter_map(|work| if let Target::Named(name) = &work.target { Some(quoted(name)) } else { None });
         let wanted = Some(and(wanted.collect::<BTreeSet<_>>())).filter(|names| !names.is_empty());
         let cluster = wanted.map_or("no cluster".to_owned(), |names| format!("no RayCluster {names}"));
         let who = and(lint.homeless.iter().map(|work| &work.name));
@@ -45,7 +41,7 @@ pub fn gaps(lint: &Lint) -> Vec<Gap> {
             format!("Whether there is room for {who}: {cluster} was given. Add its manifest, or ask the running one:");
         gaps.push(gap("no-cluster", summary, Some(format!("{again} --address HOST:6379"))));
     } else if lint.configs.works.is_empty() && !lint.pairings.is_empty() {
-        let summary = "Any workload: these files ask for no resources. Add a Serve config, or type a request:";
+        let summary = "Any workload: no request for resources could be read from these files. This tries one:";
         gaps.push(gap("no-workload", summary, Some(format!("{again} --bundles '2x{{CPU:1,GPU:1}}'"))));
     }
     gaps.extend(hinted_models(lint));

@@ -98,7 +98,11 @@ pub fn advertised(reader: &mut Reader, spec: &GroupSpec, offer: &Offer) -> BTree
                 "pods of group {group} get {name} from {}, but the autoscaler does not count that, and adds none for it",
                 limit.name()
             );
-            reader.mismatch(&limit, Warning, summary).advise(format!("{setting} in its rayStartParams"));
+            reader.mismatch(&limit, Warning, summary).advise(if own.is_set() {
+                format!("declare {name} in the group's resources")
+            } else {
+                format!("{setting} in its rayStartParams")
+            });
             names.insert(name.to_owned());
         }
     }

@@ -102,7 +102,7 @@ fn count(reader: &mut Reader, spec: &GroupSpec, autoscales: bool, offer: &mut Of
         reader
             .refuse(&fields[1], format!("group {} has minReplicas {least}, above its maxReplicas {most}", spec.name))
             .and_at(&fields[2])
-            .advise("lower the one or raise the other; the operator starts nothing until then");
+            .advise("lower minReplicas or raise maxReplicas; until then the operator starts nothing");
     }
     // A count that is refused must not also be blamed as too small.
     let is_unreadable = replicas.is_none() && fields[0].is_set();

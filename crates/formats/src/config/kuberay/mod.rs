@@ -14,14 +14,23 @@ pub use start_resources::quoted;
 use super::reader::Reader;
 use super::{Field, Hidden, Target, serve};
 
+const KINDS: [&str; 4] = ["RayCluster", "RayService", "RayJob", "RayCronJob"];
+
+/// Also one whose kind or API group has a slip in it, which must not pass for something unrelated.
 pub fn is_one(document: &Field) -> bool {
-    let is_rays = document.get("apiVersion").text().is_none_or(|version| version.starts_with("ray.io/"));
-    is_rays && matches!(document.get("kind").text(), Some("RayCluster" | "RayService" | "RayJob" | "RayCronJob"))
+    let starts = |key: &str, start: &str| document.get(key).text().map(|text| text.to_lowercase().starts_with(start));
+    let has_rays_spec = ["headGroupSpec", "rayClusterConfig", "rayClusterSpec"]
+        .iter()
+        .any(|key| document.get("spec").get(key).is_set());
+    let is_kind = KINDS.contains(&document.get("kind").text().unwrap_or_default());
+    let is_group = starts("apiVersion", "ray.io/");
+    (is_kind && is_group != Some(false))
+        || (has_rays_spec && (is_group == Some(true) || starts("kind", "ray") == Some(true)))
 }
 
 /// A custom resource.
 struct Object {
-    kind: String,
+    kind: &'static str,
     name: String,
     document: Field,
     /// v1alpha1 drops the fields that came later.
@@ -31,15 +40,23 @@ struct Object {
 pub fn read(reader: &mut Reader, document: &Field) {
     let name =
         ["metadata.name", "metadata.generateName"].iter().find_map(|path| Some(document.at(path).text()?.to_owned()));
+    let (kind, version) = (document.get("kind"), document.get("apiVersion"));
+    let Some(kind) = KINDS.into_iter().find(|known| kind.text() == Some(known)) else {
+        reader.refuse(&kind, format!("the kind must be one of {}, so nothing more was checked", KINDS.join(", ")));
+        return;
+    };
+    if version.text().is_some_and(|version| version != "ray.io/v1" && version != "ray.io/v1alpha1") {
+        reader.refuse(&version, "the apiVersion must be ray.io/v1 or ray.io/v1alpha1");
+    }
     let object = Object {
-        kind: document.get("kind").text().unwrap_or_default().to_owned(),
+        kind,
         name: name.unwrap_or_default(),
         document: document.clone(),
         is_alpha: document.get("apiVersion").text() == Some("ray.io/v1alpha1"),
     };
     rules::name(reader, &object);
     let spec = document.get("spec");
-    match object.kind.as_str() {
+    match object.kind {
         "RayCluster" => drop(cluster::read(reader, &object, &spec)),
         "RayService" => service(reader, &object, &spec),
         "RayJob" => job::read(reader, &object, &spec),

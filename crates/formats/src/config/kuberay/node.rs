@@ -135,7 +135,8 @@ fn declared(reader: &mut Reader, spec: &GroupSpec, node: &mut Node) {
     for entry in &own {
         let name = ray_name(entry.name());
         let Some(millis) = entry.text().and_then(quantity::millis) else {
-            let summary = format!("{} in group {} is no quantity, so the operator drops it", entry.name(), spec.name);
+            let summary =
+                format!("{} in group {} is not a quantity, so the operator drops it", entry.name(), spec.name);
             reader.refuse(entry, summary);
             continue;
         };

@@ -1,6 +1,6 @@
 //! What the API server or the operator refuses.
 
-use rayfit_core::diagnose::Severity;
+use rayfit_core::diagnose::{Code, Severity};
 use rayfit_core::model::{Offer, RayVersion};
 
 use super::cluster::GroupSpec;
@@ -64,6 +64,17 @@ pub fn cluster(reader: &mut Reader, object: &Object, spec: &Field) {
     }
     let ray = spec.get("rayVersion");
     let is_before = |minor| ray.text().and_then(RayVersion::parse).is_some_and(|ray| ray < RayVersion(2, minor));
+    for priority in
+        workers.iter().map(|group| group.get("priority")).filter(|priority| priority.number().is_some_and(|n| n != 0.0))
+    {
+        if is_before(56) || !(is_v2 || is_switched_on) {
+            reader.refuse(
+                &priority,
+                "a group's priority needs autoscalerOptions.version: v2, and rayVersion 2.56 or later",
+            );
+        }
+    }
+    workers.iter().for_each(|worker| same_release(reader, &head, worker));
     let (mode, kubernetes_tokens) = (spec.at("authOptions.mode"), spec.at("authOptions.enableK8sTokenAuth"));
     if mode.text() == Some("token") && is_before(52) {
         reader.refuse(&mode, "token authentication needs rayVersion 2.52 or later").and_at(&ray);
@@ -75,6 +86,27 @@ pub fn cluster(reader: &mut Reader, object: &Object, spec: &Field) {
             &kubernetes_tokens,
             "enableK8sTokenAuth needs a RayCluster with rayVersion 2.55 or later, and no secretName",
         );
+    }
+}
+
+/// Only the tags of Ray's own images are sure to be its version.
+fn same_release(reader: &mut Reader, head: &Field, worker: &Field) {
+    let images = [head, worker].map(|group| node::container(group).get("image"));
+    let release = |image: &Field| {
+        let tag = image.text()?.split_once("rayproject/ray")?.1.split_once(':')?.1;
+        let numbers: Vec<&str> = tag.split(['.', '-']).take(3).collect();
+        (numbers.len() == 3 && numbers.iter().all(|number| number.parse::<u32>().is_ok())).then(|| numbers.join("."))
+    };
+    if let [Some(of_head), Some(of_worker)] = images.each_ref().map(release)
+        && of_head != of_worker
+    {
+        let summary = format!("workers with Ray {of_worker} never join a head with Ray {of_head}");
+        reader
+            .refuse(&images[1], summary)
+            .only(Severity::Warning)
+            .and_at(&images[0])
+            .advise("use one release for both")
+            .code = Code::PodNotJoined;
     }
 }
 
@@ -133,7 +165,7 @@ fn container_resources(reader: &mut Reader, group: &str, resources: &Field) {
         if millis(field).is_none() {
             reader.refuse(
                 field,
-                format!("{} in group {group} is no Kubernetes quantity, such as 500m or 8Gi", field.name()),
+                format!("{} in group {group} is not a Kubernetes quantity, such as 500m or 8Gi", field.name()),
             );
         } else if !field.is_string() && field.number().is_some_and(|number| number.fract() != 0.0) {
             quote(reader, field, format!("a fraction for {} in group {group} must be a string", field.name()));
@@ -162,7 +194,13 @@ fn container_resources(reader: &mut Reader, group: &str, resources: &Field) {
 
 fn quote(reader: &mut Reader, field: &Field, summary: String) {
     let fault = reader.refuse(field, summary);
-    field.text().map(|text| fault.rewrite("quote it", field, Literal::Text(text.to_owned())));
+    let text = field.text().unwrap_or_default();
+    let entry = format!("{}: {text}", field.name());
+    if field.text().is_some() && crate::redact::command_line(&entry) == entry {
+        fault.rewrite("quote it", field, Literal::Text(text.to_owned()));
+    } else {
+        fault.advise("quote it").spots = vec![field.key_spot()];
+    }
 }
 
 fn is_label(key: &str, value: &str) -> bool {

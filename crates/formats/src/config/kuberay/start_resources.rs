@@ -25,7 +25,7 @@ pub fn read(reader: &mut Reader, param: &Field, group: &str) -> Option<Amounts> 
         let summary = format!("resources in group {group} does not reach `ray start` as JSON, so its pods never start");
         let fault = reader.refuse(param, summary);
         match amounts.as_deref().and_then(quoted) {
-            Some(value) => fault.rewrite("quote it for the shell too", param, value),
+            Some(value) => fault.rewrite(&format!("write it as {}", value.written(false)), param, value),
             None => fault.advise(r#"write it as '"{\"name\": 1}"'"#),
         };
     }
@@ -59,7 +59,8 @@ pub fn as_ray_start_gets(text: &str) -> Option<Amounts> {
 /// The autoscaler cuts off the first and last characters, drops backslashes, and takes only integers.
 pub fn autoscaler_reads(text: &str) -> bool {
     let mut inner = text.chars();
-    (inner.next(), inner.next_back());
+    inner.next();
+    inner.next_back();
     serde_json::from_str::<BTreeMap<String, u64>>(&inner.as_str().replace('\\', "")).is_ok()
 }
 

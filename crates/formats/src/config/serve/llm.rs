@@ -82,6 +82,9 @@ pub fn model(reader: &mut Reader, app: &Application, config: &Field, is_data_par
     let replica = options::actor(reader, &deployment.get("ray_actor_options"), &mut origin);
     let mut workload = match worker_bundles(reader, config, &mut origin) {
         Some(mut bundles) => {
+            if bundles[0].has(CPU) && replica.resources.has(CPU) {
+                origin.remarks.push("LLMConfig adds the replica's own CPU to the first bundle".to_owned());
+            }
             bundles[0].add(&replica.resources);
             let strategy = options::strategy(reader, &origin.strategy);
             origin.selects.clear();
@@ -124,6 +127,7 @@ fn worker_bundles(reader: &mut Reader, config: &Field, origin: &mut Origin) -> O
         (config.get("engine_kwargs"), config.get("placement_group_config"), config.at("accelerator_config.kind"));
     let model = config.get("accelerator_type");
     let marker = accelerator_type(reader, &model).map(|name| options::accelerator(&model, name, &mut origin.asks));
+    origin.remarks.extend((model.text() == Some("A10")).then(|| "LLMConfig turns A10 into A10G".to_owned()));
     if config.at("accelerator_config.topology").is_set() {
         return None;
     }
@@ -164,11 +168,10 @@ fn accelerator_type<'a>(reader: &mut Reader, field: &'a Field) -> Option<&'a str
             ),
         );
         match meant {
-            Some(meant) => fault.advise(format!("write {meant}")).edit = edit,
-            None => {
-                drop(fault.only(Severity::Warning).advise("use a name from ray.util.accelerators, or leave it out"))
-            }
-        }
+            Some(meant) => fault.advise(format!("write {meant}")),
+            None => fault.only(Severity::Warning).advise("use a name from ray.util.accelerators, or leave it out"),
+        };
+        fault.edit = edit;
     }
     meant.or(Some(name))
 }

@@ -112,9 +112,12 @@ pub fn read_model(reader: &mut Reader, model: &Field, target: Target) {
 }
 
 impl Application {
-    fn add(&self, reader: &mut Reader, name: &str, mut workload: Workload, origin: Origin) {
+    fn add(&self, reader: &mut Reader, name: &str, mut workload: Workload, mut origin: Origin) {
         [workload.least, workload.most] =
             [workload.least, workload.most].map(|count| replicas::scaled(count, self.capacity));
+        origin
+            .remarks
+            .extend(self.capacity.map(|percent| format!("target_capacity scales its replicas to {percent}%")));
         let application = Some(self.name.clone()).filter(|name| !name.is_empty());
         let name = application.as_ref().map_or(name.to_owned(), |application| format!("{application}/{name}"));
         reader.configs.works.push(Work { name, application, workload, target: self.target.clone(), origin });

@@ -54,6 +54,7 @@ pub fn model(reader: &mut Reader, app: &Application, config: &Field) {
         config.at("engine_config.type").text() == Some("TRTLLMEngine") || config.name() == "trtllm_models";
     let mut workload = if is_tensorrt {
         replica.resources.set(GPU, Amount::whole(workers));
+        origin.asks.push(Ask { resource: GPU.to_owned(), field: scaling.get("num_workers"), form: Form::Option });
         Workload::once(Kind::Actor, Request::single(replica))
     } else {
         let mut worker = options::bundle(reader, &scaling.get("resources_per_worker"), &mut origin.asks);

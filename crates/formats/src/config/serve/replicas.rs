@@ -62,11 +62,11 @@ pub fn read(reader: &mut Reader, config: &Field, workload: &mut Workload, origin
     let Some(size) = reader.count(&gang.get("gang_size"), 1) else { return };
     let counts = [(&origin.least, workload.least), (&origin.most, workload.most)];
     match counts.iter().find(|(field, count)| field.number().is_some() && count % size != 0) {
-        Some((field, count)) => drop(
+        Some((field, count)) => {
             reader
-                .refuse(field, format!("{} {count} is no multiple of gang_size {size}", field.name()))
-                .and_at(&gang.get("gang_size")),
-        ),
+                .refuse(field, format!("{} {count} is not a multiple of gang_size {size}", field.name()))
+                .and_at(&gang.get("gang_size"));
+        }
         None => (workload.gang, workload.most) = (size, workload.most.max(size)),
     }
 }

@@ -1,0 +1,178 @@
+use serde_json::{Value, json};
+
+use crate::build::*;
+
+fn resources(fields: &str, limits: &str) -> Value {
+    check(&[&cluster("", &[group("w", fields, limits)])]).finds(&[]).node_type("w")["resources"].clone()
+}
+
+#[test]
+fn nodes_are_derived_as_the_operator_does() {
+    assert_eq!(resources("", "cpu: 2500m, memory: 1Ki"), json!({"CPU": 3, "memory": 1024}));
+    assert_eq!(
+        resources("rayStartParams: {num-cpus: '7', num-gpus: '0'}", "cpu: 1, nvidia.com/gpu: 2"),
+        json!({"CPU": 7, "GPU": 0})
+    );
+    assert_eq!(
+        resources("resources: {cpu: '5', nvidia.com/gpu: '3', ssd: '2'}", "cpu: 1"),
+        json!({"CPU": 5, "GPU": 3, "ssd": 2})
+    );
+    assert_eq!(resources("", "nvidia.com/gpu: 4, amd.com/gpu: 2, aa/gpu: 0"), json!({"GPU": 2}));
+    assert_eq!(resources("", "nvidia.com/mig-2g.10gb: 3"), json!({"GPU": 3}));
+    assert_eq!(resources("", "google.com/tpu: 4"), json!({"TPU": 4}));
+    assert_eq!(
+        resources(r#"rayStartParams: {resources: "'{\"TPU\": 8}'"}"#, "aws.amazon.com/neuroncore: 2"),
+        json!({"TPU": 8})
+    );
+    let requests = cluster("", &[group("w", "", "cpu: 3, memory: 1Ki").replace("limits", "requests")]);
+    assert_eq!(check(&[&requests]).node_type("w")["resources"], json!({"CPU": 3}));
+    let variable = r#"env: [{name: RAY_OVERRIDE_RESOURCES, value: '{"CPU": 9}'}], name: ray"#;
+    let overridden = cluster("", &[group("w", "rayStartParams: {num-cpus: '1'}", "").replace("name: ray", variable)]);
+    assert_eq!(check(&[&overridden]).node_type("w")["resources"], json!({"CPU": 9}));
+}
+
+#[test]
+fn pods_are_replicas_within_their_limits_times_hosts() {
+    let pods = |cluster_fields: &str, fields: &str| {
+        check(&[&cluster(cluster_fields, &[group("w", fields, "cpu: 1")])]).node_type("w")["max"].clone()
+    };
+    assert_eq!(pods("", ""), 0);
+    assert_eq!(pods("", "replicas: 9, maxReplicas: 3"), 3);
+    assert_eq!(pods("", "replicas: 1, minReplicas: 2, maxReplicas: 9, numOfHosts: 4"), 8);
+    assert_eq!(pods("enableInTreeAutoscaling: true", "maxReplicas: 9, numOfHosts: 2"), 18);
+    assert_eq!(pods("", "replicas: 2, suspend: true"), 0);
+    assert_eq!(pods("suspend: true", "replicas: 2"), 0);
+}
+
+#[test]
+fn v1alpha1_drops_newer_fields() {
+    let old =
+        cluster("", &[group("w", "replicas: 1, numOfHosts: 4", "cpu: 1")]).replace("ray.io/v1", "ray.io/v1alpha1");
+    assert_eq!(check(&[&old]).finds(&["warning invalid-config"]).node_type("w")["max"], 1);
+}
+
+#[test]
+fn what_would_be_refused_is_invalid() {
+    for (fields, limits) in [
+        ("minReplicas: 3, maxReplicas: 2", ""),
+        ("replicas: -1", ""),
+        ("replicas: '2'", ""),
+        ("rayStartParams: {num-cpus: 4}", ""),
+        ("rayStartParams: {num-cpus: '0.5'}", ""),
+        ("rayStartParams: {memory: 8Gi}", ""),
+        ("rayStartParams: {labels: 'a=b'}", ""),
+        (r#"rayStartParams: {resources: '{"a":1}'}"#, ""),
+        (r#"rayStartParams: {resources: '"{"a": 1}"'}"#, ""),
+        (r#"rayStartParams: {resources: {a: 1}}"#, ""),
+        (r#"rayStartParams: {resources: '"{\"a\": 0.5}"'}"#, ""),
+        (r#"rayStartParams: {resources: '"{\"GPU\": 1}"'}"#, ""),
+        ("resources: {a: '1'}, rayStartParams: {num-gpus: '1'}", ""),
+        ("resources: {a: 500m}", ""),
+        ("labels: {a: 'b c'}", ""),
+        ("idleTimeoutSeconds: 5", ""),
+        ("", "cpu: 0.5"),
+        ("", "memory: 8GB"),
+        ("", "cpu: 1}, requests: {nvidia.com/gpu: 1"),
+        ("", "cpu: 1}, requests: {cpu: 2"),
+    ] {
+        check(&[&cluster("", &[group("w", fields, limits)])]).finds(&["error invalid-config"]);
+    }
+    let worker = || group("w", "", "cpu: 1");
+    for (right, wrong) in [("RayCluster", "Raycluster"), ("ray.io/v1", "Ray.io/v1"), ("ray.io/v1", "ray.io/v2")] {
+        check(&[&cluster("", &[worker()]).replace(right, wrong)]).finds(&["error invalid-config"]);
+    }
+    check(&[&cluster("", &[worker(), worker()])]).finds(&["error invalid-config"]);
+    check(&[&cluster("", &[worker()]).replace("demo", "My_Cluster")]).finds(&["error invalid-config"]);
+    check(&[&cluster("", &[group("w", "maxReplica: 3", "")])]).finds(&["warning invalid-config"]).says("maxReplicas");
+}
+
+#[test]
+fn the_autoscalers_reading_matters_only_where_it_is_on() {
+    for (fields, limits, severity) in [
+        ("", "cpu: 1, nvidia.com/mig-1g.5gb: 1", "warning"),
+        ("", "cpu: 1, aws.amazon.com/neuroncore: 1", "warning"),
+        ("resources: {gpu: '1'}", "cpu: 1", "warning"),
+        ("", "memory: 1Gi", "error"),
+        ("rayStartParams: {num-cpus: $CORES}", "", "error"),
+        (r#"rayStartParams: {resources: '"{\"a\": 1.0}"'}"#, "cpu: 1", "error"),
+        ("", "cpu: 1}, requests: {memory: 1Gi", "note"),
+    ] {
+        let groups = [group("w", fields, limits)];
+        check(&[&cluster("enableInTreeAutoscaling: true", &groups)]).finds(&[&format!("{severity} config-mismatch")]);
+        check(&[&cluster("", &groups)]).finds(&[]);
+    }
+}
+
+#[test]
+fn the_gpu_model_is_a_note_unless_something_names_it() {
+    let asks = |model: &str| serve(&[&format!("ray_actor_options: {{num_gpus: 1, accelerator_type: {model}}}")]);
+    let on = |pod: &str| cluster("", &[group_with("w", "replicas: 1", "cpu: 4, nvidia.com/gpu: 1", pod)]);
+    check(&[&on(""), &asks("L4")]).finds(&["note need-more-input"]);
+    check(&[&on(""), &asks("l4")]).finds(&["error misspelled-resource"]);
+    check(&[&on(""), &asks("A100-80G")]).finds(&["error unknown-resource"]).says("never detects");
+    let affinity = "affinity: {nodeAffinity: {requiredDuringSchedulingIgnoredDuringExecution: {nodeSelectorTerms: \
+                    [{matchExpressions: [{key: karpenter.k8s.aws/instance-gpu-name, operator: In, values: [l4]}]}]}}}";
+    for pod in [
+        "nodeSelector: {cloud.google.com/gke-accelerator: nvidia-l4}",
+        "nodeSelector: {node.kubernetes.io/instance-type: g6.xlarge}",
+        affinity,
+    ] {
+        assert!(check(&[&on(pod), &asks("L4")]).finds(&[]).has_gap("gpu-model"));
+        check(&[&on(pod), &asks("L40S")]).finds(&["warning wrong-accelerator"]);
+    }
+}
+
+#[test]
+fn the_autoscaler_adds_no_node_for_a_model_that_is_only_detected() {
+    let asks = serve(&["ray_actor_options: {num_gpus: 1, accelerator_type: L4}"]);
+    let on =
+        |fields: &str| cluster("enableInTreeAutoscaling: true", &[group("w", fields, "cpu: 4, nvidia.com/gpu: 1")]);
+    check(&[&on("replicas: 0"), &asks]).finds(&["warning config-mismatch"]).says("checked: it then fits");
+    check(&[&on("replicas: 1"), &asks]).finds(&["note need-more-input"]);
+    check(&[&on("resources: {'accelerator_type:L4': '1'}"), &asks]).finds(&[]);
+}
+
+#[test]
+fn a_group_with_its_own_start_command_may_have_anything() {
+    let own = group("w", "replicas: 1", "cpu: 1").replace("name: ray", "args: ['ray start --num-gpus=8 --block']");
+    let checked = check(&[&cluster("", &[own]), &serve(&["ray_actor_options: {num_gpus: 8, resources: {ssd: 1}}"])]);
+    assert!(checked.finds(&["note need-more-input"]).has_gap("start-command"));
+}
+
+#[test]
+fn a_jobs_entrypoint_must_fit_its_own_or_its_chosen_cluster() {
+    let groups = [group("w", "replicas: 1", "cpu: 4")];
+    let job =
+        |kind: &str, spec: &str| format!("apiVersion: ray.io/v1\nkind: {kind}\nmetadata: {{name: job}}\nspec: {spec}");
+    let own = |fields: &str| format!("{{{fields}, rayClusterSpec: {}}}", spec("", &groups));
+    check(&[&job("RayJob", &own("entrypointNumCpus: 4"))]).finds(&[]);
+    check(&[&job("RayJob", &own("entrypointNumCpus: 4, suspend: true, shutdownAfterJobFinishes: true"))]).finds(&[]);
+    check(&[&job("RayJob", &own(r#"entrypointResources: '{"ssd": 1}'"#))]).finds(&["error unknown-resource"]);
+    check(&[&job("RayJob", &own("entrypointResources: 'ssd=1'"))]).finds(&["error invalid-config"]);
+    check(&[&job("RayCronJob", &format!("{{jobTemplate: {}}}", own("entrypointNumCpus: 4.5")))])
+        .finds(&["error exceeds-node"]);
+    let chooses =
+        |cpus: u32| job("RayJob", &format!("{{entrypointNumCpus: {cpus}, clusterSelector: {{ray.io/cluster: demo}}}}"));
+    assert!(check(&[&chooses(5)]).finds(&[]).has_gap("no-cluster"));
+    check(&[&chooses(5), &cluster("", &groups)]).finds(&["error exceeds-node"]);
+    // Jobs take turns.
+    check(&[&chooses(3), &chooses(4), &cluster("", &groups)]).finds(&[]);
+}
+
+#[test]
+fn a_worker_with_another_release_of_ray_never_joins() {
+    let with = |worker: &str| {
+        let group = group("w", "", "").replace("name: ray", &format!("image: '{worker}'"));
+        cluster("", &[group]).replacen("[{resources", "[{image: 'rayproject/ray:2.52.0', resources", 1)
+    };
+    check(&[&with("rayproject/ray-ml:2.52.0.a1b2c3-gpu")]).finds(&[]);
+    check(&[&with("ours/ray:1.0.0")]).finds(&[]);
+    check(&[&with("rayproject/ray:2.40.0-py311")]).finds(&["warning pod-not-joined"]);
+}
+
+#[test]
+fn the_autoscaler_knows_the_head_of_a_tpu_slice() {
+    let slices = cluster("enableInTreeAutoscaling: true", &[group("w", "numOfHosts: 2", "cpu: 4, google.com/tpu: 4")]);
+    check(&[&slices, &serve(&["ray_actor_options: {resources: {TPU-v4-16-head: 1}}"])])
+        .finds(&["note need-more-input"]);
+}

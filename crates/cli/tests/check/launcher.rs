@@ -1,0 +1,41 @@
+use crate::build::*;
+
+fn launcher(provider: &str, fields: &str, types: &str) -> String {
+    let types = format!("{{head: {{resources: {{CPU: 0, GPU: 0}}}}, {types}}}");
+    format!("provider: {{type: {provider}}}\nhead_node_type: head\navailable_node_types: {types}\n{fields}")
+}
+
+fn gpus(count: u32) -> String {
+    serve(&[&format!("num_replicas: {count}, ray_actor_options: {{num_gpus: 1}}")])
+}
+
+#[test]
+fn the_overall_limit_holds_across_types_and_defaults_to_two() {
+    let types = "a: {resources: {CPU: 2, GPU: 1}, max_workers: 9}, b: {resources: {CPU: 2, GPU: 2}, max_workers: 1}";
+    check(&[&launcher("gcp", "", types), &gpus(3)]).finds(&[]);
+    check(&[&launcher("gcp", "", types), &gpus(4)])
+        .finds(&["error scale-limit"])
+        .says("raise the cluster's max_workers to 3");
+    check(&[&launcher("gcp", "max_workers: 3", types), &gpus(4)]).finds(&[]);
+    let with_minimum = format!("{types}, c: {{resources: {{CPU: 2}}, min_workers: 1}}");
+    check(&[&launcher("gcp", "max_workers: 3", &with_minimum), &gpus(4)]).finds(&["error scale-limit"]);
+}
+
+#[test]
+fn an_omitted_resource_is_unknown_only_where_something_fills_it_in() {
+    let types = "w: {resources: {CPU: 4}, node_config: {InstanceType: g5.xlarge}}";
+    check(&[&launcher("aws", "", types), &gpus(1)]).finds(&["note need-more-input"]);
+    check(&[&launcher("aws", "", types), &serve(&["ray_actor_options: {resources: {ssd: 1}}"])])
+        .finds(&["error unknown-resource"]);
+    check(&[&launcher("gcp", "", "w: {resources: {CPU: 4}}"), &gpus(1)]).finds(&["error unknown-resource"]);
+    let attached = "w: {resources: {CPU: 4}, node_config: {guestAccelerators: [{acceleratorType: nvidia-tesla-t4}]}}";
+    check(&[&launcher("gcp", "", attached), &gpus(1)]).finds(&["warning config-mismatch"]);
+}
+
+#[test]
+fn what_ray_up_would_refuse_is_invalid() {
+    check(&[&launcher("gcp", "", "w: {min_workers: 3, max_workers: 5}")]).finds(&["error invalid-config"]);
+    check(&[&launcher("gcp", "max_workers: 9", "w: {min_workers: 3, max_workers: 2}")])
+        .finds(&["error invalid-config"]);
+    check(&[&launcher("gcp", "", "").replace("type: head", "type: boss")]).finds(&["error invalid-config"]);
+}

@@ -1,0 +1,16 @@
+//! `rayfit check`, run as users run it.
+
+#![allow(clippy::unwrap_used)]
+
+mod build;
+mod cases;
+mod fixing;
+mod inputs;
+mod kuberay;
+mod launcher;
+mod models;
+mod outputs;
+mod pastes;
+#[path = "../cli/run.rs"]
+mod run;
+mod serve;

@@ -1,0 +1,85 @@
+"""`check --address` against what Serve then does."""
+
+import json
+
+import pytest
+import serving
+import work
+from rig import TWO_NODES, Cluster, rayfit, verdict, wait_for
+
+NO_CPU = {"num_cpus": 0}
+# Each with its cause, and the replicas that can start.
+CASES = {
+    "plain": ({"ray_actor_options": {"num_cpus": 0.5, "accelerator_type": "T4"}}, None, 1),
+    "packed": (
+        {
+            "ray_actor_options": {"num_cpus": 1},
+            "placement_group_bundles": [{"CPU": 1}, {"CPU": 2, "trainer": 1}],
+            "placement_group_strategy": "STRICT_PACK",
+        },
+        None,
+        1,
+    ),
+    "large": ({"ray_actor_options": {"num_cpus": 5}}, "exceeds-node", 0),
+    "a100": ({"ray_actor_options": {**NO_CPU, "accelerator_type": "A100"}}, "wrong-accelerator", 0),
+    "shares": ({"num_replicas": 4, "ray_actor_options": {**NO_CPU, "num_gpus": 0.6}}, "fractional-split", 3),
+    "capped": ({"num_replicas": 3, "max_replicas_per_node": 1, "ray_actor_options": NO_CPU}, "replica-cap", 2),
+    "spread": (
+        {
+            "ray_actor_options": NO_CPU,
+            "placement_group_bundles": [{"CPU": 0.1}] * 3,
+            "placement_group_strategy": "STRICT_SPREAD",
+        },
+        "too-few-nodes",
+        0,
+    ),
+}
+
+
+class Checked:
+    def __init__(self, address, config):
+        result = rayfit("check", "-", "--json", "--address", address, stdin=json.dumps(config))
+        assert result.returncode in (0, 1), result.stderr
+        self.findings = json.loads(result.stdout)["findings"]
+
+
+def test_check_predicts_which_applications_start():
+    config = serving.config(**{name: options for name, (options, _, _) in CASES.items()})
+    with Cluster(*TWO_NODES, dashboard=True, env=serving.IMPATIENT) as cluster:
+        for address in (cluster.address, cluster.dashboard):
+            found = {finding["workloads"][0]: finding for finding in Checked(address, config).findings}
+            assert {name: finding["code"] for name, finding in found.items()} == {
+                f"{name}/Model": code for name, (_, code, _) in CASES.items() if code
+            }
+            assert "only 3 of the 4" in found["shares/Model"]["summary"]
+            assert "only 2 of the 3" in found["capped/Model"]["summary"]
+
+        def as_predicted(name, deployment):
+            _, code, replicas = CASES[name]
+            has_settled = "to be scheduled" in deployment["message"] if code else deployment["status"] == "HEALTHY"
+            return has_settled and len(serving.running(deployment)) == replicas
+
+        serving.deploy(cluster, config)
+        wait_for(
+            lambda: sum(as_predicted(*each) for each in serving.deployments(cluster).items()) == len(CASES),
+            lambda: serving.deployments(cluster),
+        )
+
+        # The trainer is now held by the application's own replica, which a new version would replace.
+        assert Checked(cluster.address, serving.config(packed=CASES["packed"][0])).findings == []
+        assert verdict(Checked(cluster.address, serving.config(other=CASES["packed"][0]))) == ["note busy"]
+
+        clash = serving.config(a={}, b={})
+        for application in clash["applications"]:
+            del application["route_prefix"]
+        assert verdict(Checked(cluster.address, clash)) == ["error invalid-config"]
+        assert serving.call(cluster, "PUT", clash).status_code == 400
+
+
+@pytest.mark.any_ray
+def test_check_counts_what_already_runs(cluster):
+    config = serving.config(app={"ray_actor_options": {"num_gpus": 2}})
+    assert Checked(cluster.address, config).findings == []
+    holder = work.running(num_gpus=1, resources={"trainer": 1})
+    wait_for(lambda: verdict(Checked(cluster.address, config)) == ["warning fragmented"])
+    del holder
