@@ -30,7 +30,9 @@ os.environ.update(
     RAY_memory_monitor_refresh_ms="0",
     AUTOSCALER_UPDATE_INTERVAL_S="1",
     PYTHONPATH=str(Path(__file__).parent),
-    PATH=f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
+    PATH=os.pathsep.join(
+        map(str, [Path(os.environ["RAYFIT"]).parent, Path(sys.executable).parent, os.environ["PATH"]])
+    ),
 )
 
 
@@ -77,8 +79,8 @@ class Report:
 class Cluster:
     """Each node is a `ray start --block` of our own, given as a dict of its resources."""
 
-    def __init__(self, *nodes, dashboard=False, env=None, head_arguments=lambda address: []):
-        self.address = f"127.0.0.1:{free_port()}"
+    def __init__(self, *nodes, dashboard=False, env=None, head_arguments=lambda address: [], address=None):
+        self.address = address or f"127.0.0.1:{free_port()}"
         self.dashboard = f"http://127.0.0.1:{free_port()}" if dashboard else None
         self.env = env or {}
         self.nodes = []

@@ -6,6 +6,7 @@ import requests
 from ray import serve
 from rig import IS_OLD_RAY
 
+PORT = 18000
 # Serve then says after seconds, not half a minute, that a replica is not being scheduled.
 IMPATIENT = {f"{prefix}SERVE_SLOW_STARTUP_WARNING{part}_S": "2" for prefix in ("", "RAY_") for part in ("", "_PERIOD")}
 
@@ -31,7 +32,7 @@ def config(**deployments):
         }
         for name, options in deployments.items()
     ]
-    return {"proxy_location": "Disabled", "applications": applications}
+    return {"proxy_location": "HeadOnly", "http_options": {"port": PORT}, "applications": applications}
 
 
 def call(cluster, method, body=None):
@@ -46,7 +47,9 @@ def deploy(cluster, body):
 
 def deployments(cluster):
     """Each application's one deployment, once it is built."""
-    applications = call(cluster, "GET").json()["applications"]
+    reply = call(cluster, "GET")
+    assert reply.ok, reply.text
+    applications = reply.json()["applications"]
     return {name: app["deployments"]["Model"] for name, app in applications.items() if app["deployments"]}
 
 

@@ -11,6 +11,7 @@ NO_CPU = {"num_cpus": 0}
 # Each with its cause, and the replicas that can start.
 CASES = {
     "plain": ({"ray_actor_options": {"num_cpus": 0.5, "accelerator_type": "T4"}}, None, 1),
+    "wide": ({"ray_actor_options": {"num_cpus": 0, "resources": {"disk": 1}}}, None, 1),
     "packed": (
         {
             "ray_actor_options": {"num_cpus": 1},
@@ -45,7 +46,7 @@ class Checked:
 
 def test_check_predicts_which_applications_start():
     config = serving.config(**{name: options for name, (options, _, _) in CASES.items()})
-    with Cluster(*TWO_NODES, dashboard=True, env=serving.IMPATIENT) as cluster:
+    with Cluster(TWO_NODES[0], {**TWO_NODES[1], "disk": 1}, dashboard=True, env=serving.IMPATIENT) as cluster:
         for address in (cluster.address, cluster.dashboard):
             found = {finding["workloads"][0]: finding for finding in Checked(address, config).findings}
             assert {name: finding["code"] for name, finding in found.items()} == {
@@ -65,8 +66,9 @@ def test_check_predicts_which_applications_start():
             lambda: serving.deployments(cluster),
         )
 
-        # The trainer is now held by the application's own replica, which a new version would replace.
-        assert Checked(cluster.address, serving.config(packed=CASES["packed"][0])).findings == []
+        # The trainer and the disk are now held by the applications' own replicas, which new versions would replace.
+        again = serving.config(packed=CASES["packed"][0], wide=CASES["wide"][0])
+        assert Checked(cluster.address, again).findings == []
         assert verdict(Checked(cluster.address, serving.config(other=CASES["packed"][0]))) == ["note busy"]
 
         clash = serving.config(a={}, b={})

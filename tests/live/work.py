@@ -21,8 +21,16 @@ class Worker:
         child = Worker.options(**options).remote()
         return ray.get(child.ping.remote())
 
-    def make_group(self, bundles):
-        return placement_group(bundles)
+    def make_group(self, bundles, **options):
+        return placement_group(bundles, **options)
+
+    def spin(self):
+        """Uses about a fifth of a core."""
+        while True:
+            until = time.process_time() + 0.01
+            while time.process_time() < until:
+                pass
+            time.sleep(0.04)
 
 
 @ray.remote

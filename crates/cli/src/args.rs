@@ -6,13 +6,16 @@ use rayfit_core::diagnose::Code;
 use rayfit_core::model::{Bundle, Strategy};
 use rayfit_formats::config::typed_bundles;
 
+use crate::reclaim::Pattern;
+use crate::report::phrases;
+
 /// Gets work placed on a Ray cluster, or says exactly why it cannot be.
 #[derive(Parser)]
 #[command(
     name = "rayfit",
     version,
     after_help = "\
-Exit status: 0 nothing is blocked; 1 a warning or an error was found; 2 bad usage or input; \
+Exit status: 0 nothing is blocked; 1 a warning or an error was found, or an action was refused or failed; 2 bad usage or input; \
 3 the cluster cannot be reached or refuses the token."
 )]
 pub struct Args {
@@ -28,6 +31,10 @@ pub enum Command {
     Check(Check),
     /// Show nodes and resources, who holds them, and what waits
     Status(Status),
+    /// List the placement groups that look abandoned, and remove those that you choose
+    Reclaim(Reclaim),
+    /// Show reserved beside measured use, full screen
+    Top(Top),
     /// Save the cluster's state, without secrets, for `why` to read later
     Snapshot(Snapshot),
 }
@@ -100,6 +107,9 @@ pub enum Format {
 pub struct Status {
     #[command(flatten)]
     pub live: Live,
+    /// Show reserved, claimed and measured use by node, job, group and actor
+    #[arg(long)]
+    pub usage: bool,
     /// Keep the view up to date; with --json, print one line for each update
     #[arg(long)]
     pub watch: bool,
@@ -112,6 +122,54 @@ pub struct Status {
 }
 
 #[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  rayfit reclaim                               list, and on a terminal ask
+  rayfit reclaim --yes                         remove the groups whose creator is dead
+  rayfit reclaim 1f747ce41a51 --yes            remove this one, unless it has a tenant
+  rayfit reclaim --watch --idle-for 30m --yes  keep a shared cluster clean")]
+pub struct Reclaim {
+    /// The id of a placement group or an actor, or a unique prefix of one
+    #[arg(value_name = "ID", value_parser = hex, conflicts_with_all = ["idle_for", "job", "watch"])]
+    pub ids: Vec<String>,
+    /// Carry out the plan without asking
+    #[arg(short, long)]
+    pub yes: bool,
+    /// Remove what is named even if that ends running work
+    #[arg(long, requires = "ids")]
+    pub force: bool,
+    /// Also choose groups idle for this long, or pending for this long and never placeable
+    #[arg(long, value_name = "TIME", value_parser = duration)]
+    pub idle_for: Option<Duration>,
+    /// Consider only what this job made; may be repeated
+    #[arg(long, value_name = "JOB_ID", value_parser = job)]
+    pub job: Vec<String>,
+    /// Never remove what has this in its name, or matches it with * and ?; may be repeated
+    #[arg(long, value_name = "PATTERN", value_parser = Pattern::parse)]
+    pub keep: Vec<Pattern>,
+    /// Keep going, and log each action as a line of JSON
+    #[arg(long)]
+    pub watch: bool,
+    /// How often to look while watching
+    #[arg(long, value_name = "TIME", default_value = "5s", value_parser = duration, requires = "watch")]
+    pub interval: Duration,
+    #[command(flatten)]
+    pub live: Live,
+    /// Print JSON
+    #[arg(long)]
+    pub json: bool,
+}
+
+#[derive(clap::Args)]
+pub struct Top {
+    #[command(flatten)]
+    pub live: Live,
+    /// How often to look
+    #[arg(long, value_name = "TIME", default_value = "3s", value_parser = duration)]
+    pub interval: Duration,
+}
+
+#[derive(clap::Args)]
 pub struct Snapshot {
     /// Where to save it; `-` for standard output
     #[arg(short, long, value_name = "FILE")]
@@ -120,7 +178,7 @@ pub struct Snapshot {
     pub live: Live,
 }
 
-#[derive(clap::Args)]
+#[derive(clap::Args, Clone)]
 pub struct Live {
     /// The GCS as HOST:PORT, or the dashboard's URL [default: RAY_ADDRESS, else the local cluster]
     #[arg(long)]
@@ -128,6 +186,28 @@ pub struct Live {
     /// How long to wait for each answer from the cluster [default: 5s for the first, then 30s]
     #[arg(long, value_name = "TIME", value_parser = duration)]
     pub timeout: Option<Duration>,
+}
+
+impl Live {
+    /// What a suggested command needs to reach the same cluster. An address with a password is left out.
+    pub fn flags(&self) -> String {
+        let address = self.address.as_deref().filter(|address| !address.contains('@'));
+        address.map(|address| format!(" --address {}", phrases::shell_word(address))).unwrap_or_default()
+    }
+}
+
+fn hex(text: &str) -> Result<String, &'static str> {
+    let is_hex = !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_hexdigit());
+    is_hex
+        .then(|| text.to_ascii_lowercase())
+        .ok_or("ids are hexadecimal; `rayfit reclaim` and `rayfit status` show them")
+}
+
+fn job(text: &str) -> Result<String, &'static str> {
+    hex(text)
+        .ok()
+        .filter(|id| id.len() == 8)
+        .ok_or("a job's id is 8 hex digits, such as 01000000; `rayfit status` shows them")
 }
 
 fn strategy(text: &str) -> Result<Strategy, &'static str> {

@@ -15,6 +15,8 @@ pub enum Failure {
     Config(#[from] ConfigError),
     #[error("{0}")]
     Usage(String),
+    #[error("another cluster now answers at that address")]
+    Replaced,
     #[error("cannot write {target}: {source}")]
     Output { target: String, source: io::Error },
     #[error("cannot start: {0}")]
@@ -35,6 +37,7 @@ impl Failure {
         use io::ErrorKind::{IsADirectory, NotADirectory, NotFound, PermissionDenied};
         ExitCode::from(match self {
             Self::Cluster(error) if error.is_bad_input() => 2,
+            Self::Cluster(rayfit_cluster::Error::NeedsGcs) | Self::Replaced => 1,
             Self::Cluster(_) => 3,
             Self::Input(_) | Self::Config(_) | Self::Usage(_) => 2,
             Self::Output { source, .. }

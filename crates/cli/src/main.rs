@@ -4,8 +4,10 @@ mod args;
 mod commands;
 mod failure;
 mod lint;
+mod reclaim;
 mod report;
 mod terminal;
+mod top;
 
 use std::process::ExitCode;
 
@@ -17,6 +19,8 @@ fn main() -> ExitCode {
     let outcome = match Args::parse().command {
         Command::Why(args) => commands::why::run(&args),
         Command::Check(args) => commands::check::run(&args),
+        Command::Reclaim(args) => commands::reclaim::run(&args),
+        Command::Top(args) => top::run(&args),
         Command::Status(args) => commands::status::run(&args),
         Command::Snapshot(args) => commands::snapshot::run(&args),
     };

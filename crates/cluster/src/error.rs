@@ -28,6 +28,14 @@ pub enum Error {
     TokenRefused { address: String, origin: String },
     #[error("cannot use the token from {origin}: {reason}")]
     TokenUnusable { origin: String, reason: String },
+    #[error("another cluster now answers at {address}, so nothing was changed")]
+    Replaced { address: String },
+    #[error(
+        "the dashboard can neither show every tenant nor remove a group; give the GCS as --address HOST:6379, on the head or after `kubectl port-forward HEAD_POD 6379`"
+    )]
+    NeedsGcs,
+    #[error("the cluster runs no dashboard")]
+    NoDashboard,
     #[error("{address} failed to answer {call}: {reason}")]
     Failed { address: String, call: String, reason: String },
 }

@@ -1,4 +1,4 @@
-//! Takes snapshots of a live Ray cluster. It reads, and decides nothing.
+//! Takes snapshots of a live Ray cluster, and carries out removals. It decides nothing.
 
 mod address;
 mod dashboard;
@@ -11,12 +11,13 @@ mod token;
 
 use std::time::{Duration, SystemTime};
 
-use rayfit_core::model::Snapshot;
+use rayfit_core::model::{Gap, Id, Measurements, Snapshot, Tenant};
 use rayfit_formats::state::{self, tables};
 
 pub use address::Address;
 use dashboard::Dashboard;
 pub use error::Error;
+pub use gcs::ClusterId;
 use gcs::Gcs;
 use sightings::Sightings;
 
@@ -27,8 +28,19 @@ pub struct Deadlines {
     pub call: Duration,
 }
 
+/// How much history a snapshot reads.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Depth {
+    /// Only what explains why work waits.
+    Causes,
+    IdleTimes,
+}
+
 pub struct Cluster {
     route: Route,
+    deadlines: Deadlines,
+    /// The dashboard beside a GCS, once it has been found.
+    meter: Option<Dashboard>,
     /// `None` before the first snapshot.
     sightings: Option<Sightings>,
 }
@@ -55,17 +67,19 @@ impl Cluster {
                 gcs => Route::Gcs(gcs?),
             },
         };
-        Ok(Self { route, sightings: None })
+        Ok(Self { route, deadlines, meter: None, sightings: None })
     }
 
     /// The first one takes two seconds longer if it meets work of unknown age, to see whether that is new.
-    pub async fn snapshot(&mut self) -> Result<Snapshot, Error> {
+    pub async fn snapshot(&mut self, depth: Depth) -> Result<Snapshot, Error> {
         let is_first = self.sightings.is_none();
         let sightings = self.sightings.get_or_insert_default();
-        let mut tables = self.route.tables().await?;
-        if sightings.date(&mut tables) && is_first {
+        let mut tables = self.route.tables(depth).await?;
+        // A job that has only just started has no task records either.
+        let has_silent_job = tables.snapshot.gaps.iter().any(|gap| matches!(gap, Gap::UnrecordedTasks { .. }));
+        if (sightings.date(&mut tables) || has_silent_job) && is_first {
             tokio::time::sleep(Duration::from_millis(sightings::ROW_LAG)).await;
-            tables = self.route.tables().await?;
+            tables = self.route.tables(depth).await?;
             sightings.date(&mut tables);
         }
         Ok(state::snapshot(tables))
@@ -79,13 +93,50 @@ impl Cluster {
             Route::Dashboard(_) => Ok(None),
         }
     }
+
+    /// Read it before the snapshot on which a removal is decided.
+    pub async fn id(&self) -> Result<ClusterId, Error> {
+        self.gcs()?.id().await
+    }
+
+    /// Removes a group and ends actors. Returns the ids that are still there afterwards.
+    pub async fn remove(&self, cluster: &ClusterId, group: Option<&Id>, actors: &[Tenant]) -> Result<Vec<Id>, Error> {
+        self.gcs()?.remove(cluster, group, actors).await
+    }
+
+    fn gcs(&self) -> Result<&Gcs, Error> {
+        match &self.route {
+            Route::Gcs(gcs) => Ok(gcs),
+            Route::Dashboard(_) => Err(Error::NeedsGcs),
+        }
+    }
+
+    pub async fn measure(&mut self, snapshot: &Snapshot) -> Result<Measurements, Error> {
+        let gcs = match &self.route {
+            Route::Dashboard(dashboard) => return dashboard.measure(snapshot).await,
+            Route::Gcs(gcs) => gcs,
+        };
+        let mut meter = self.meter.take().ok_or(Error::NoDashboard);
+        if meter.is_err() {
+            for address in gcs.dashboard_addresses().await? {
+                meter = Dashboard::connect(&address::plain_url(&address)?, self.deadlines).await;
+                if meter.is_ok() {
+                    break;
+                }
+            }
+        }
+        let meter = meter?;
+        let measurements = meter.measure(snapshot).await?;
+        self.meter = Some(meter);
+        Ok(measurements)
+    }
 }
 
 impl Route {
-    async fn tables(&self) -> Result<tables::Tables, Error> {
+    async fn tables(&mut self, depth: Depth) -> Result<tables::Tables, Error> {
         match self {
-            Self::Gcs(gcs) => gcs.tables().await,
-            Self::Dashboard(dashboard) => dashboard.tables().await,
+            Self::Gcs(gcs) => gcs.tables(depth).await,
+            Self::Dashboard(dashboard) => dashboard.tables(depth).await,
         }
     }
 }

@@ -4,4 +4,6 @@ pub mod check;
 pub mod diagnose;
 pub mod model;
 pub mod place;
+pub mod reclaim;
 mod search;
+pub mod usage;

@@ -2,7 +2,6 @@ use std::io;
 
 use rayfit_core::model::{Kind, Request, Workload};
 use rayfit_formats::config::{File, Files};
-use rayfit_formats::redact;
 
 use super::replace::replace;
 use super::{Outcome, live};
@@ -30,12 +29,7 @@ pub fn run(args: &Check) -> Outcome {
         accelerator: args.accelerator_type.clone(),
         allowed: args.allow.clone(),
         paths: args.files.iter().map(|path| path.to_string_lossy().into_owned()).collect(),
-        options: args
-            .live
-            .address
-            .iter()
-            .flat_map(|address| ["--address".to_owned(), redact::command_line(address)])
-            .collect(),
+        flags: args.live.flags(),
     };
     // Files are read first, so that a broken one is reported whether or not the cluster answers.
     let offline = Lint::new(files.clone(), &given)?;

@@ -2,14 +2,19 @@
 
 use std::time::Duration;
 
-use rayfit_cluster::{Address, Cluster, Deadlines};
+use rayfit_cluster::{Address, Cluster, Deadlines, Depth};
 use rayfit_core::model::Snapshot;
 
 use crate::args::Live;
 use crate::failure::Failure;
+use crate::terminal;
+
+pub fn runtime() -> Result<tokio::runtime::Runtime, Failure> {
+    tokio::runtime::Builder::new_current_thread().enable_all().build().map_err(Failure::Runtime)
+}
 
 pub fn block_on<T>(work: impl Future<Output = Result<T, Failure>>) -> Result<T, Failure> {
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().map_err(Failure::Runtime)?;
+    let runtime = runtime()?;
     let outcome = runtime.block_on(work);
     // A name look-up that outlived its deadline must not hold up the exit.
     runtime.shutdown_background();
@@ -26,5 +31,24 @@ pub async fn connect(live: &Live) -> Result<Cluster, Failure> {
 }
 
 pub fn snapshot(live: &Live) -> Result<Snapshot, Failure> {
-    block_on(async { Ok(connect(live).await?.snapshot().await?) })
+    block_on(async { Ok(connect(live).await?.snapshot(Depth::Causes).await?) })
+}
+
+/// Reports a failure once, however many rounds of a loop it lasts.
+#[derive(Default)]
+pub struct Outage(Option<String>);
+
+impl Outage {
+    pub fn report(&mut self, failure: &Failure, consequence: &str) {
+        let message = format!("{failure}. {consequence}");
+        if self.0.as_ref() != Some(&message) {
+            terminal::inform(self.0.insert(message));
+        }
+    }
+
+    pub fn end(&mut self) {
+        if self.0.take().is_some() {
+            terminal::inform("The cluster answers again.");
+        }
+    }
 }

@@ -1,8 +1,11 @@
 pub mod check;
-mod live;
+mod janitor;
+pub mod live;
+pub mod reclaim;
 mod replace;
 pub mod snapshot;
 pub mod status;
+pub mod stop;
 pub mod why;
 
-type Outcome = Result<std::process::ExitCode, crate::failure::Failure>;
+pub type Outcome = Result<std::process::ExitCode, crate::failure::Failure>;

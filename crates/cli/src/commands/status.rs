@@ -2,13 +2,13 @@ use std::io::{self, IsTerminal};
 use std::process::ExitCode;
 use std::time::{Duration, Instant};
 
-use rayfit_cluster::Cluster;
-use rayfit_core::model::Snapshot;
+use rayfit_cluster::{Cluster, Depth};
 
 use super::{Outcome, live};
 use crate::args::Status;
 use crate::failure::Failure;
 use crate::report::Overview;
+use crate::report::usage::Usage;
 use crate::terminal::{self, Reader};
 
 /// Ages move on, and some work shows only in the tables, even when the cheap figures stay the same.
@@ -18,8 +18,7 @@ pub fn run(args: &Status) -> Outcome {
     if args.watch {
         return live::block_on(watch(args));
     }
-    let snapshot = live::snapshot(&args.live)?;
-    let overview = Overview::new(&snapshot);
+    let overview = live::block_on(async { look(&mut live::connect(&args.live).await?, args).await })?;
     terminal::print(&if args.json { terminal::json(&overview) } else { terminal::status(&overview) })?;
     Ok(overview.report.exit_code())
 }
@@ -27,32 +26,36 @@ pub fn run(args: &Status) -> Outcome {
 /// Only the first connection must succeed. After that the watch outlives the cluster.
 async fn watch(args: &Status) -> Outcome {
     let mut watcher = Watcher { cluster: Some(live::connect(&args.live).await?), last_read: None };
-    let mut last_failure = String::new();
+    let mut outage = live::Outage::default();
     loop {
         match watcher.next(args).await {
             Ok(None) => {}
-            Ok(Some(snapshot)) => {
-                last_failure.clear();
-                if terminal::print(&frame(&snapshot, args.json))? == Reader::Gone {
+            Ok(Some(overview)) => {
+                outage.end();
+                if terminal::print(&frame(&overview, args.json))? == Reader::Gone {
                     return Ok(ExitCode::SUCCESS);
                 }
             }
-            Err(failure) if failure.to_string() == last_failure => {}
-            Err(failure) => {
-                last_failure = failure.to_string();
-                terminal::inform(&format!("{failure}. What is shown is out of date; trying again."));
-            }
+            Err(failure) => outage.report(&failure, "What is shown is out of date; trying again."),
         }
         tokio::time::sleep(args.interval).await;
     }
 }
 
-fn frame(snapshot: &Snapshot, json: bool) -> String {
-    let overview = Overview::new(snapshot);
+async fn look(cluster: &mut Cluster, args: &Status) -> Result<Overview, Failure> {
+    let snapshot = cluster.snapshot(if args.usage { Depth::IdleTimes } else { Depth::Causes }).await?;
+    let mut overview = Overview::new(&snapshot, &args.live.flags());
+    if args.usage {
+        overview.usage = Some(Usage::new(&snapshot, cluster.measure(&snapshot).await));
+    }
+    Ok(overview)
+}
+
+fn frame(overview: &Overview, json: bool) -> String {
     match (json, io::stdout().is_terminal()) {
-        (true, _) => terminal::json_line(&overview),
-        (false, true) => terminal::on_cleared_screen(&terminal::status(&overview)),
-        (false, false) => terminal::status(&overview) + "\n",
+        (true, _) => terminal::json_line(overview),
+        (false, true) => terminal::on_cleared_screen(&terminal::status(overview)),
+        (false, false) => terminal::status(overview) + "\n",
     }
 }
 
@@ -62,8 +65,8 @@ struct Watcher {
 }
 
 impl Watcher {
-    /// A new snapshot, unless nothing has moved. A failure drops the connection.
-    async fn next(&mut self, args: &Status) -> Result<Option<Snapshot>, Failure> {
+    /// A new look, unless nothing has moved. A failure drops the connection.
+    async fn next(&mut self, args: &Status) -> Result<Option<Overview>, Failure> {
         let last_read = self.last_read.take();
         let mut cluster = match self.cluster.take() {
             Some(cluster) => cluster,
@@ -71,9 +74,9 @@ impl Watcher {
         };
         let pulse = cluster.pulse().await?;
         let unchanged = last_read.filter(|(at, seen)| Some(*seen) == pulse && at.elapsed() < FULL_READ_EVERY);
-        let snapshot = if unchanged.is_some() { None } else { Some(cluster.snapshot().await?) };
+        let overview = if unchanged.is_some() { None } else { Some(look(&mut cluster, args).await?) };
         self.last_read = unchanged.or(pulse.map(|pulse| (Instant::now(), pulse)));
         self.cluster = Some(cluster);
-        Ok(snapshot)
+        Ok(overview)
     }
 }

@@ -23,7 +23,7 @@ pub fn run(args: &Why) -> Outcome {
     } else {
         inputs.into_snapshot()?
     };
-    let report = Report::new(&snapshot);
+    let report = Report::new(&snapshot, &args.live.flags());
     terminal::print(&if args.json { terminal::json(&report) } else { terminal::why(&report) })?;
     Ok(report.exit_code())
 }

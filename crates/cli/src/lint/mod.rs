@@ -22,7 +22,7 @@ pub struct Given {
     pub allowed: Vec<Code>,
     /// The paths and the options that say what to check, for commands that check it again.
     pub paths: Vec<String>,
-    pub options: Vec<String>,
+    pub flags: String,
 }
 
 pub struct Lint<'a> {

@@ -7,7 +7,7 @@ use super::Fix;
 
 const LIVE: Option<&str> = Some("rayfit why");
 
-pub fn of(snapshot: &Snapshot, finding: &Finding) -> Option<Fix> {
+pub fn of(snapshot: &Snapshot, finding: &Finding, flags: &str) -> Option<Fix> {
     let is_text = snapshot.source == Source::Text;
     // `ray status -v` hides Serve's implicit resources.
     let status_would_help = snapshot.gaps.iter().any(|gap| matches!(gap, Gap::NodeSizes | Gap::Demands))
@@ -33,6 +33,9 @@ pub fn of(snapshot: &Snapshot, finding: &Finding) -> Option<Fix> {
         }
         Cause::MissingNode { pins } if pins.iter().any(|pin| resource::is_node_pin(pin)) => {
             say("pin it to an address that `ray list nodes` shows; for vLLM, set VLLM_HOST_IP to it", None)
+        }
+        Cause::IdleReservation { wholly: true } if is_text => {
+            say("on the cluster, this names the group and its job, and offers to free it", Some("rayfit reclaim"))
         }
         Cause::IdleReservation { .. } if is_text => {
             say("on the cluster, this names the group, its job, and how to free it", LIVE)
@@ -66,7 +69,16 @@ pub fn of(snapshot: &Snapshot, finding: &Finding) -> Option<Fix> {
             "a pod that is Pending has no room in Kubernetes; one in Init cannot reach the head, and its wait-gcs-ready log says why",
             Some("kubectl get pods -l ray.io/node-type=worker"),
         ),
-        Cause::StaleDemand { is_group: false } => say("end it with ray.kill() or ray.cancel(), or end its job", None),
+        Cause::StaleDemand { is_group: false } => {
+            let waiters = finding.waiting.iter().flat_map(|&index| &snapshot.demands[index].waiters);
+            let actors: Vec<_> = waiters.filter_map(|waiter| waiter.id.clone()).take(32).collect();
+            Some(match super::fixes::reclaim_command(snapshot, &actors, flags) {
+                Some(command) => {
+                    Fix::advice("end the actors; a task takes ray.cancel(), or the end of its job", Some(&command))
+                }
+                None => Fix::advice("end it with ray.kill() or ray.cancel(), or end its job", None),
+            })
+        }
         Cause::SlowStart { phase: Phase::Constructing } => {
             say("its log shows how far it has got: `ray logs actor --id ID`", None)
         }

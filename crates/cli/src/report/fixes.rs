@@ -1,7 +1,9 @@
 //! Solved fixes in words and code.
 
 use rayfit_core::diagnose::{self, Change, Finding, Outlook};
-use rayfit_core::model::{Demand, GroupState, Id, Kind, Labels, Request, Resources, Snapshot, Strategy, resource};
+use rayfit_core::model::{
+    Demand, GroupState, Id, Kind, Labels, Request, Resources, Snapshot, Source, Strategy, resource,
+};
 use serde::Serialize;
 use serde_json::{Map, Value};
 
@@ -50,11 +52,13 @@ impl Fix {
     }
 }
 
-pub fn of(snapshot: &Snapshot, finding: &Finding) -> Vec<Fix> {
+pub fn of(snapshot: &Snapshot, finding: &Finding, flags: &str) -> Vec<Fix> {
     let demand = finding.waiting.first().map(|&index| &snapshot.demands[index]);
     let solved = finding.fixes.iter().filter_map(|fix| match fix {
         diagnose::Fix::Rewrite { change, request, outlook } => Some(rewrite(demand?, *change, request, *outlook)),
-        diagnose::Fix::RemoveGroups { groups, one_at_a_time } => Some(remove_groups(snapshot, groups, *one_at_a_time)),
+        diagnose::Fix::RemoveGroups { groups, one_at_a_time } => {
+            Some(remove_groups(snapshot, groups, *one_at_a_time, flags))
+        }
         diagnose::Fix::EndWork { holders } => Some(end_work(snapshot, holders)),
         diagnose::Fix::AddNodes { count, each } => Some(Fix {
             kind: "add-nodes",
@@ -63,7 +67,7 @@ pub fn of(snapshot: &Snapshot, finding: &Finding) -> Vec<Fix> {
             ..Fix::default()
         }),
     });
-    solved.chain(advice::of(snapshot, finding)).collect()
+    solved.chain(advice::of(snapshot, finding, flags)).collect()
 }
 
 fn rewrite(demand: &Demand, change: Change, request: &Request, outlook: Outlook) -> Fix {
@@ -124,26 +128,33 @@ fn rewrite(demand: &Demand, change: Change, request: &Request, outlook: Outlook)
     }
 }
 
-fn remove_groups(snapshot: &Snapshot, groups: &[usize], one_at_a_time: bool) -> Fix {
+fn remove_groups(snapshot: &Snapshot, groups: &[usize], one_at_a_time: bool, flags: &str) -> Fix {
     let groups: Vec<_> = groups.iter().map(|&index| &snapshot.groups[index]).collect();
     let names = phrases::and(groups.iter().map(|group| parties::group_name(group)));
     let summary = match (groups.iter().any(|group| group.state == GroupState::Created), one_at_a_time) {
-        (false, _) => format!("remove {names}, from a node of the cluster"),
-        (true, false) => format!(
-            "unless work is about to use it, remove {names}, from a node of the cluster (checked: that makes room)"
-        ),
+        (false, _) => format!("remove {names}"),
+        (true, false) => format!("unless work is about to use it, remove {names} (checked: that makes room)"),
         (true, true) => format!(
-            "unless work is about to use it, remove {names}, from a node of the cluster (checked: that makes room, though not for all that waits at once)"
+            "unless work is about to use it, remove {names} (checked: that makes room, though not for all that waits at once)"
         ),
     };
     let ids: Vec<Id> = groups.iter().map(|group| group.id.clone()).collect();
     Fix {
         kind: "remove-groups",
         summary,
-        command: python::remove_groups(&ids),
+        command: reclaim_command(snapshot, &ids, flags),
         python: None,
         data: Some(Data::Holders { ids }),
     }
+}
+
+/// An id that is not plain hex, as in an edited snapshot, gets none.
+pub(super) fn reclaim_command(snapshot: &Snapshot, ids: &[Id], flags: &str) -> Option<String> {
+    // Only the GCS can remove.
+    let flags = if snapshot.source == Source::Dashboard { " --address HEAD:6379" } else { flags };
+    let short: Vec<&str> = ids.iter().map(|id| phrases::short_id(id)).collect();
+    (!ids.is_empty() && ids.iter().all(|id| phrases::is_rays_id(id)))
+        .then(|| format!("rayfit reclaim {} --yes{flags}", short.join(" ")))
 }
 
 /// Never a command: this is running work.

@@ -11,7 +11,9 @@ mod overview;
 mod parties;
 pub mod phrases;
 mod python;
+pub mod reclaim;
 mod summary;
+pub mod usage;
 
 use std::collections::BTreeSet;
 use std::process::ExitCode;
@@ -55,12 +57,13 @@ pub struct Finding {
 }
 
 impl Report {
-    pub fn new(snapshot: &Snapshot) -> Self {
+    /// `flags` end the commands that act on the cluster.
+    pub fn new(snapshot: &Snapshot, flags: &str) -> Self {
         let findings = diagnose::diagnose(snapshot, DEFAULT_STEPS);
         Self {
             schema: 1,
             summary: headline(snapshot),
-            findings: findings.iter().map(|finding| Finding::new(snapshot, finding)).collect(),
+            findings: findings.iter().map(|finding| Finding::new(snapshot, finding, flags)).collect(),
             gaps: snapshot.gaps.iter().map(Gap::new).collect(),
         }
     }
@@ -75,7 +78,7 @@ fn exit_code(mut severities: impl Iterator<Item = Severity>) -> ExitCode {
 }
 
 impl Finding {
-    fn new(snapshot: &Snapshot, finding: &diagnose::Finding) -> Self {
+    fn new(snapshot: &Snapshot, finding: &diagnose::Finding, flags: &str) -> Self {
         let demands = || finding.waiting.iter().map(|&index| &snapshot.demands[index]);
         let described =
             |demands: &[usize]| demands.iter().map(|&index| Waiting::new(snapshot, &snapshot.demands[index])).collect();
@@ -100,7 +103,7 @@ impl Finding {
             nearest: evidence::nearest(snapshot, finding),
             details: details::of(snapshot, finding),
             jobs: parties::jobs(snapshot, jobs),
-            fixes: fixes::of(snapshot, finding),
+            fixes: fixes::of(snapshot, finding, flags),
             locations: locations.into_iter().cloned().collect(),
             waiting,
             behind,

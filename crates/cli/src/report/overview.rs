@@ -4,6 +4,7 @@ use rayfit_core::diagnose;
 use rayfit_core::model::{self, Id, Labels, Snapshot, resource};
 use serde::Serialize;
 
+use super::usage::Usage;
 use super::{Holder, Job, Report, Resource, parties};
 
 #[derive(Serialize)]
@@ -14,6 +15,8 @@ pub struct Overview {
     pub nodes: Vec<Node>,
     pub holders: Vec<Holder>,
     pub jobs: Vec<Job>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub usage: Option<Usage>,
 }
 
 #[derive(Serialize)]
@@ -28,7 +31,7 @@ pub struct Node {
 }
 
 impl Overview {
-    pub fn new(snapshot: &Snapshot) -> Self {
+    pub fn new(snapshot: &Snapshot, flags: &str) -> Self {
         let is_shown = |name: &&str| !name.starts_with(resource::NODE_PREFIX);
         let node = |node: &model::Node| Node {
             id: node.id.clone(),
@@ -52,7 +55,7 @@ impl Overview {
             .chain(work.map(|(index, _)| diagnose::Holder::Work(index)));
         let holders = parties::holders(snapshot, &holders.collect::<Vec<_>>());
         Self {
-            report: Report::new(snapshot),
+            report: Report::new(snapshot, flags),
             resources: snapshot
                 .resource_names()
                 .into_iter()
@@ -62,6 +65,7 @@ impl Overview {
             nodes: snapshot.nodes.iter().map(node).collect(),
             jobs: parties::jobs(snapshot, holders.iter().flat_map(|holder| &holder.job)),
             holders,
+            usage: None,
         }
     }
 }

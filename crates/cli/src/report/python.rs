@@ -1,7 +1,7 @@
 //! Fixes as code to paste. Every name goes through JSON quoting, which Python reads alike.
 
 use rayfit_core::model::resource::{ACCELERATOR_PREFIX, CPU, GPU, MEMORY};
-use rayfit_core::model::{Amount, Bundle, Labels, NODE_ID_LABEL, Request, Resources, Selector};
+use rayfit_core::model::{Amount, Bundle, Group, Labels, NODE_ID_LABEL, Request, Resources, Selector};
 use serde_json::{Map, Value, json};
 
 fn literal(value: &Value) -> String {
@@ -84,13 +84,10 @@ pub fn options_call(options: &Map<String, Value>) -> String {
     format!(".options({})", options.iter().map(argument).collect::<Vec<_>>().join(", "))
 }
 
-/// A shell command. An id that is not plain hex, as in an edited snapshot, gets none.
-pub fn remove_groups(ids: &[String]) -> Option<String> {
-    ids.iter().all(|id| super::phrases::is_rays_id(id)).then(|| {
-        format!(
-            "python -c 'import ray; from ray.util.placement_group import PlacementGroup as G; ray.init(\"auto\"); \
-             [ray.util.remove_placement_group(G(ray.PlacementGroupID(bytes.fromhex(i)))) for i in {}]'",
-            literal(&json!(ids))
-        )
-    })
+/// The call that made a group.
+pub fn recreation(made: &Group) -> String {
+    let name = Some(&made.name).filter(|name| !name.is_empty()).map(|name| format!(", name={}", json!(name)));
+    let lifetime = if made.is_detached { ", lifetime=\"detached\"" } else { "" };
+    let call = group(&made.request());
+    format!("{}{}{lifetime})", call.strip_suffix(')').unwrap_or(&call), name.unwrap_or_default())
 }

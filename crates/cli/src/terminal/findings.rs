@@ -17,6 +17,13 @@ pub fn why(report: &Report) -> String {
     page.text
 }
 
+/// Without the first line.
+pub fn why_within(report: &Report, width: usize) -> String {
+    let mut page = Page::within(width);
+    findings(&mut page, report);
+    page.text.trim_start_matches('\n').to_owned()
+}
+
 pub(super) fn findings(page: &mut Page, report: &Report) {
     // Hundreds of findings with one code must not crowd out the only one with another.
     let is_first = |index: usize| index == 0 || report.findings[index - 1].code != report.findings[index].code;

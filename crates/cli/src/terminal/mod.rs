@@ -2,14 +2,18 @@
 
 mod check;
 mod findings;
+pub mod gauge;
 mod page;
+pub mod reclaim;
 mod status;
+mod usage;
 
 use std::fmt::Display;
 use std::io::{self, Write};
 
 pub use check::check;
-pub use findings::why;
+pub use findings::{why, why_within};
+pub use page::printable;
 use serde::Serialize;
 pub use status::status;
 
@@ -51,6 +55,13 @@ pub fn on_cleared_screen(text: &str) -> String {
 pub fn inform(message: &str) {
     // With standard error gone there is nobody left to tell.
     let _ = writeln!(io::stderr(), "{}", page::printable(message));
+}
+
+/// `None` for `q`, and at the end of the input.
+pub fn confirm(question: &str) -> Option<bool> {
+    write!(io::stderr(), "\n{} ", printable(question)).ok()?;
+    let answer = io::stdin().lines().next()?.ok()?.trim().to_lowercase();
+    (answer != "q").then(|| answer == "y" || answer == "yes")
 }
 
 pub fn complain(failure: &impl Display) {

@@ -35,6 +35,10 @@ impl Page {
     pub fn new() -> Self {
         let width =
             terminal_size::terminal_size_of(std::io::stdout()).map_or(WITHOUT_TERMINAL, |(width, _)| width.0.into());
+        Self::within(width)
+    }
+
+    pub fn within(width: usize) -> Self {
         Self { text: String::new(), width: width.clamp(40, WIDEST) }
     }
 

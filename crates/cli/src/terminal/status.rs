@@ -11,6 +11,15 @@ const MOST_HOLDERS: usize = 20;
 pub fn status(overview: &Overview) -> String {
     let mut page = Page::new();
     page.paragraph("", &overview.report.summary, 0);
+    match &overview.usage {
+        Some(usage) => super::usage::usage(&mut page, usage),
+        None => holdings(&mut page, overview),
+    }
+    findings::findings(&mut page, &overview.report);
+    page.text
+}
+
+fn holdings(page: &mut Page, overview: &Overview) {
     page.gap();
     let row = |resource: &Resource| {
         let figures = [resource.total, resource.used, resource.idle, resource.free]
@@ -18,16 +27,14 @@ pub fn status(overview: &Overview) -> String {
         [resource.name.clone()].into_iter().chain(figures).collect()
     };
     let header = ["resource", "total", "in use", "reserved and idle", "free"].map(str::to_owned);
-    table(&mut page, header.to_vec(), overview.resources.iter().map(row), 1);
+    table(page, header.to_vec(), overview.resources.iter().map(row), 1);
     page.heading("Nodes (in use / reserved and idle / free)");
-    nodes(&mut page, overview);
+    nodes(page, overview);
     if !overview.holders.is_empty() {
         page.heading("Holders");
         page.rows("", &overview.holders, MOST_HOLDERS, |page, _, holder| page.paragraph("  ", &holder.summary, 4));
         page.rows("job", &overview.jobs, MOST_HOLDERS, findings::job);
     }
-    findings::findings(&mut page, &overview.report);
-    page.text
 }
 
 fn nodes(page: &mut Page, overview: &Overview) {
@@ -63,7 +70,12 @@ fn nodes(page: &mut Page, overview: &Overview) {
 }
 
 /// The columns from `first_figure` on are aligned right.
-fn table(page: &mut Page, header: Vec<String>, rows: impl Iterator<Item = Vec<String>>, first_figure: usize) {
+pub(super) fn table(
+    page: &mut Page,
+    header: Vec<String>,
+    rows: impl Iterator<Item = Vec<String>>,
+    first_figure: usize,
+) {
     let mut table = Table::new();
     table
         .load_style(presets::NOTHING)

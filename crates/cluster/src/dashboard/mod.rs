@@ -4,6 +4,7 @@
 //! under autoscaler v1, and is empty under v2.
 
 mod client;
+mod measure;
 
 use rayfit_core::model::{Gap, GroupState, Job, Kind, RayVersion, Snapshot, Source, Table};
 use rayfit_formats::state::rows;
@@ -12,7 +13,7 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
 use crate::token::Token;
-use crate::{Deadlines, Error, token};
+use crate::{Deadlines, Depth, Error, token};
 use client::Client;
 use rayfit_formats::state::tables::{Progress, Tables};
 
@@ -74,7 +75,7 @@ impl Dashboard {
         }
     }
 
-    pub async fn tables(&self) -> Result<Tables, Error> {
+    pub async fn tables(&self, depth: Depth) -> Result<Tables, Error> {
         const LIVE_TASKS: &[(&str, &str)] = &[("!=", "FINISHED"), ("!=", "FAILED")];
         let snapshot = Snapshot {
             source: Source::Dashboard,
@@ -111,7 +112,7 @@ impl Dashboard {
         tables.snapshot.jobs = jobs.0.into_iter().filter_map(job).collect();
         add_status(&mut tables, status.unwrap_or_default());
 
-        if tables.needs_history()
+        if (tables.needs_history() || (depth == Depth::IdleTimes && tables.untenanted().next().is_some()))
             && let Ok((tasks, None)) = self.list::<rows::Task>(Table::Tasks, &[], &[]).await
         {
             let ended =

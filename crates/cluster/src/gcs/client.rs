@@ -65,7 +65,7 @@ impl Client {
 
     async fn greet(&self) -> Result<(), Status> {
         let request = wire::InternalKVGetRequest { key: "rayfit".into(), namespace: "cluster".into() };
-        self.send::<_, wire::InternalKVGetReply>(super::KV_GET, request).await.map(drop)
+        self.send::<_, wire::InternalKVGetReply>(super::KV_GET, request, None).await.map(drop)
     }
 
     pub async fn call<Request, Reply>(&self, method: &'static str, request: Request) -> Result<Reply, Error>
@@ -73,10 +73,33 @@ impl Client {
         Request: Message + 'static,
         Reply: Message + Default + 'static,
     {
-        self.send(method, request).await.map_err(|status| self.explain(method, &status))
+        self.send(method, request, None).await.map_err(|status| self.explain(method, &status))
     }
 
-    async fn send<Request, Reply>(&self, method: &'static str, request: Request) -> Result<Reply, Status>
+    /// A call that only the cluster with this id accepts.
+    pub async fn write<Request, Reply>(
+        &self,
+        method: &'static str,
+        request: Request,
+        cluster: &str,
+    ) -> Result<Reply, Error>
+    where
+        Request: Message + 'static,
+        Reply: Message + Default + 'static,
+    {
+        self.send(method, request, Some(cluster)).await.map_err(|status| match status.code() {
+            // The token has just been accepted for a read.
+            Code::Unauthenticated | Code::Aborted => Error::Replaced { address: self.address.clone() },
+            _ => self.explain(method, &status),
+        })
+    }
+
+    async fn send<Request, Reply>(
+        &self,
+        method: &'static str,
+        request: Request,
+        cluster: Option<&str>,
+    ) -> Result<Reply, Status>
     where
         Request: Message + 'static,
         Reply: Message + Default + 'static,
@@ -84,6 +107,11 @@ impl Client {
         let mut request = tonic::Request::new(request);
         let authorization = self.token.iter().map(|token| (http::header::AUTHORIZATION, token.header.clone()));
         *request.metadata_mut() = MetadataMap::from_headers(authorization.collect());
+        if let Some(cluster) = cluster {
+            request
+                .metadata_mut()
+                .insert("ray_cluster_id", cluster.parse().map_err(|_| Status::invalid_argument("bad cluster id"))?);
+        }
         let mut grpc = Grpc::new(self.channel.clone()).max_decoding_message_size(LARGEST_REPLY);
         let call = async {
             grpc.ready().await.map_err(|error| Status::from_error(error.into()))?;

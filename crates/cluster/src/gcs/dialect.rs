@@ -58,6 +58,6 @@ impl Dialect {
         let other_than = |state: &&str| wire::StateFilter { predicate: NOT_EQUAL, state: (*state).to_owned() };
         let unwanted = if ended { ["PENDING_ARGS_AVAIL", "PENDING_NODE_ASSIGNMENT"] } else { ["FINISHED", "FAILED"] };
         let state_filters = unwanted.iter().filter(|_| self.0 >= STATE_FILTERS).map(other_than).collect();
-        wire::TaskFilters { exclude_driver: true, state_filters }
+        wire::TaskFilters { exclude_driver: !ended, state_filters }
     }
 }

@@ -3,20 +3,22 @@
 mod autoscaler;
 mod client;
 mod dialect;
+mod remover;
 mod rows;
 mod wire;
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::hash::{DefaultHasher, Hash, Hasher};
 
 use prost::Message;
 use prost::bytes::Bytes;
 use rayfit_core::model::{Gap, Group, GroupState, Job, RayVersion, Source, Table};
 
-use crate::{Deadlines, Error, token};
+use crate::{Deadlines, Depth, Error, token};
 use client::Client;
 use dialect::Dialect;
-use rayfit_formats::state::tables::{ActorRow, Progress, Tables, TaskRow, Tasks};
+use rayfit_formats::state::tables::{ActorRow, Progress, Tables, TaskKind, TaskRow, Tasks};
+pub use remover::ClusterId;
 
 const KV_GET: &str = "/ray.rpc.InternalKVGcsService/InternalKVGet";
 /// Unlike `GetClusterResourceState` this takes no version number, a wrong value of which kills the GCS.
@@ -47,10 +49,18 @@ impl Gcs {
     pub async fn connect(address: &str, deadlines: Deadlines) -> Result<Self, Error> {
         let mut gcs = Self { client: Client::connect(address, deadlines.greeting).await?, version: None };
         gcs.client.deadline = deadlines.call;
-        let metadata: serde_json::Value =
-            serde_json::from_slice(&gcs.value("cluster", "CLUSTER_METADATA").await?).unwrap_or_default();
-        gcs.version = metadata["ray_version"].as_str().and_then(RayVersion::parse);
+        gcs.learn_version().await?;
         Ok(gcs)
+    }
+
+    /// A head that has only just started has not published it yet.
+    async fn learn_version(&mut self) -> Result<(), Error> {
+        if self.version.is_none() {
+            let metadata: serde_json::Value =
+                serde_json::from_slice(&self.value("cluster", "CLUSTER_METADATA").await?).unwrap_or_default();
+            self.version = metadata["ray_version"].as_str().and_then(RayVersion::parse);
+        }
+        Ok(())
     }
 
     pub async fn pulse(&self) -> Result<u64, Error> {
@@ -66,8 +76,13 @@ impl Gcs {
         Ok(hasher.finish())
     }
 
-    pub async fn tables(&self) -> Result<Tables, Error> {
+    pub async fn tables(&mut self, depth: Depth) -> Result<Tables, Error> {
+        self.learn_version().await?;
         let mut tables = Tables::default();
+        if self.version.is_none() && depth == Depth::IdleTimes {
+            let reason = "their states are numbered by Ray's version, which the cluster has not published".to_owned();
+            tables.snapshot.gaps.push(Gap::Unreadable { table: Table::Groups, reason });
+        }
         (tables.snapshot.source, tables.snapshot.ray_version) = (Source::Gcs, self.version);
         let (status, nodes, usage, config, v1_report) = tokio::try_join!(
             self.client.call::<_, wire::GetClusterStatusReply>(STATUS, wire::Empty {}),
@@ -99,16 +114,32 @@ impl Gcs {
         let dropped = tables.or_gap(Table::Tasks, dropped.map(Some));
         tables.snapshot.gaps.extend(dropped.filter(|&count| count > 0).map(|count| Gap::DroppedTasks { count }));
 
-        if dropped.is_some() && tables.needs_history() {
+        let is_wanted =
+            if depth == Depth::IdleTimes { tables.untenanted().next().is_some() } else { tables.needs_history() };
+        if dropped.is_some() && is_wanted {
             // Without it idle times stay unknown, which is no reason to give up the rest.
             if let Ok((dead, dropped)) =
                 tokio::try_join!(self.actors(Rows::History), self.tasks(Rows::History, &mut tables.tasks))
             {
                 tables.actors.extend(dead);
                 tables.history_from = if dropped > 0 { tables.tasks.earliest_end } else { Some(0) };
+                if depth == Depth::IdleTimes {
+                    note_unrecorded(&mut tables, dropped > 0);
+                }
             }
         }
         Ok(tables)
+    }
+
+    /// Where the dashboard may answer: at the GCS's host, as through a port-forward, or where it says that it does.
+    pub async fn dashboard_addresses(&self) -> Result<Vec<String>, Error> {
+        let stated = String::from_utf8_lossy(&self.value("dashboard", "dashboard").await?).into_owned();
+        let (Some((host, port)), Some((own_host, _))) = (stated.rsplit_once(':'), self.client.address.rsplit_once(':'))
+        else {
+            return Ok(Vec::new());
+        };
+        let is_elsewhere = ![own_host, "127.0.0.1", "localhost", "0.0.0.0", "[::1]"].contains(&host);
+        Ok([format!("{own_host}:{port}")].into_iter().chain(is_elsewhere.then(|| stated.clone())).collect())
     }
 
     /// Empty where the key is not set.
@@ -156,7 +187,9 @@ impl Gcs {
         for row in reply.events_by_task {
             let task = rows::task(self.decode(TASKS, row)?, dialect);
             // Old Ray cannot filter, and sends every row both times.
-            let is_wanted = |task: &TaskRow| matches!(which, Rows::History) == (task.progress == Progress::Ended);
+            let is_wanted = |task: &TaskRow| {
+                matches!(which, Rows::History) == (task.progress == Progress::Ended || task.kind == TaskKind::Driver)
+            };
             task.filter(is_wanted).into_iter().for_each(|task| tasks.add(task));
         }
         Ok(reply.num_status_task_events_dropped.max(0) as u64)
@@ -174,6 +207,15 @@ impl Gcs {
         };
         Ok(reply.job_info_list.into_iter().map(job).collect())
     }
+}
+
+/// Each driver records itself as a task, so a job with no record at all has task events turned off.
+fn note_unrecorded(tables: &mut Tables, has_dropped_some: bool) {
+    let has_ended = |job: &&String| tables.snapshot.job(job).is_none_or(|job| job.has_ended);
+    let jobs = tables.untenanted().filter_map(|group| group.job.as_ref());
+    let silent = jobs.filter(|job| !(tables.tasks.jobs.contains(*job) || (has_dropped_some && has_ended(job))));
+    let jobs: Vec<_> = silent.cloned().collect::<BTreeSet<_>>().into_iter().collect();
+    tables.snapshot.gaps.extend((!jobs.is_empty()).then_some(Gap::UnrecordedTasks { jobs }));
 }
 
 fn add_queues(tables: &mut Tables, usage: wire::ResourceUsageBatchData) {

@@ -89,6 +89,7 @@ pub fn group(row: wire::PlacementGroupTableData, dialect: Dialect) -> Group {
     Group {
         id: const_hex::encode(row.placement_group_id),
         name: row.name,
+        namespace: row.ray_namespace,
         state,
         strategy: Strategy::ALL.get(row.strategy as usize).copied().unwrap_or_default(),
         same_label: row.topology_strategy.into_keys().find(|key| key != NODE_ID_LABEL),
@@ -144,12 +145,14 @@ pub fn task(row: wire::TaskEvents, dialect: Dialect) -> Option<TaskRow> {
     let (progress, since) = dialect.task_progress(&update);
     Some(TaskRow {
         id: const_hex::encode(row.task_id),
-        kind: *[TaskKind::Plain, TaskKind::Constructor, TaskKind::Method].get(info.r#type as usize)?,
+        kind: *[TaskKind::Plain, TaskKind::Constructor, TaskKind::Method, TaskKind::Driver]
+            .get(info.r#type as usize)?,
         name: info.name,
         progress,
         job: id(&info.job_id),
         parent_task: id(&info.parent_task_id),
         actor: id(&info.actor_id),
+        worker: id(&update.worker_id),
         node: id(&update.node_id),
         shape: Shape::new(
             info.required_resources,

@@ -1,4 +1,4 @@
-//! The few fields of Ray's messages that rayfit reads. Runtime environments are never decoded, since they hold secrets.
+//! The few fields of Ray's messages that rayfit uses. Runtime environments are never decoded, since they hold secrets.
 //!
 //! A live test compares every field here with the descriptors in Ray's own wheels, by name.
 //! Large tables stay as bytes, to be decoded one row at a time.
@@ -271,6 +271,8 @@ pub struct PlacementGroupTableData {
     pub creator_actor_dead: bool,
     #[prost(bool, tag = "10")]
     pub is_detached: bool,
+    #[prost(string, tag = "11")]
+    pub ray_namespace: String,
     #[prost(message, optional, tag = "12")]
     pub stats: Option<PlacementGroupStats>,
     #[prost(btree_map = "string, int32", tag = "18")]
@@ -480,6 +482,38 @@ pub struct TaskStateUpdate {
     pub finished_ts: i64,
     #[prost(int64, tag = "7")]
     pub failed_ts: i64,
+    #[prost(bytes = "bytes", tag = "8")]
+    pub worker_id: Bytes,
     #[prost(btree_map = "int32, int64", tag = "14")]
     pub state_ts_ns: BTreeMap<i32, i64>,
+}
+
+#[derive(Message)]
+pub struct GetClusterIdReply {
+    #[prost(message, optional, tag = "1")]
+    pub status: Option<GcsStatus>,
+    #[prost(bytes = "bytes", tag = "2")]
+    pub cluster_id: Bytes,
+}
+
+#[derive(Message)]
+pub struct RemovePlacementGroupRequest {
+    #[prost(bytes = "bytes", tag = "1")]
+    pub placement_group_id: Bytes,
+}
+
+#[derive(Message)]
+pub struct RemovePlacementGroupReply {
+    #[prost(message, optional, tag = "1")]
+    pub status: Option<GcsStatus>,
+}
+
+#[derive(Message)]
+pub struct KillActorViaGcsRequest {
+    #[prost(bytes = "bytes", tag = "1")]
+    pub actor_id: Bytes,
+    #[prost(bool, tag = "2")]
+    pub force_kill: bool,
+    #[prost(bool, tag = "3")]
+    pub no_restart: bool,
 }

@@ -24,7 +24,7 @@ mod standing;
 
 pub use finding::{Cause, Change, Code, Finding, Fix, Outlook, Severity, Unsettled};
 pub use holds::Holder;
-pub use release::without;
+pub use release::{unblocked_by, without};
 
 use crate::model::Snapshot;
 use ladder::Ladder;

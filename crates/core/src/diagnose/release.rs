@@ -2,8 +2,11 @@
 
 use std::collections::BTreeSet;
 
+use super::ladder::Ladder;
+use super::rooms::Rung;
 use super::{Holder, holds};
-use crate::model::{Inventory, Snapshot};
+use crate::model::{Demand, Inventory, Snapshot, Waiter};
+use crate::place::Prediction;
 
 /// A group takes its tenants with it.
 pub fn without(snapshot: &Snapshot, gone: &[Holder]) -> Snapshot {
@@ -32,4 +35,31 @@ pub fn without(snapshot: &Snapshot, gone: &[Holder]) -> Snapshot {
     after.work = work.map(|(_, work)| work.clone()).collect();
     after.groups = kept.into_iter().map(|(_, group)| group.clone()).collect();
     after
+}
+
+/// For each set of groups, the demands that Ray's placer would place with that set gone, each taken alone.
+pub fn unblocked_by(snapshot: &Snapshot, sets: &[Vec<usize>], steps: u64) -> Vec<Vec<usize>> {
+    const MOST_DEMANDS: usize = 64;
+    let ladder = Ladder::new(snapshot, steps);
+    let is_blocked = |(_, demand): &(usize, &Demand)| {
+        demand.inside.is_none()
+            && ladder.predict(&demand.request, ladder.rooms.at(Rung::Free)) != Prediction::Always
+            && ladder.may_fit(&demand.request, Rung::Emptied)
+    };
+    let blocked: Vec<_> = snapshot.demands.iter().enumerate().filter(is_blocked).take(MOST_DEMANDS).collect();
+    let unblocked = |set: &Vec<usize>| {
+        if blocked.is_empty() {
+            return Vec::new();
+        }
+        let room = ladder.rooms.without(&set.iter().map(|&group| Holder::Group(group)).collect::<Vec<_>>());
+        let goes_too =
+            |waiter: &Waiter| set.iter().any(|&group| waiter.id.as_ref() == Some(&snapshot.groups[group].id));
+        let staying =
+            blocked.iter().filter(|(_, demand)| demand.waiters.is_empty() || !demand.waiters.iter().all(goes_too));
+        staying
+            .filter(|(_, demand)| ladder.predict(&demand.request, &room) == Prediction::Always)
+            .map(|(index, _)| *index)
+            .collect()
+    };
+    sets.iter().map(unblocked).collect()
 }

@@ -77,7 +77,9 @@ fn slow_starts(snapshot: &Snapshot) -> impl Iterator<Item = Finding> {
 fn abandoned_requests(snapshot: &Snapshot) -> Option<Finding> {
     let is_stale = |index: &usize| {
         let group = &snapshot.groups[*index];
-        matches!(group.state, GroupState::Pending | GroupState::Rescheduling) && group.is_abandoned()
+        matches!(group.state, GroupState::Pending | GroupState::Rescheduling)
+            && group.is_abandoned()
+            && !group.belongs_to_serve()
     };
     let groups: Vec<usize> = (0..snapshot.groups.len()).filter(is_stale).collect();
     let ids: HashSet<&str> = groups.iter().map(|&index| snapshot.groups[index].id.as_str()).collect();

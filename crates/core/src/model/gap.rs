@@ -52,6 +52,10 @@ pub enum Gap {
     DroppedTasks {
         count: u64,
     },
+    /// These jobs have task events turned off.
+    UnrecordedTasks {
+        jobs: Vec<super::Id>,
+    },
     Unreadable {
         table: Table,
         reason: String,
@@ -64,7 +68,7 @@ impl Gap {
     pub fn hides_rows_of(&self, which: Table) -> bool {
         match self {
             Self::RowCap { table, .. } | Self::NotListed { table } | Self::Unreadable { table, .. } => *table == which,
-            Self::DroppedTasks { .. } => which == Table::Tasks,
+            Self::DroppedTasks { .. } | Self::UnrecordedTasks { .. } => which == Table::Tasks,
             Self::Holders => which != Table::Nodes,
             _ => false,
         }

@@ -38,6 +38,20 @@ pub struct Group {
     pub has_tenant: bool,
     /// When its last tenant ended, or when it was placed if it provably never had one.
     pub idle_since: Option<Millis>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub creator_gone_at: Option<Millis>,
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub namespace: String,
+    /// Those of its tenants that are actors. Only a removal needs them, so they are not stored.
+    #[serde(skip)]
+    pub actors: Vec<Tenant>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Tenant {
+    pub id: Id,
+    pub name: String,
+    pub is_waiting: bool,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -69,11 +83,6 @@ impl Group {
     /// Serve would only make it again, and its creator's job always reads as dead.
     pub fn belongs_to_serve(&self) -> bool {
         self.name.starts_with("SERVE_")
-    }
-
-    /// Serve names a replica's group `SERVE_REPLICA::APPLICATION#DEPLOYMENT#ID`.
-    pub fn serve_application(&self) -> Option<&str> {
-        self.name.strip_prefix("SERVE_REPLICA::")?.split('#').next()
     }
 
     pub fn is_abandoned(&self) -> bool {

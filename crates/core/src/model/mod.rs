@@ -9,6 +9,7 @@ mod demand;
 mod gap;
 mod group;
 mod inventory;
+mod measurements;
 mod node;
 pub mod resource;
 mod selector;
@@ -23,15 +24,16 @@ pub use autoscaler::{Autoscaler, LaunchFailure, NodeType, Starting};
 pub use bounds::Bounds;
 pub use demand::{Bundle, Demand, Inside, Kind, Location, Rejection, Request, Strategy, Unseen, Waiter};
 pub use gap::{Gap, Table};
-pub use group::{Group, GroupState, Reservation};
+pub use group::{Group, GroupState, Reservation, Tenant};
 pub use inventory::{Inventory, Stock, Unlisted};
+pub use measurements::{Measurements, NodeSample, Process};
 pub use node::{DeadNode, Node};
 pub use resource::Resources;
 pub use selector::{Constraint, Labels, NODE_ID_LABEL, Selector};
 pub use snapshot::{RayVersion, Snapshot, Source};
 pub use supply::{ACCELERATOR_LABEL, Accelerator, Belief, GROUP_LABEL, Offer, Sight, Supply, is_never_detected};
 pub use symptom::{Sign, Symptom};
-pub use work::{Job, Phase, Work};
+pub use work::{Job, Phase, SERVE_CONTROLLER, Work, serve_application};
 pub use workload::Workload;
 
 /// One of Ray's ids, in lower-case hex.

@@ -4,6 +4,13 @@ use serde::{Deserialize, Serialize};
 
 use super::{Id, Inside, Kind, Millis, Resources};
 
+pub const SERVE_CONTROLLER: &str = "SERVE_CONTROLLER_ACTOR";
+
+/// Serve names a replica, and its group, `SERVE_REPLICA::APPLICATION#DEPLOYMENT#ID`.
+pub fn serve_application(name: &str) -> Option<&str> {
+    name.strip_prefix("SERVE_REPLICA::")?.split('#').next()
+}
+
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Phase {
@@ -34,14 +41,12 @@ pub struct Work {
     pub mid_task: bool,
     /// A Tune trial: an actor, but one that ends by itself.
     pub is_trial: bool,
+    /// The process that runs a task, by which measurements are matched. It is not stored.
+    #[serde(skip)]
+    pub worker: Option<Id>,
 }
 
 impl Work {
-    /// Serve names a replica `ServeReplica:APPLICATION:DEPLOYMENT`.
-    pub fn serve_application(&self) -> Option<&str> {
-        self.name.strip_prefix("ServeReplica:")?.split(':').next()
-    }
-
     pub fn group(&self) -> Option<&str> {
         self.inside.as_ref()?.group.as_deref()
     }

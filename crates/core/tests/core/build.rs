@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use rayfit_core::diagnose::{Finding, Severity, diagnose};
+use rayfit_core::diagnose::{Finding, diagnose};
 use rayfit_core::model::*;
 use rayfit_core::place::{DEFAULT_STEPS, Host, Room, Site};
 
@@ -141,12 +141,7 @@ impl Cluster {
 
     /// `"error exceeds-node, note busy"`
     pub fn verdict(&self) -> String {
-        let severity = |severity| match severity {
-            Severity::Note => "note",
-            Severity::Warning => "warning",
-            Severity::Error => "error",
-        };
         let findings = self.findings().into_iter();
-        findings.map(|f| format!("{} {}", severity(f.severity), f.cause.code().name())).collect::<Vec<_>>().join(", ")
+        findings.map(|f| format!("{} {}", f.severity.name(), f.cause.code().name())).collect::<Vec<_>>().join(", ")
     }
 }

@@ -2,6 +2,7 @@
 
 mod assemble;
 pub mod rows;
+pub mod samples;
 pub mod tables;
 
 pub use assemble::snapshot;

@@ -7,12 +7,14 @@ use serde::{Deserialize, Deserializer};
 use crate::state::tables::{self, ActorRow, NodeRow, Progress, Raw, Shape, Tables, TaskKind, TaskRow, time};
 
 /// 64-bit numbers come as numbers, as strings or as null.
-fn number<'de, D: Deserializer<'de>>(deserializer: D) -> Result<u64, D::Error> {
+pub(super) fn number<'de, D: Deserializer<'de>>(deserializer: D) -> Result<u64, D::Error> {
     let value = serde_json::Value::deserialize(deserializer)?;
     Ok(value.as_str().map_or_else(|| value.as_f64().map(|number| number as u64), |text| text.parse().ok()).unwrap_or(0))
 }
 
-fn or_default<'de, D: Deserializer<'de>, T: Deserialize<'de> + Default>(deserializer: D) -> Result<T, D::Error> {
+pub(super) fn or_default<'de, D: Deserializer<'de>, T: Deserialize<'de> + Default>(
+    deserializer: D,
+) -> Result<T, D::Error> {
     Ok(Option::deserialize(deserializer)?.unwrap_or_default())
 }
 
@@ -221,6 +223,8 @@ pub struct Task {
     node_id: Option<String>,
     #[serde(deserialize_with = "or_default")]
     events: Vec<Event>,
+    #[serde(deserialize_with = "id")]
+    worker_id: Option<String>,
     #[serde(flatten)]
     placement: Placement,
 }
@@ -254,6 +258,7 @@ impl Task {
             job: self.job_id,
             parent_task: self.parent_task_id,
             actor: self.actor_id,
+            worker: self.worker_id,
             node: self.node_id,
             shape: self.placement.into(),
             since: self.events.iter().map(|event| event.created_ms).max(),

@@ -98,6 +98,7 @@ pub enum TaskKind {
     Plain,
     Constructor,
     Method,
+    Driver,
 }
 
 pub struct TaskRow {
@@ -108,6 +109,7 @@ pub struct TaskRow {
     pub job: Option<Id>,
     pub parent_task: Option<Id>,
     pub actor: Option<Id>,
+    pub worker: Option<Id>,
     pub node: Option<Id>,
     pub shape: Shape,
     /// When it reached its present state.
@@ -131,8 +133,11 @@ pub struct Tasks {
     pub groups_in_use: HashSet<Id>,
     pub last_end_in_group: HashMap<Id, Millis>,
     pub earliest_end: Option<Millis>,
+    /// The jobs of which there is any record.
+    pub jobs: HashSet<Id>,
     /// The task that waits on `ready()`, by group.
     pub awaiting_group: HashMap<Id, Id>,
+    pub probed: HashSet<Id>,
 }
 
 /// Old Ray's `ready()` runs this task inside the group. It is no tenant.
@@ -141,7 +146,8 @@ const READY_PROBE: &str = "bundle_reservation_check_func";
 impl Tasks {
     pub fn add(&mut self, task: TaskRow) {
         let has_ended = task.progress == Progress::Ended;
-        if has_ended {
+        self.jobs.extend(task.job.clone());
+        if has_ended && task.kind != TaskKind::Driver {
             self.earliest_end = earliest(self.earliest_end, task.since);
         }
         match (task.kind, &task.actor, task.shape.group()) {
@@ -152,8 +158,9 @@ impl Tasks {
                 self.busy_actors.extend((task.progress == Progress::Running).then(|| actor.clone()));
                 self.training_actors.extend(task.name.ends_with(".train").then(|| actor.clone()));
             }
-            (TaskKind::Constructor | TaskKind::Method, ..) => {}
+            (TaskKind::Constructor | TaskKind::Method | TaskKind::Driver, ..) => {}
             (_, _, Some(group)) if task.name.ends_with(READY_PROBE) => {
+                self.probed.insert(group.clone());
                 self.awaiting_group
                     .extend(task.parent_task.filter(|_| !has_ended).map(|parent| (group.clone(), parent)));
             }
@@ -192,20 +199,26 @@ impl Tables {
     /// The groups to which some live or waiting work belongs.
     pub fn groups_in_use(&self) -> HashSet<&Id> {
         let actors = self.actors.iter().filter(|actor| actor.progress != Progress::Ended).map(|actor| &actor.shape);
-        let queued = self.queues.iter().flat_map(BTreeMap::keys).filter(|shape| !shape.bundle.resources.is_empty());
+        let is_probe = |shape: &&Shape| {
+            shape.bundle.resources.is_empty() && shape.group().is_some_and(|group| self.tasks.probed.contains(group))
+        };
+        let queued = self.queues.iter().flat_map(BTreeMap::keys).filter(|shape| !is_probe(shape));
         actors.chain(queued).filter_map(Shape::group).chain(&self.tasks.groups_in_use).collect()
     }
 
-    /// History is large, and says only how long a group has been idle, which matters only when something waits.
-    pub fn needs_history(&self) -> bool {
+    pub fn untenanted(&self) -> impl Iterator<Item = &Group> {
         let in_use = self.groups_in_use();
+        self.groups.iter().filter(move |group| group.state != GroupState::Removed && !in_use.contains(&group.id))
+    }
+
+    /// History is large, and says only how long a group has been idle, which explains nothing unless something waits.
+    pub fn needs_history(&self) -> bool {
         let something_waits =
             self.groups.iter().any(|group| matches!(group.state, GroupState::Pending | GroupState::Rescheduling))
                 || self.actors.iter().any(|actor| actor.progress == Progress::Queued)
                 || !self.tasks.queued.is_empty()
                 || self.queues.as_ref().is_some_and(|queues| !queues.is_empty());
-        something_waits
-            && self.groups.iter().any(|group| group.state == GroupState::Created && !in_use.contains(&group.id))
+        something_waits && self.untenanted().any(|group| group.state == GroupState::Created)
     }
 
     /// The task and job tables may fail alone: the rest still says something.

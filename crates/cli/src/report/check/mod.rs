@@ -116,7 +116,7 @@ fn same_command(lint: &Lint) -> String {
     let quoted =
         |words: &[String]| words.iter().map(|word| format!(" {}", phrases::shell_word(word))).collect::<String>();
     let paths = if lint.given.paths.len() > MOST_PATHS { " FILE...".to_owned() } else { quoted(&lint.given.paths) };
-    format!("rayfit check{paths}{}", quoted(&lint.given.options))
+    format!("rayfit check{paths}{}", lint.given.flags)
 }
 
 impl Finding {

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use rayfit_core::check;
 use rayfit_core::diagnose::{Code, Holder, Severity};
-use rayfit_core::model::Snapshot;
+use rayfit_core::model::{Snapshot, serve_application};
 use rayfit_core::place::DEFAULT_STEPS;
 use rayfit_formats::config::Work;
 
@@ -44,7 +44,7 @@ pub fn findings(lint: &Lint, pairing: &Pairing, snapshot: &Snapshot) -> Vec<Find
             .collect();
     }
     let reword = |finding| {
-        let worded = report::Finding::new(&held.snapshot, finding);
+        let worded = report::Finding::new(&held.snapshot, finding, &lint.given.flags);
         let resources = worded.resources.iter().map(|resource| format!("{}: {}", resource.name, resource.summary()));
         let holders = worded.holders.iter().map(|holder| format!("held by {}", holder.summary));
         let may_grow = if pairing.cluster.supply.autoscales { Severity::Note } else { Severity::Error };
@@ -63,11 +63,11 @@ pub fn findings(lint: &Lint, pairing: &Pairing, snapshot: &Snapshot) -> Vec<Find
 
 /// Serve's replicas and their groups, of the applications that are replaced.
 fn replicas(snapshot: &Snapshot, is_replaced: &dyn Fn(&str) -> bool) -> Vec<Holder> {
-    let work = snapshot.work.iter().enumerate().filter(|(_, work)| work.serve_application().is_some_and(is_replaced));
+    let work =
+        snapshot.work.iter().enumerate().filter(|(_, work)| serve_application(&work.name).is_some_and(is_replaced));
     let homes: BTreeSet<&str> = work.clone().filter_map(|(_, work)| work.group()).collect();
-    let groups =
-        snapshot.groups.iter().enumerate().filter(|(_, group)| {
-            homes.contains(group.id.as_str()) || group.serve_application().is_some_and(is_replaced)
-        });
+    let groups = snapshot.groups.iter().enumerate().filter(|(_, group)| {
+        homes.contains(group.id.as_str()) || serve_application(&group.name).is_some_and(is_replaced)
+    });
     work.map(|(index, _)| Holder::Work(index)).chain(groups.map(|(index, _)| Holder::Group(index))).collect()
 }

@@ -37,7 +37,7 @@ pub fn remove_groups(ladder: &Ladder, finding: &Finding) -> Option<Fix> {
     let mut candidates: Vec<usize> = finding.holders.iter().filter_map(group_of).collect();
     candidates.retain(|&index| {
         let group = &snapshot.groups[index];
-        group.creator_gone || (!group.belongs_to_serve() && patience::exceeds(snapshot.age(group.idle_since), SETTLING))
+        !group.belongs_to_serve() && (group.creator_gone || patience::exceeds(snapshot.age(group.idle_since), SETTLING))
     });
     let confidence = |&index: &usize| {
         let group = &snapshot.groups[index];

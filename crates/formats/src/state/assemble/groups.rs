@@ -5,8 +5,9 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use crate::group_names::GroupName;
 use rayfit_core::model::*;
 
+use super::actor_name;
 use super::family::Family;
-use crate::state::tables::{Progress, Tables};
+use crate::state::tables::{ActorRow, Progress, Tables};
 
 /// What is in use, by node and then by bundle. `None` stands for all of a group's bundles on that node.
 type Use<'a> = HashMap<(&'a str, Option<usize>), Resources>;
@@ -18,10 +19,15 @@ pub fn join(tables: &Tables, family: &Family, snapshot: &Snapshot) -> Vec<Group>
     } else {
         use_by_tenants(&snapshot.work)
     };
-    let mut last_actor_end: HashMap<&Id, Vec<Option<Millis>>> = HashMap::new();
-    for actor in tables.actors.iter().filter(|actor| actor.progress == Progress::Ended) {
-        actor.shape.group().into_iter().for_each(|group| last_actor_end.entry(group).or_default().push(actor.since));
+    let mut actors: HashMap<&Id, Vec<&ActorRow>> = HashMap::new();
+    for actor in &tables.actors {
+        actor.shape.group().into_iter().for_each(|group| actors.entry(group).or_default().push(actor));
     }
+    let dead = tables.actors.iter().filter(|actor| actor.progress == Progress::Ended);
+    let deaths: HashMap<&Id, Option<Millis>> = dead.map(|actor| (&actor.id, actor.since)).collect();
+    let unrecorded =
+        snapshot.gaps.iter().flat_map(|gap| if let Gap::UnrecordedTasks { jobs } = gap { &jobs[..] } else { &[] });
+    let unrecorded: BTreeSet<&Id> = unrecorded.collect();
 
     let mut groups = tables.groups.clone();
     for group in &mut groups {
@@ -35,14 +41,27 @@ pub fn join(tables: &Tables, family: &Family, snapshot: &Snapshot) -> Vec<Group>
         group.unused.iter_mut().for_each(|(node, unused)| *unused = unused.minus(&used(node, None)));
         group.has_tenant =
             in_use.contains(&group.id) || uses.is_some_and(|uses| uses.values().any(|used| !used.is_empty()));
+        let (ended, live): (Vec<&ActorRow>, Vec<_>) =
+            actors.get(&group.id).into_iter().flatten().partition(|actor| actor.progress == Progress::Ended);
+        let tenant = |actor: &ActorRow| Tenant {
+            id: actor.id.clone(),
+            name: actor_name(actor),
+            is_waiting: !matches!(actor.progress, Progress::Starting | Progress::Running),
+        };
+        group.actors = live.into_iter().map(tenant).collect();
+        group.actors.sort_by(|a, b| a.id.cmp(&b.id));
+        group.creator_gone_at =
+            group.parent.as_ref().and_then(|creator| *deaths.get(creator)?).filter(|_| group.creator_gone);
         group.parent = group
             .parent
             .take()
             .or_else(|| family.owner_of(tables.tasks.awaiting_group.get(&group.id).map(String::as_str)));
 
         let task_end = tables.tasks.last_end_in_group.get(&group.id).map(|&end| Some(end));
-        let ends = last_actor_end.get(&group.id).into_iter().flatten().copied().chain(task_end);
-        let moments: Option<Vec<Millis>> = ends.chain([group.idle_since, tables.history_from]).collect();
+        let ends = ended.iter().map(|actor| actor.since).chain(task_end);
+        let recorded_from =
+            tables.history_from.filter(|_| group.job.as_ref().is_none_or(|job| !unrecorded.contains(job)));
+        let moments: Option<Vec<Millis>> = ends.chain([group.idle_since, recorded_from]).collect();
         group.idle_since = moments.and_then(|moments| moments.into_iter().max()).filter(|_| !group.has_tenant);
     }
     groups.sort_by(|a, b| (a.requested_at, &a.id).cmp(&(b.requested_at, &b.id)));
@@ -54,9 +73,8 @@ fn use_by_nodes(tables: &Tables) -> HashMap<&str, Use<'_>> {
     for row in &tables.nodes {
         let (Some(node), Some(free)) = (&row.node.id, &row.free) else { continue };
         for (name, &total) in &row.total {
-            let Some(parsed) = GroupName::parse(name).filter(|parsed| !parsed.is_marker()) else {
-                continue;
-            };
+            // The marker counts too: it is all that a tenant with no resources takes.
+            let Some(parsed) = GroupName::parse(name) else { continue };
             let used = Amount::from_f64(total) - Amount::from_f64(free.get(name).copied().unwrap_or(0.0));
             uses.entry(parsed.group).or_default().entry((node, parsed.bundle)).or_default().set(parsed.resource, used);
         }

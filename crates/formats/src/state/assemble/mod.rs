@@ -49,6 +49,7 @@ fn placed_work(tables: &Tables, family: &Family) -> Vec<Work> {
         resources: task.shape.bundle.resources.clone(),
         since: task.since,
         mid_task: true,
+        worker: task.worker.clone(),
         ..Work::default()
     });
     actors.chain(tasks).collect()
@@ -72,6 +73,7 @@ fn actor_work(actor: &ActorRow, phase: Phase, tables: &Tables, family: &Family) 
         since: if phase == Phase::Running { actor.since } else { family.created_at(actor) },
         mid_task: phase == Phase::Constructing || tables.tasks.busy_actors.contains(&actor.id),
         is_trial: is_trial && !actor.is_detached,
+        worker: None,
     }
 }
 

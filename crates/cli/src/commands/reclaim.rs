@@ -1,0 +1,87 @@
+use std::io::{self, IsTerminal};
+
+use rayfit_core::reclaim::{Case, Standing};
+
+use super::{Outcome, janitor, live};
+use crate::args;
+use crate::failure::Failure;
+use crate::reclaim::{Choice, Decision, Plan, Session};
+use crate::report::phrases::counted;
+use crate::report::reclaim::{Action, Reclaim};
+use crate::terminal;
+
+pub fn run(args: &args::Reclaim) -> Outcome {
+    let choice = Choice {
+        ids: args.ids.clone(),
+        force: args.force,
+        idle_for: args.idle_for.map(|time| time.as_millis() as u64),
+        jobs: args.job.clone(),
+        keep: args.keep.clone(),
+    };
+    live::block_on(async { if args.watch { janitor::run(args, &choice).await } else { once(args, &choice).await } })
+}
+
+async fn once(args: &args::Reclaim, choice: &Choice) -> Outcome {
+    let mut session = Session::new(live::connect(&args.live).await?).await?;
+    let plan = session.plan(choice).await?;
+    let mut report = Reclaim::new(&plan, &args.live.flags());
+    if !args.json {
+        terminal::print(&terminal::reclaim::plan(&report))?;
+    }
+    let can_ask = !args.json && session.can_remove().is_ok() && io::stdin().is_terminal() && io::stdout().is_terminal();
+    let agreed = match args.yes {
+        true => plan.removals().map(|item| (&item.case, choice.clone())).collect(),
+        false if can_ask => ask(&plan, &report, choice),
+        false => Vec::new(),
+    };
+    if !agreed.is_empty() {
+        session.let_reports_catch_up().await;
+    }
+    for (case, choice) in &agreed {
+        let done = session.remove(case, choice).await;
+        let action = report.actions.push_mut(Action::new(&plan.snapshot, case, &done));
+        if !args.json {
+            terminal::print(&format!("\n{}", terminal::reclaim::action(action)))?;
+        }
+        if done.is_err() {
+            break;
+        }
+    }
+    if args.json {
+        terminal::print(&terminal::json(&report))?;
+    }
+    if args.yes && !plan.items.is_empty() {
+        session.can_remove().map_err(Failure::from)?;
+    }
+    if agreed.is_empty() && !plan.items.is_empty() {
+        let has_plan = plan.removals().next().is_some() && !can_ask;
+        terminal::inform(if has_plan {
+            "Nothing was changed. Add --yes to carry out the plan."
+        } else {
+            "Nothing was changed."
+        });
+    }
+    Ok(report.exit_code())
+}
+
+/// Asks once about the plan, and then about each group that only needs naming.
+fn ask<'a>(plan: &'a Plan, report: &Reclaim, choice: &Choice) -> Vec<(&'a Case, Choice)> {
+    let mut agreed: Vec<_> = plan.removals().map(|item| (&item.case, choice.clone())).collect();
+    if !agreed.is_empty() {
+        match terminal::confirm(&format!("Carry out {}? [y/N]", counted(agreed.len() as u64, "removal"))) {
+            Some(true) => {}
+            _ => return Vec::new(),
+        }
+    }
+    let unnamed = plan.items.iter().zip(&report.candidates).filter(|(item, _)| {
+        item.decision == Decision::Leave && item.case.standing != Standing::LeftByServe && choice.idle_for.is_none()
+    });
+    for (item, candidate) in unnamed {
+        match terminal::confirm(&format!("Remove {} ({})? [y/N/q]", candidate.title, candidate.summary)) {
+            Some(true) => agreed.push((&item.case, Choice::only(&item.case.id))),
+            Some(false) => {}
+            None => break,
+        }
+    }
+    agreed
+}

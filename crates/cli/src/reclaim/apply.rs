@@ -1,0 +1,81 @@
+use std::time::Duration;
+
+use rayfit_cluster::{Cluster, ClusterId, Depth, Error};
+use rayfit_core::model::{Id, Kind, Snapshot};
+use rayfit_core::place::DEFAULT_STEPS;
+use rayfit_core::reclaim::{self, Case, Standing, Watch};
+
+use super::{Choice, Decision, Plan};
+use crate::failure::Failure;
+
+/// Work submitted a moment ago is in none of Ray's reports until this much later.
+const REPORTING_DELAY: Duration = Duration::from_millis(1_500);
+
+/// Looks at one cluster, and removes from that cluster only.
+pub struct Session {
+    pub cluster: Cluster,
+    /// `None` through the dashboard.
+    id: Option<ClusterId>,
+    watch: Watch,
+}
+
+pub enum Done {
+    /// With the actors that were ended.
+    Removed(Case),
+    AlreadyGone,
+    /// The fresh look, on which it may no longer be removed.
+    Changed(Case, Decision),
+    StillThere(Vec<Id>),
+}
+
+impl Session {
+    pub async fn new(cluster: Cluster) -> Result<Self, Failure> {
+        let id = match cluster.id().await {
+            Err(Error::NeedsGcs) => None,
+            id => Some(id?),
+        };
+        Ok(Self { cluster, id, watch: Watch::default() })
+    }
+
+    pub fn can_remove(&self) -> Result<&ClusterId, Error> {
+        self.id.as_ref().ok_or(Error::NeedsGcs)
+    }
+
+    pub async fn look(&mut self) -> Result<Snapshot, Failure> {
+        let mut snapshot = self.cluster.snapshot(Depth::IdleTimes).await?;
+        // The connection mends itself, also to another cluster.
+        if self.id.is_some() && self.id != Some(self.cluster.id().await?) {
+            return Err(Failure::Replaced);
+        }
+        self.watch.observe(&mut snapshot);
+        Ok(snapshot)
+    }
+
+    pub async fn plan(&mut self, choice: &Choice) -> Result<Plan, Failure> {
+        Plan::new(self.look().await?, choice)
+    }
+
+    /// Call it between the user's word and the removals.
+    pub async fn let_reports_catch_up(&self) {
+        tokio::time::sleep(REPORTING_DELAY).await;
+    }
+
+    /// Removes one item of a plan, if a fresh look still allows it.
+    pub async fn remove(&mut self, planned: &Case, choice: &Choice) -> Result<Done, Failure> {
+        let cluster_id = self.can_remove()?.clone();
+        let snapshot = self.look().await?;
+        let Some(case) = reclaim::survey(&snapshot, DEFAULT_STEPS).into_iter().find(|case| case.id == planned.id)
+        else {
+            return Ok(Done::AlreadyGone);
+        };
+        // Force covers the tenants of a group that was shown with some.
+        let force = choice.force && (planned.standing == case.standing || case.standing != Standing::InUse);
+        match (Choice { force, ..choice.clone() }).decide(&case, &snapshot) {
+            Decision::Remove => {}
+            decision => return Ok(Done::Changed(case, decision)),
+        }
+        let group = Some(&case.id).filter(|_| case.kind == Kind::Group);
+        let left = self.cluster.remove(&cluster_id, group, &case.actors).await?;
+        Ok(if left.is_empty() { Done::Removed(case) } else { Done::StillThere(left) })
+    }
+}

@@ -1,0 +1,351 @@
+//! A plan to reclaim, and what came of it, in words. These structures are the JSON output.
+
+use std::process::ExitCode;
+
+use rayfit_core::diagnose::unblocked_by;
+use rayfit_core::model::{Group, Id, Kind, Labels, Resources, Snapshot, Strategy, Tenant};
+use rayfit_core::place::DEFAULT_STEPS;
+use rayfit_core::reclaim::{Case, GRACE, Refusal, Standing};
+use serde::Serialize;
+
+use super::phrases::{self, and, counted, quoted, short_id};
+use super::{Gap, Job, Report, Waiting, parties, python};
+use crate::failure::Failure;
+use crate::reclaim::{Decision, Done, Item, Plan};
+
+/// Each takes a search for every waiting demand.
+const MOST_SOLVED: usize = 32;
+
+#[derive(Serialize)]
+pub struct Reclaim {
+    /// The findings are those of `why`, before any removal.
+    #[serde(flatten)]
+    pub report: Report,
+    pub candidates: Vec<Candidate>,
+    pub jobs: Vec<Job>,
+    /// Once all that is to be removed is gone or, if nothing is, all that is listed.
+    pub would_start: Vec<Waiting>,
+    pub actions: Vec<Action>,
+}
+
+#[derive(Serialize)]
+pub struct Candidate {
+    pub id: Id,
+    kind: Kind,
+    name: String,
+    /// `group 1f747ce41a51 "trainer"`
+    #[serde(skip)]
+    pub title: String,
+    pub standing: &'static str,
+    pub summary: String,
+    pub evidence: Vec<String>,
+    pub holds: Resources,
+    #[serde(skip)]
+    pub shape: Option<String>,
+    pub job: Option<Id>,
+    creator_actor: Option<Id>,
+    idle_seconds: Option<u64>,
+    /// The actors that would end with it.
+    pub actors: Vec<Actor>,
+    /// `None` where it was not solved.
+    pub would_start: Option<Vec<Waiting>>,
+    pub decision: &'static str,
+    pub reason: Option<String>,
+    pub command: Option<String>,
+}
+
+#[derive(Serialize)]
+pub struct Actor {
+    pub id: Id,
+    pub name: String,
+    pub is_waiting: bool,
+}
+
+#[derive(Serialize)]
+pub struct Action {
+    pub action: &'static str,
+    pub summary: String,
+    id: Id,
+    kind: Kind,
+    name: String,
+    job: Option<Id>,
+    standing: &'static str,
+    idle_seconds: Option<u64>,
+    ended_actors: Vec<Actor>,
+    #[serde(flatten)]
+    recipe: Option<Recipe>,
+}
+
+/// Enough to create the group again.
+#[derive(Serialize)]
+struct Recipe {
+    bundles: Vec<Resources>,
+    strategy: Strategy,
+    bundle_label_selector: Option<Vec<Labels>>,
+    lifetime: Option<&'static str>,
+    namespace: String,
+    python: String,
+}
+
+impl Reclaim {
+    /// `flags` end every command that is suggested.
+    pub fn new(plan: &Plan, flags: &str) -> Self {
+        let snapshot = &plan.snapshot;
+        let chosen: Vec<&Item> = Some(plan.removals().collect::<Vec<_>>())
+            .filter(|all| !all.is_empty())
+            .unwrap_or_else(|| plan.items.iter().collect());
+        let holds_room =
+            |item: &&Item| group_of(snapshot, &item.case).is_some_and(|group| group.placed().next().is_some());
+        let solved: Vec<usize> =
+            plan.items.iter().filter(holds_room).filter_map(|item| item.case.group).take(MOST_SOLVED).collect();
+        let together = chosen.iter().filter_map(|item| item.case.group).collect();
+        let sets: Vec<Vec<usize>> = solved.iter().map(|&group| vec![group]).chain([together]).collect();
+        let unblocked = unblocked_by(snapshot, &sets, DEFAULT_STEPS);
+        let waiting = |set: usize| {
+            unblocked[set].iter().map(|&demand| Waiting::new(snapshot, &snapshot.demands[demand])).collect()
+        };
+        let candidate = |item: &Item| {
+            let set = solved.iter().position(|&group| Some(group) == item.case.group);
+            Candidate::new(snapshot, item, set.map(waiting), flags)
+        };
+        let candidates: Vec<Candidate> = plan.items.iter().map(candidate).collect();
+        let report = Report { summary: headline(plan), ..Report::new(snapshot, flags) };
+        let jobs = parties::jobs(snapshot, candidates.iter().flat_map(|candidate| &candidate.job));
+        Self { report, candidates, jobs, would_start: waiting(solved.len()), actions: Vec::new() }
+    }
+
+    pub fn exit_code(&self) -> ExitCode {
+        let is_refused = self.candidates.iter().any(|candidate| candidate.decision == "refuse");
+        ExitCode::from(u8::from(is_refused || self.actions.iter().any(Action::has_failed)))
+    }
+}
+
+fn headline(plan: &Plan) -> String {
+    let count = |kind| plan.items.iter().filter(|item| item.case.kind == kind).count() as u64;
+    let kinds = [Kind::Group, Kind::Actor].into_iter().filter(|kind| count(*kind) > 0);
+    let listed = and(kinds.map(|kind| phrases::work(kind, count(kind))));
+    let others = match plan.others {
+        0 => String::new(),
+        1 => " 1 other group is in use or queueing.".to_owned(),
+        others => format!(" {others} other groups are in use or queueing."),
+    };
+    match plan.items.len() {
+        0 => format!("Nothing looks abandoned.{}", others.replace(" other", "")),
+        _ if !plan.items.iter().all(|item| item.case.looks_abandoned()) => format!("You named {listed}."),
+        1 => format!("{listed} looks abandoned.{others}"),
+        _ => format!("{listed} look abandoned.{others}"),
+    }
+}
+
+fn group_of<'a>(snapshot: &'a Snapshot, case: &Case) -> Option<&'a Group> {
+    snapshot.groups.get(case.group?)
+}
+
+fn title(case: &Case) -> String {
+    let name = if case.name.is_empty() { String::new() } else { format!(" {}", quoted(&case.name)) };
+    format!("{} {}{name}", if case.kind == Kind::Group { "group" } else { "actor" }, short_id(&case.id))
+}
+
+fn standing_name(standing: Standing) -> &'static str {
+    match standing {
+        Standing::Orphaned => "orphaned",
+        Standing::Idle => "idle",
+        Standing::Hopeless => "never-placeable",
+        Standing::Unwanted => "unwanted",
+        Standing::LeftByServe => "left-by-serve",
+        Standing::Queueing => "queueing",
+        Standing::InUse => "in-use",
+        Standing::ManagedByServe => "serve",
+    }
+}
+
+fn actors(actors: &[Tenant]) -> Vec<Actor> {
+    actors
+        .iter()
+        .map(|actor| Actor { id: actor.id.clone(), name: actor.name.clone(), is_waiting: actor.is_waiting })
+        .collect()
+}
+
+fn state(case: &Case, is_placed: bool) -> String {
+    let time = case.idle_for.map(|time| format!(" for {}", phrases::age(time)));
+    let waiting = format!("pending{}", time.clone().unwrap_or_default());
+    let unused = if is_placed {
+        format!("idle{}", time.unwrap_or(", for how long is not known".to_owned()))
+    } else {
+        waiting.clone()
+    };
+    match (case.standing, case.kind) {
+        (Standing::Orphaned, _) => format!("{unused}, and its creator is dead"),
+        (Standing::Idle, _) => unused,
+        (Standing::Hopeless, _) => format!("{waiting}, and can never be placed"),
+        (Standing::Unwanted, _) => format!("{waiting}, and its creator is gone"),
+        (Standing::LeftByServe, _) => "left by Serve, whose controller is dead".to_owned(),
+        (Standing::Queueing, _) => format!("{waiting}, waiting its turn"),
+        (Standing::InUse, Kind::Group) => "has a tenant".to_owned(),
+        (Standing::InUse, _) if case.actors.iter().any(|actor| actor.is_waiting) => {
+            format!("{waiting}, waiting its turn")
+        }
+        (Standing::InUse, _) => "is running".to_owned(),
+        (Standing::ManagedByServe, _) => "belongs to Serve".to_owned(),
+    }
+}
+
+fn evidence(snapshot: &Snapshot, case: &Case, group: &Group) -> Vec<String> {
+    let tasks =
+        snapshot.work.iter().filter(|work| work.kind == Kind::Task && work.group() == Some(&group.id)).count() as u64;
+    let tenants = match (group.has_tenant, case.actors.len() as u64, tasks) {
+        (false, ..) => "no actor or task runs or waits in it".to_owned(),
+        (true, 0, 0) => "a task runs or waits in it".to_owned(),
+        (true, actors, tasks) => {
+            let counts = [(Kind::Actor, actors), (Kind::Task, tasks)].into_iter().filter(|(_, count)| *count > 0);
+            format!("it has {}", and(counts.map(|(kind, count)| phrases::work(kind, count))))
+        }
+    };
+    let since =
+        snapshot.age(group.creator_gone_at).map(|age| format!(" {} ago", phrases::age(age))).unwrap_or_default();
+    let has_ended = group.job.as_ref().and_then(|job| snapshot.job(job)).map(|job| job.has_ended);
+    let creator = match (group.creator_gone, &group.parent, has_ended) {
+        (true, Some(actor), _) => format!("actor {}, which made it, died{since}", short_id(actor)),
+        (true, None, _) | (false, None, Some(true)) => "the job that made it has ended".to_owned(),
+        (false, ..) if snapshot.source != rayfit_core::model::Source::Gcs => {
+            "the dashboard does not show its creator".to_owned()
+        }
+        (false, Some(_), _) => "its creator is alive, and may yet use it".to_owned(),
+        (false, None, _) => "its job is still running, and may yet use it".to_owned(),
+    };
+    let is_young = group.creator_gone && !group.is_detached && case.standing != Standing::Orphaned && !group.has_tenant;
+    let extra = [
+        group.is_detached.then(|| "it is detached, so it is meant to outlive its creator".to_owned()),
+        is_young.then(|| format!("it counts as orphaned once that is known to have lasted {}", phrases::age(GRACE))),
+    ];
+    [tenants, creator].into_iter().chain(extra.into_iter().flatten()).collect()
+}
+
+fn reason(case: &Case, decision: &Decision) -> Option<String> {
+    let Decision::Refuse(refusal) = decision else {
+        return (*decision == Decision::Keep).then(|| "it matches --keep".to_owned());
+    };
+    Some(match (refusal, case.standing, case.kind) {
+        (Refusal::NeedsForce, Standing::LeftByServe, _) => "it is Serve's, so it takes --force".to_owned(),
+        (Refusal::NeedsForce, _, Kind::Group) => {
+            "it has a tenant, which would end with it; --force accepts that".to_owned()
+        }
+        (Refusal::NeedsForce, ..) => "it is live work; --force accepts ending it".to_owned(),
+        (Refusal::NeedsNaming, ..) => "it takes its id".to_owned(),
+        (Refusal::ManagedByServe, ..) => {
+            "Serve would only make it again; change or delete the application instead".to_owned()
+        }
+        (Refusal::Blind(rayfit_core::model::Gap::DashboardOnly), ..) => rayfit_cluster::Error::NeedsGcs.to_string(),
+        (Refusal::Blind(gap), ..) => {
+            format!("its tenants cannot all be seen. {}", Gap::new(gap).summary.trim_end_matches('.'))
+        }
+    })
+}
+
+impl Candidate {
+    fn new(snapshot: &Snapshot, item: &Item, would_start: Option<Vec<Waiting>>, flags: &str) -> Self {
+        let (case, group) = (&item.case, group_of(snapshot, &item.case));
+        let force = if case.standing == Standing::LeftByServe { " --force" } else { "" };
+        Self {
+            id: case.id.clone(),
+            kind: case.kind,
+            name: case.name.clone(),
+            title: title(case),
+            standing: standing_name(case.standing),
+            summary: state(case, group.is_some_and(|group| group.placed().next().is_some())),
+            evidence: group.map(|group| evidence(snapshot, case, group)).unwrap_or_default(),
+            holds: group.map(Group::reserved).unwrap_or_default(),
+            shape: group.map(|group| phrases::bundles(&group.request())),
+            job: case.job.clone(),
+            creator_actor: group.and_then(|group| group.parent.clone()),
+            idle_seconds: case.idle_for.map(|time| time / 1_000),
+            actors: actors(&case.actors),
+            would_start,
+            decision: match item.decision {
+                Decision::Remove => "remove",
+                Decision::Leave => "leave",
+                Decision::Keep => "keep",
+                Decision::Refuse(_) => "refuse",
+            },
+            reason: reason(case, &item.decision),
+            command: (item.decision == Decision::Leave)
+                .then(|| format!("rayfit reclaim {}{force} --yes{flags}", short_id(&case.id))),
+        }
+    }
+}
+
+impl Action {
+    fn about(snapshot: &Snapshot, case: &Case, action: &'static str, summary: String) -> Self {
+        let recipe = |group: &Group| {
+            let request = group.request();
+            Recipe {
+                bundles: request.bundles.iter().map(|bundle| bundle.resources.clone()).collect(),
+                strategy: request.strategy,
+                bundle_label_selector: python::selectors(&request),
+                lifetime: group.is_detached.then_some("detached"),
+                namespace: group.namespace.clone(),
+                python: python::recreation(group),
+            }
+        };
+        Self {
+            action,
+            summary,
+            id: case.id.clone(),
+            kind: case.kind,
+            name: case.name.clone(),
+            job: case.job.clone(),
+            standing: standing_name(case.standing),
+            idle_seconds: case.idle_for.map(|time| time / 1_000),
+            ended_actors: Vec::new(),
+            recipe: group_of(snapshot, case).map(recipe),
+        }
+    }
+
+    /// What a janitor says of an item that it does not try to remove.
+    pub fn of_decision(snapshot: &Snapshot, item: &Item) -> Self {
+        let (case, title) = (&item.case, title(&item.case));
+        match reason(case, &item.decision) {
+            Some(reason) => Self::about(snapshot, case, "refused", format!("Left {title}: {reason}.")),
+            None => Self::about(snapshot, case, "would-remove", format!("Would remove {title}.")),
+        }
+    }
+
+    pub fn new(snapshot: &Snapshot, planned: &Case, done: &Result<Done, Failure>) -> Self {
+        let title = title(planned);
+        let action = |action, summary| Self::about(snapshot, planned, action, summary);
+        match done {
+            Ok(Done::Removed(case)) if case.kind == Kind::Actor => action("removed", format!("Ended {title}.")),
+            Ok(Done::Removed(case)) => {
+                let ended = Some(case.actors.len() as u64)
+                    .filter(|count| *count > 0)
+                    .map(|count| format!(", and ended {}", counted(count, "actor")));
+                Self {
+                    ended_actors: actors(&case.actors),
+                    ..action("removed", format!("Removed {title}{}.", ended.unwrap_or_default()))
+                }
+            }
+            Ok(Done::AlreadyGone) => action("gone", format!("Left {title}: it is gone already.")),
+            Ok(Done::Changed(case, decision)) => {
+                let why = match (case.standing, decision) {
+                    (Standing::InUse, _) if planned.standing != Standing::InUse => {
+                        "it has come into use since the plan".to_owned()
+                    }
+                    _ => reason(case, decision).unwrap_or("it no longer meets the rule that chose it".to_owned()),
+                };
+                action("refused", format!("Refused to remove {title}: {why}."))
+            }
+            Ok(Done::StillThere(ids)) => action(
+                "failed",
+                format!(
+                    "Ray accepted the removal of {title}, but still lists {}.",
+                    and(ids.iter().map(|id| short_id(id)))
+                ),
+            ),
+            Err(failure) => action("failed", format!("The removal of {title} did not finish: {failure}.")),
+        }
+    }
+
+    pub fn has_failed(&self) -> bool {
+        matches!(self.action, "refused" | "failed")
+    }
+}

@@ -1,0 +1,70 @@
+//! The only calls that change a cluster.
+
+use std::time::{Duration, Instant};
+
+use prost::bytes::Bytes;
+use rayfit_core::model::{GroupState, Id, Tenant};
+
+use super::{Gcs, Rows, wire};
+use crate::Error;
+
+const CLUSTER_ID: &str = "/ray.rpc.NodeInfoGcsService/GetClusterId";
+const REMOVE_GROUP: &str = "/ray.rpc.PlacementGroupInfoGcsService/RemovePlacementGroup";
+const KILL_ACTOR: &str = "/ray.rpc.ActorInfoGcsService/KillActorViaGcs";
+
+const READ_BACK_FOR: Duration = Duration::from_secs(10);
+
+/// A write carries it, so that another cluster that has come up at the same address refuses the write.
+#[derive(Clone, PartialEq, Eq)]
+pub struct ClusterId(String);
+
+impl Gcs {
+    pub async fn id(&self) -> Result<ClusterId, Error> {
+        let reply: wire::GetClusterIdReply = self.client.call(CLUSTER_ID, wire::Empty {}).await?;
+        self.client.check(CLUSTER_ID, reply.status)?;
+        Ok(ClusterId(const_hex::encode(reply.cluster_id)))
+    }
+
+    /// Returns the ids that are still there afterwards. Ray answers OK to any removal, so only reading back tells.
+    pub async fn remove(&self, cluster: &ClusterId, group: Option<&Id>, actors: &[Tenant]) -> Result<Vec<Id>, Error> {
+        // Old Ray leaks resources if a group goes while actors queue in it. Running ones should learn of the group's end.
+        let (waiting, running): (Vec<_>, Vec<_>) = actors.iter().partition(|actor| actor.is_waiting);
+        self.kill(cluster, &waiting).await?;
+        if let Some(group) = group {
+            let request = wire::RemovePlacementGroupRequest { placement_group_id: self.raw(REMOVE_GROUP, group)? };
+            let reply: wire::RemovePlacementGroupReply = self.client.write(REMOVE_GROUP, request, &cluster.0).await?;
+            self.client.check(REMOVE_GROUP, reply.status)?;
+        }
+        self.kill(cluster, &running).await?;
+
+        let started = Instant::now();
+        loop {
+            let groups = if group.is_some() { self.groups().await? } else { Vec::new() };
+            let groups = groups.into_iter().filter(|row| row.state != GroupState::Removed && Some(&row.id) == group);
+            let live = if actors.is_empty() { Vec::new() } else { self.actors(Rows::Live).await? };
+            let live = live.into_iter().map(|row| row.id).filter(|id| actors.iter().any(|actor| actor.id == *id));
+            let left: Vec<Id> = groups.map(|row| row.id).chain(live).collect();
+            if left.is_empty() || started.elapsed() > READ_BACK_FOR {
+                return Ok(left);
+            }
+            tokio::time::sleep(Duration::from_millis(100)).await;
+        }
+    }
+
+    async fn kill(&self, cluster: &ClusterId, actors: &[&Tenant]) -> Result<(), Error> {
+        for actor in actors {
+            let request = wire::KillActorViaGcsRequest {
+                actor_id: self.raw(KILL_ACTOR, &actor.id)?,
+                force_kill: true,
+                no_restart: true,
+            };
+            // The reply's own status only says whether the actor was still there.
+            self.client.write::<_, wire::Empty>(KILL_ACTOR, request, &cluster.0).await?;
+        }
+        Ok(())
+    }
+
+    fn raw(&self, method: &str, id: &str) -> Result<Bytes, Error> {
+        const_hex::decode(id).map(Bytes::from).map_err(|error| self.client.failed(method, error.to_string()))
+    }
+}

@@ -1,0 +1,103 @@
+//! Which groups and actors may be removed, and on whose word.
+//!
+//! No field tells a forgotten group from one that is about to be used, so all but orphans need the user's consent.
+
+mod survey;
+mod watch;
+
+pub use survey::survey;
+pub use watch::Watch;
+
+use crate::model::{Gap, Id, Kind, Millis, RayVersion, Snapshot, Source, Table, Tenant};
+
+/// How long an orphan must have gone unused. Its creator may have handed it on.
+pub const GRACE: Millis = 30_000;
+
+/// From this release on each tenant takes a marker resource, so the raylets show even those that ask for nothing.
+const MARKED_TENANTS: RayVersion = RayVersion(2, 20);
+
+/// A group or an actor, as a candidate for removal.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Case {
+    pub id: Id,
+    pub kind: Kind,
+    pub name: String,
+    pub job: Option<Id>,
+    /// For a group, its index in the snapshot.
+    pub group: Option<usize>,
+    pub standing: Standing,
+    /// How long it is known to have been idle or, if it is not placed, pending.
+    pub idle_for: Option<Millis>,
+    /// The actors that end with it.
+    pub actors: Vec<Tenant>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Standing {
+    /// Not detached, its creator dead, and unused for [`GRACE`] since.
+    Orphaned,
+    /// Placed, and without a tenant.
+    Idle,
+    /// Waiting for room that the cluster can never have, or in a group that is gone.
+    Hopeless,
+    /// Waiting its turn, though its creator is gone.
+    Unwanted,
+    /// Serve made it, and no controller is left to end it.
+    LeftByServe,
+    Queueing,
+    /// A group with a tenant, or an actor that runs or may yet.
+    InUse,
+    ManagedByServe,
+}
+
+/// What the user has said.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Consent {
+    pub is_named: bool,
+    pub force: bool,
+    pub idle_for: Option<Millis>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Refusal {
+    /// Nothing was said that covers it.
+    NeedsNaming,
+    NeedsForce,
+    ManagedByServe,
+    /// Some tenants may be out of sight.
+    Blind(Gap),
+}
+
+impl Case {
+    pub fn looks_abandoned(&self) -> bool {
+        self.standing <= Standing::LeftByServe
+    }
+
+    pub fn verdict(&self, snapshot: &Snapshot, consent: Consent) -> Result<(), Refusal> {
+        let is_long_idle =
+            self.kind == Kind::Group && consent.idle_for.is_some_and(|least| self.idle_for >= Some(least));
+        let is_forced = consent.is_named && consent.force;
+        match self.standing {
+            Standing::ManagedByServe => return Err(Refusal::ManagedByServe),
+            Standing::InUse | Standing::LeftByServe if !is_forced => return Err(Refusal::NeedsForce),
+            Standing::Orphaned => {}
+            Standing::Idle | Standing::Hopeless if is_long_idle => {}
+            _ if consent.is_named => {}
+            _ => return Err(Refusal::NeedsNaming),
+        }
+        // Force accepts tasks that cannot be seen, as it does those that can. Actors must be known, to be ended.
+        let matters = |gap: &&Gap| !(is_forced || self.kind == Kind::Actor) || !gap.hides_rows_of(Table::Tasks);
+        blind_spots(snapshot).find(matters).map_or(Ok(()), |gap| Err(Refusal::Blind(gap.clone())))
+    }
+}
+
+fn blind_spots(snapshot: &Snapshot) -> impl Iterator<Item = &Gap> {
+    let raylets_show_all = snapshot.source == Source::Gcs
+        && snapshot.ray_version >= Some(MARKED_TENANTS)
+        && !snapshot.gaps.iter().any(|gap| matches!(gap, Gap::ShapeCap { .. }));
+    snapshot.gaps.iter().filter(move |gap| match gap {
+        Gap::DroppedTasks { .. } | Gap::UnrecordedTasks { .. } => !raylets_show_all,
+        Gap::DashboardOnly => true,
+        _ => [Table::Groups, Table::Actors, Table::Tasks].into_iter().any(|table| gap.hides_rows_of(table)),
+    })
+}

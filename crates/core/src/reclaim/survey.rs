@@ -1,0 +1,93 @@
+use std::collections::HashSet;
+
+use super::{Case, GRACE, Standing};
+use crate::diagnose::{self, Cause};
+use crate::model::{Group, GroupState, Kind, SERVE_CONTROLLER, Snapshot, Tenant};
+
+/// Every group and actor, those that look most abandoned first.
+pub fn survey(snapshot: &Snapshot, steps: u64) -> Vec<Case> {
+    let hopeless = hopeless(snapshot, steps);
+    let waiters =
+        snapshot.demands.iter().filter(|demand| demand.kind == Kind::Actor).flat_map(|demand| &demand.waiters);
+    let running = snapshot.work.iter().filter(|work| work.kind == Kind::Actor);
+    // A new controller takes over the replicas of a dead one.
+    let has_controller = running.clone().any(|work| work.name == SERVE_CONTROLLER)
+        || waiters.clone().any(|waiter| waiter.name == SERVE_CONTROLLER);
+
+    let of_group = |(index, group): (usize, &Group)| {
+        let standing = match group.state {
+            _ if group.belongs_to_serve() && (has_controller || !group.creator_gone) => Standing::ManagedByServe,
+            _ if group.belongs_to_serve() => Standing::LeftByServe,
+            _ if group.has_tenant => Standing::InUse,
+            _ if is_orphaned(snapshot, group) => Standing::Orphaned,
+            GroupState::Created => Standing::Idle,
+            _ if hopeless.contains(group.id.as_str()) => Standing::Hopeless,
+            _ if group.creator_gone => Standing::Unwanted,
+            _ => Standing::Queueing,
+        };
+        let since = match group.state {
+            GroupState::Pending => group.idle_since.or(group.requested_at),
+            _ => group.idle_since,
+        };
+        let (id, name, job, actors) = (group.id.clone(), group.name.clone(), group.job.clone(), group.actors.clone());
+        let idle_for = snapshot.age(since).filter(|_| !group.has_tenant);
+        Case { id, kind: Kind::Group, name, job, group: Some(index), standing, idle_for, actors }
+    };
+    let of_actor = |actor: Tenant, job, since| {
+        let standing = match actor.name.starts_with("SERVE_") {
+            true if has_controller => Standing::ManagedByServe,
+            true => Standing::LeftByServe,
+            false if hopeless.contains(actor.id.as_str()) => Standing::Hopeless,
+            false => Standing::InUse,
+        };
+        let (id, name) = (actor.id.clone(), actor.name.clone());
+        Case {
+            id,
+            kind: Kind::Actor,
+            name,
+            job,
+            group: None,
+            standing,
+            idle_for: snapshot.age(since),
+            actors: vec![actor],
+        }
+    };
+    let groups = snapshot.groups.iter().enumerate().filter(|(_, group)| group.state != GroupState::Removed);
+    let mut cases: Vec<Case> = groups.map(of_group).collect();
+    cases.extend(running.map(|work| {
+        of_actor(Tenant { id: work.id.clone(), name: work.name.clone(), is_waiting: false }, work.job.clone(), None)
+    }));
+    cases.extend(waiters.filter_map(|waiter| {
+        let actor = Tenant { id: waiter.id.clone()?, name: waiter.name.clone(), is_waiting: true };
+        Some(of_actor(actor, waiter.job.clone(), waiter.since))
+    }));
+    cases.sort_by_key(|case| (case.standing, case.kind));
+    cases
+}
+
+fn is_orphaned(snapshot: &Snapshot, group: &Group) -> bool {
+    let moments = [group.idle_since, group.creator_gone_at];
+    group.creator_gone && !group.is_detached && moments.into_iter().all(|moment| snapshot.age(moment) >= Some(GRACE))
+}
+
+/// The ids of waiting groups and actors that no emptying of the cluster, and no node in sight, would place.
+fn hopeless(snapshot: &Snapshot, steps: u64) -> HashSet<&str> {
+    let (mut never, mut perhaps) = (HashSet::new(), HashSet::new());
+    for finding in diagnose::diagnose(snapshot, steps) {
+        match finding.cause {
+            Cause::UnknownResource { .. }
+            | Cause::MisspelledResource { .. }
+            | Cause::WrongAccelerator { .. }
+            | Cause::LabelMismatch { .. }
+            | Cause::MissingNode { .. }
+            | Cause::ExceedsNode
+            | Cause::ExceedsCluster
+            | Cause::TooFewNodes
+            | Cause::StaleDemand { is_group: false } => never.extend(finding.waiting),
+            Cause::ScaleLimit { .. } => perhaps.extend(finding.waiting),
+            _ => {}
+        }
+    }
+    let waiters = never.difference(&perhaps).flat_map(|&index| &snapshot.demands[index].waiters);
+    waiters.filter_map(|waiter| waiter.id.as_deref()).collect()
+}

@@ -1,0 +1,146 @@
+//! What is reserved, what running work claims of that, and what its processes really use.
+
+use std::collections::{BTreeMap, HashMap};
+
+use crate::model::resource::{CPU, GPU, MEMORY};
+use crate::model::{Amount, Bounds, Id, Kind, Measurements, Millis, NodeSample, Process, Resources, Snapshot, Work};
+
+pub const MEASURED: [&str; 3] = [CPU, GPU, MEMORY];
+
+/// The dashboard's table of workers is this much older than their work, at worst.
+const TABLE_LAG: Millis = 20_000;
+/// A process's first sample reads zero, whatever it does.
+const FIRST_SAMPLE: Millis = 30_000;
+const STALE: Millis = 60_000;
+/// Ray's own threads use about a hundredth of a core.
+const BUSY: Amount = Amount::from_hundredths(5);
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Gauge {
+    /// Kept from others, by a group or by work outside one.
+    pub reserved: Amount,
+    pub claimed: Amount,
+    /// Only a lower bound while some figure is missing.
+    pub measured: Bounds,
+}
+
+/// By [`MEASURED`].
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Gauges(pub [Gauge; 3]);
+
+/// Nodes, groups and work are in the snapshot's order.
+pub struct Usage {
+    pub nodes: Vec<Gauges>,
+    pub groups: Vec<Gauges>,
+    pub work: Vec<Gauges>,
+    pub jobs: BTreeMap<Id, Gauges>,
+}
+
+impl Gauge {
+    /// What is certainly not used of the reservation.
+    pub fn unused(&self) -> Amount {
+        self.reserved - self.measured.exact().unwrap_or(self.claimed.max(self.measured.at_least))
+    }
+
+    /// Nearly a whole unit goes unused, and that is most of it.
+    pub fn is_wasteful(&self) -> bool {
+        self.unused() >= Amount::from_hundredths(90) && self.unused().times(10) >= self.reserved.times(7)
+    }
+}
+
+impl Gauges {
+    /// `None` while that cannot be told.
+    pub fn is_busy(&self) -> Option<bool> {
+        let [cpu, gpu, _] = self.0.map(|gauge| gauge.measured);
+        let is_busy = cpu.at_least >= BUSY || gpu.at_least >= BUSY;
+        (is_busy || (cpu.is_bounded() && gpu.is_bounded())).then_some(is_busy)
+    }
+
+    fn reserve(&mut self, resources: &Resources) {
+        self.0.iter_mut().zip(MEASURED).for_each(|(gauge, name)| gauge.reserved += resources.get(name));
+    }
+
+    fn add_work(&mut self, work: &Self) {
+        for (gauge, part) in self.0.iter_mut().zip(work.0) {
+            (gauge.claimed, gauge.measured) = (gauge.claimed + part.claimed, gauge.measured + part.measured);
+        }
+    }
+}
+
+pub fn usage(snapshot: &Snapshot, measurements: &Measurements) -> Usage {
+    let is_fresh = |sample: &&NodeSample| snapshot.age(Some(sample.at)).is_some_and(|age| age < STALE);
+    let sample_of = |node: Option<&Id>| measurements.get(node?).filter(is_fresh);
+    let processes = measurements.values().filter(is_fresh).flat_map(|sample| &sample.processes);
+    let by_id: HashMap<&Id, &Process> =
+        processes.flat_map(|process| process.ids.iter().map(move |id| (id, process))).collect();
+
+    let of_work = |work: &Work| {
+        let process = by_id.get(if work.kind == Kind::Actor { &work.id } else { work.worker.as_ref()? })?;
+        let age = snapshot.age(work.since.or(Some(process.started_at)))?;
+        // A task's worker may have run something else when it was measured.
+        let cpu = process
+            .cpu
+            .filter(|cpu| age >= FIRST_SAMPLE || (!cpu.is_zero() && (work.kind == Kind::Actor || age >= TABLE_LAG)));
+        Some([cpu, process.gpu.filter(|_| cpu.is_some()), process.memory])
+    };
+    let work: Vec<Gauges> = (snapshot.work.iter())
+        .map(|work| {
+            let figures = of_work(work).unwrap_or_default();
+            Gauges(std::array::from_fn(|index| {
+                let claimed = work.resources.get(MEASURED[index]);
+                Gauge { reserved: claimed, claimed, measured: known(figures[index], MEASURED[index], claimed) }
+            }))
+        })
+        .collect();
+
+    let mut jobs: BTreeMap<Id, Gauges> = BTreeMap::new();
+    let mut tenants: HashMap<&str, Gauges> = HashMap::new();
+    for (each, gauges) in snapshot.work.iter().zip(&work) {
+        each.group().into_iter().for_each(|group| tenants.entry(group).or_default().add_work(gauges));
+        let job = jobs.entry(each.job.clone().unwrap_or_default()).or_default();
+        job.add_work(gauges);
+        job.reserve(&each.resources.only(|_| each.inside.is_none()));
+    }
+    let mut groups = Vec::new();
+    for group in &snapshot.groups {
+        let (reserved, unused) = (group.reserved(), group.unused.values().sum::<Resources>());
+        let mut gauges = tenants.get(group.id.as_str()).copied().unwrap_or_default();
+        gauges.reserve(&reserved);
+        for (gauge, name) in gauges.0.iter_mut().zip(MEASURED) {
+            // The raylets count tasks that are too short for the task table.
+            let claimed = reserved.get(name) - unused.get(name);
+            if claimed > gauge.claimed {
+                (gauge.claimed, gauge.measured.at_most) = (claimed, Amount::UNBOUNDED);
+            }
+        }
+        if !reserved.is_empty() {
+            jobs.entry(group.job.clone().unwrap_or_default()).or_default().reserve(&reserved);
+        }
+        groups.push(gauges);
+    }
+
+    let nodes = snapshot.nodes.iter().map(|node| {
+        let sample = sample_of(node.id.as_ref());
+        let here = || snapshot.work.iter().zip(&work).filter(|(each, _)| each.node == node.id);
+        Gauges(std::array::from_fn(|index| {
+            let (name, stock) = (MEASURED[index], node.inventory.stock(MEASURED[index]));
+            let figure = sample.and_then(|sample| match name {
+                GPU => sample.gpu,
+                _ => Some(
+                    sample.processes.iter().filter_map(|each| if name == CPU { each.cpu } else { each.memory }).sum(),
+                ),
+            });
+            let mut measured = known(figure, name, stock.total.at_most);
+            if name != GPU && here().any(|(_, gauges)| !gauges.0[index].measured.is_bounded()) {
+                measured.at_most = Amount::UNBOUNDED;
+            }
+            Gauge { reserved: (stock.total - stock.free).at_least, claimed: stock.used().at_least, measured }
+        }))
+    });
+    Usage { nodes: nodes.collect(), groups, work, jobs }
+}
+
+/// Ray hides GPUs from work that holds none, so that much is known without a figure.
+fn known(figure: Option<Amount>, name: &str, held: Amount) -> Bounds {
+    figure.or((name == GPU && held.is_zero()).then_some(Amount::ZERO)).map_or(Bounds::UNKNOWN, Bounds::exactly)
+}
