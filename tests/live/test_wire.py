@@ -22,7 +22,9 @@ TYPES = {
     12: "bytes",
     14: "int32",
 }
-RENAMED = {"raylet_id": "node_id"}
+RENAMED = {"raylet_id": "node_id", "added_num": "added"}
+# The same on the wire.
+ALIKE = {("bytes", "message"), ("bool", "int32")}
 ONLY_IN_OLD_RAY = {"pending_node_assignment_ts", "submitted_to_worker_ts", "running_ts", "finished_ts", "failed_ts"}
 
 
@@ -55,7 +57,7 @@ def test_every_field_has_rays_number_and_type():
             assert kind == 'btree_map = "{}, {}"'.format(*(TYPES[part.type] for part in theirs.message_type.fields))
         else:
             ours = re.match(r"\w+", kind)[0]
-            assert ours == TYPES[theirs.type] or (ours, TYPES[theirs.type]) == ("bytes", "message"), (message, name)
+            assert ours == TYPES[theirs.type] or (ours, TYPES[theirs.type]) in ALIKE, (message, name)
 
 
 def test_the_call_that_can_kill_the_gcs_is_never_made():

@@ -2,6 +2,7 @@ use std::io;
 use std::process::ExitCode;
 
 use rayfit_formats::InputError;
+use rayfit_formats::app::AppError;
 use rayfit_formats::config::ConfigError;
 
 /// A command could not do its job. Finding that work is blocked is an answer, not a failure.
@@ -15,8 +16,8 @@ pub enum Failure {
     Config(#[from] ConfigError),
     #[error("{0}")]
     Usage(String),
-    #[error("another cluster now answers at that address")]
-    Replaced,
+    #[error("{0}")]
+    Refused(String),
     #[error("cannot write {target}: {source}")]
     Output { target: String, source: io::Error },
     #[error("cannot start: {0}")]
@@ -33,11 +34,16 @@ fn input_hint(error: &InputError) -> &'static str {
 }
 
 impl Failure {
+    pub fn refused(error: AppError) -> Self {
+        Self::Refused(error.0)
+    }
+
     pub fn exit_code(&self) -> ExitCode {
         use io::ErrorKind::{IsADirectory, NotADirectory, NotFound, PermissionDenied};
         ExitCode::from(match self {
             Self::Cluster(error) if error.is_bad_input() => 2,
-            Self::Cluster(rayfit_cluster::Error::NeedsGcs) | Self::Replaced => 1,
+            Self::Cluster(error) if error.is_refusal() => 1,
+            Self::Refused(_) => 1,
             Self::Cluster(_) => 3,
             Self::Input(_) | Self::Config(_) | Self::Usage(_) => 2,
             Self::Output { source, .. }

@@ -1,5 +1,6 @@
 //! The `rayfit` command: arguments, wording and the terminal.
 
+mod app;
 mod args;
 mod commands;
 mod failure;
@@ -21,6 +22,7 @@ fn main() -> ExitCode {
         Command::Check(args) => commands::check::run(&args),
         Command::Reclaim(args) => commands::reclaim::run(&args),
         Command::Top(args) => top::run(&args),
+        Command::App(args) => commands::app::run(&args),
         Command::Status(args) => commands::status::run(&args),
         Command::Snapshot(args) => commands::snapshot::run(&args),
     };

@@ -28,22 +28,45 @@ pub enum Error {
     TokenRefused { address: String, origin: String },
     #[error("cannot use the token from {origin}: {reason}")]
     TokenUnusable { origin: String, reason: String },
-    #[error("another cluster now answers at {address}, so nothing was changed")]
-    Replaced { address: String },
+    #[error("another cluster now answers at that address")]
+    Replaced,
     #[error(
         "the dashboard can neither show every tenant nor remove a group; give the GCS as --address HOST:6379, on the head or after `kubectl port-forward HEAD_POD 6379`"
     )]
     NeedsGcs,
     #[error("the cluster runs no dashboard")]
     NoDashboard,
+    #[error("another writer came first")]
+    Conflict,
+    #[error("{0}")]
+    Store(String),
+    #[error("{what} was refused: {reason}")]
+    Rejected { what: String, reason: String },
+    #[error("cannot use Kubernetes: {0}")]
+    Kubeconfig(String),
+    #[error("there is no RayService {0}")]
+    NoService(String),
     #[error("{address} failed to answer {call}: {reason}")]
     Failed { address: String, call: String, reason: String },
 }
 
 impl Error {
+    /// The cluster answered, and the action could not be done.
+    pub fn is_refusal(&self) -> bool {
+        matches!(self, Self::NeedsGcs | Self::Replaced | Self::Conflict | Self::Store(_) | Self::Rejected { .. })
+    }
+
     /// The user gave something unusable, as opposed to the cluster being out of reach.
     pub fn is_bad_input(&self) -> bool {
-        matches!(self, Self::BadAddress(_) | Self::ClientAddress { .. } | Self::SeveralClusters(_) | Self::Tls(_))
+        matches!(
+            self,
+            Self::BadAddress(_)
+                | Self::ClientAddress { .. }
+                | Self::SeveralClusters(_)
+                | Self::Tls(_)
+                | Self::Kubeconfig(_)
+                | Self::NoService(_)
+        )
     }
 }
 

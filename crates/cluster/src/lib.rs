@@ -1,10 +1,12 @@
-//! Takes snapshots of a live Ray cluster, and carries out removals. It decides nothing.
+//! Takes snapshots of a live Ray cluster, and carries out changes to it. It decides nothing.
 
 mod address;
 mod dashboard;
 mod error;
 mod gcs;
+pub mod kube;
 mod local;
+pub mod serve;
 mod sightings;
 mod tls;
 mod token;
@@ -31,6 +33,7 @@ pub struct Deadlines {
 /// How much history a snapshot reads.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Depth {
+    Present,
     /// Only what explains why work waits.
     Causes,
     IdleTimes,
@@ -40,7 +43,7 @@ pub struct Cluster {
     route: Route,
     deadlines: Deadlines,
     /// The dashboard beside a GCS, once it has been found.
-    meter: Option<Dashboard>,
+    beside: Option<Dashboard>,
     /// `None` before the first snapshot.
     sightings: Option<Sightings>,
 }
@@ -67,7 +70,7 @@ impl Cluster {
                 gcs => Route::Gcs(gcs?),
             },
         };
-        Ok(Self { route, deadlines, meter: None, sightings: None })
+        Ok(Self { route, deadlines, beside: None, sightings: None })
     }
 
     /// The first one takes two seconds longer if it meets work of unknown age, to see whether that is new.
@@ -112,23 +115,23 @@ impl Cluster {
     }
 
     pub async fn measure(&mut self, snapshot: &Snapshot) -> Result<Measurements, Error> {
+        let measured = self.dashboard().await?.measure(snapshot).await;
+        self.beside.take_if(|_| measured.is_err());
+        measured
+    }
+
+    async fn dashboard(&mut self) -> Result<&Dashboard, Error> {
         let gcs = match &self.route {
-            Route::Dashboard(dashboard) => return dashboard.measure(snapshot).await,
+            Route::Dashboard(dashboard) => return Ok(dashboard),
             Route::Gcs(gcs) => gcs,
         };
-        let mut meter = self.meter.take().ok_or(Error::NoDashboard);
-        if meter.is_err() {
-            for address in gcs.dashboard_addresses().await? {
-                meter = Dashboard::connect(&address::plain_url(&address)?, self.deadlines).await;
-                if meter.is_ok() {
-                    break;
-                }
+        let mut found = self.beside.take().ok_or(Error::NoDashboard);
+        for address in if found.is_err() { gcs.dashboard_addresses().await? } else { Vec::new() } {
+            if found.is_err() {
+                found = Dashboard::connect(&address::plain_url(&address)?, self.deadlines).await;
             }
         }
-        let meter = meter?;
-        let measurements = meter.measure(snapshot).await?;
-        self.meter = Some(meter);
-        Ok(measurements)
+        Ok(self.beside.insert(found?))
     }
 }
 

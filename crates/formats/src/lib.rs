@@ -1,5 +1,6 @@
 //! Users' files and Ray's tables into the model. Nothing here touches the network or decides a cause.
 
+pub mod app;
 pub mod config;
 pub mod group_names;
 mod input;

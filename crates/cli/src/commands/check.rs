@@ -28,6 +28,7 @@ pub fn run(args: &Check) -> Outcome {
         typed,
         accelerator: args.accelerator_type.clone(),
         allowed: args.allow.clone(),
+        keeps_neighbours: false,
         paths: args.files.iter().map(|path| path.to_string_lossy().into_owned()).collect(),
         flags: args.live.flags(),
     };

@@ -1,3 +1,4 @@
+pub mod app;
 pub mod check;
 mod janitor;
 pub mod live;

@@ -2,6 +2,7 @@ use std::io::{self, IsTerminal};
 
 use rayfit_core::reclaim::{Case, Standing};
 
+use super::stop::Stop;
 use super::{Outcome, janitor, live};
 use crate::args;
 use crate::failure::Failure;
@@ -34,10 +35,12 @@ async fn once(args: &args::Reclaim, choice: &Choice) -> Outcome {
         false if can_ask => ask(&plan, &report, choice),
         false => Vec::new(),
     };
+    // A removal that is cut short would leave actors restarting for ever.
+    let stop = Stop::on_signals(&[])?;
     if !agreed.is_empty() {
         session.let_reports_catch_up().await;
     }
-    for (case, choice) in &agreed {
+    for (case, choice) in agreed.iter().take_while(|_| !stop.has_come()) {
         let done = session.remove(case, choice).await;
         let action = report.actions.push_mut(Action::new(&plan.snapshot, case, &done));
         if !args.json {
@@ -49,6 +52,9 @@ async fn once(args: &args::Reclaim, choice: &Choice) -> Outcome {
     }
     if args.json {
         terminal::print(&terminal::json(&report))?;
+    }
+    if report.actions.len() < agreed.len() && stop.has_come() {
+        return Err(Failure::Refused("interrupted before all were removed".to_owned()));
     }
     if args.yes && !plan.items.is_empty() {
         session.can_remove().map_err(Failure::from)?;

@@ -20,7 +20,10 @@ pub fn gather(paths: &[PathBuf]) -> Result<(Files, Option<Snapshot>), Failure> {
         }
         let file = if path == Path::new("-") { File::read("-", io::stdin().lock()) } else { File::open(&path, role) };
         let file = match file {
-            Err(error) if role == Role::Found && error.kind() == io::ErrorKind::FileTooLarge => continue,
+            Err(error) if role == Role::Found && error.kind() == io::ErrorKind::FileTooLarge => {
+                crate::terminal::inform(&format!("Skipped {}: {error}.", path.display()));
+                continue;
+            }
             file => file.map_err(|source| unreadable(&path, source))?,
         };
         let start = &file.text.as_bytes()[..file.text.len().min(1024)];

@@ -20,6 +20,8 @@ pub struct Given {
     pub typed: Option<Workload>,
     pub accelerator: Option<String>,
     pub allowed: Vec<Code>,
+    /// The running applications that the files do not name stay.
+    pub keeps_neighbours: bool,
     /// The paths and the options that say what to check, for commands that check it again.
     pub paths: Vec<String>,
     pub flags: String,

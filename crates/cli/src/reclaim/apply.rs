@@ -1,7 +1,7 @@
 use std::time::Duration;
 
 use rayfit_cluster::{Cluster, ClusterId, Depth, Error};
-use rayfit_core::model::{Id, Kind, Snapshot};
+use rayfit_core::model::{Id, Kind, Snapshot, Tenant};
 use rayfit_core::place::DEFAULT_STEPS;
 use rayfit_core::reclaim::{self, Case, Standing, Watch};
 
@@ -41,18 +41,18 @@ impl Session {
         self.id.as_ref().ok_or(Error::NeedsGcs)
     }
 
-    pub async fn look(&mut self) -> Result<Snapshot, Failure> {
-        let mut snapshot = self.cluster.snapshot(Depth::IdleTimes).await?;
+    pub async fn look(&mut self, depth: Depth) -> Result<Snapshot, Failure> {
+        let mut snapshot = self.cluster.snapshot(depth).await?;
         // The connection mends itself, also to another cluster.
         if self.id.is_some() && self.id != Some(self.cluster.id().await?) {
-            return Err(Failure::Replaced);
+            return Err(Error::Replaced.into());
         }
         self.watch.observe(&mut snapshot);
         Ok(snapshot)
     }
 
     pub async fn plan(&mut self, choice: &Choice) -> Result<Plan, Failure> {
-        Plan::new(self.look().await?, choice)
+        Plan::new(self.look(Depth::IdleTimes).await?, choice)
     }
 
     /// Call it between the user's word and the removals.
@@ -63,16 +63,27 @@ impl Session {
     /// Removes one item of a plan, if a fresh look still allows it.
     pub async fn remove(&mut self, planned: &Case, choice: &Choice) -> Result<Done, Failure> {
         let cluster_id = self.can_remove()?.clone();
-        let snapshot = self.look().await?;
+        let snapshot = self.look(Depth::IdleTimes).await?;
         let Some(case) = reclaim::survey(&snapshot, DEFAULT_STEPS).into_iter().find(|case| case.id == planned.id)
         else {
             return Ok(Done::AlreadyGone);
         };
-        // Force covers the tenants of a group that was shown with some.
-        let force = choice.force && (planned.standing == case.standing || case.standing != Standing::InUse);
+        // Force covers the tenants that the plan showed.
+        let was_shown = |actor: &Tenant| planned.actors.iter().any(|shown| shown.id == actor.id);
+        let is_as_shown = (planned.standing == case.standing || case.standing != Standing::InUse)
+            && case.actors.iter().all(was_shown);
+        let force = choice.force && is_as_shown;
         match (Choice { force, ..choice.clone() }).decide(&case, &snapshot) {
             Decision::Remove => {}
             decision => return Ok(Done::Changed(case, decision)),
+        }
+        // History is slow to read, so the last look before the write is at tenants alone.
+        let present = self.cluster.snapshot(Depth::Present).await?;
+        if !(force && case.standing == Standing::InUse)
+            && case.standing != Standing::LeftByServe
+            && present.groups.iter().any(|group| group.id == case.id && group.has_tenant)
+        {
+            return Ok(Done::Changed(Case { standing: Standing::InUse, ..case }, Decision::Leave));
         }
         let group = Some(&case.id).filter(|_| case.kind == Kind::Group);
         let left = self.cluster.remove(&cluster_id, group, &case.actors).await?;

@@ -6,6 +6,9 @@ use super::Decision;
 use crate::failure::Failure;
 use crate::report::phrases;
 
+/// Anything shorter is likelier to be meant as a name.
+const SHORTEST_ID: usize = 6;
+
 #[derive(Clone, Default)]
 pub struct Choice {
     /// Ids or their prefixes. With any, nothing else is chosen.
@@ -22,17 +25,16 @@ pub struct Pattern(WildMatch, String);
 impl Pattern {
     pub fn parse(text: &str) -> Result<Self, &'static str> {
         // Read as a glob, a regular expression would keep nothing.
-        if text.is_empty() || text.contains(['^', '$', '|', '\\', '[', '+']) || text.contains(".*") {
-            return Err("give part of a name, or a pattern with * and ?; regular expressions are not read");
+        if text.is_empty() || text.contains(['^', '$', '|', '\\', '[', '+', ',']) || text.contains(".*") {
+            return Err("give part of a name, or a pattern with * and ?; regular expressions and lists are not read");
         }
         Ok(Self(WildMatch::new(text), text.to_owned()))
     }
 
     fn matches(&self, case: &Case) -> bool {
-        self.0.matches(&case.name)
-            || case.name.contains(&self.1)
-            || self.0.matches(&case.id)
-            || (self.1.len() >= 8 && case.id.starts_with(&self.1))
+        let mut names = case.actors.iter().map(|actor| &actor.name).chain([&case.name]);
+        names.any(|name| self.0.matches(name) || name.contains(&self.1))
+            || (self.1.len() >= SHORTEST_ID && case.id.starts_with(&self.1))
     }
 }
 

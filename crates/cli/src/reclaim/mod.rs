@@ -47,7 +47,7 @@ impl Plan {
         let item = |case: &Case| Item { case: case.clone(), decision: choice.decide(case, &snapshot) };
         let mut items: Vec<Item> = cases.iter().filter(is_listed).map(item).collect();
         // A pending group goes first, or it would take the room that is freed.
-        items.sort_by_key(|item| item.case.group.is_some_and(|group| snapshot.groups[group].placed().next().is_some()));
+        items.sort_by_key(|item| item.case.group.is_some_and(|group| snapshot.groups[group].is_placed()));
         let others = cases.iter().filter(|case| {
             named.is_empty() && case.group.is_some() && !case.looks_abandoned() && choice.is_of_job(case)
         });

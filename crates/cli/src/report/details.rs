@@ -100,7 +100,7 @@ pub fn replica_share(snapshot: &Snapshot, finding: &Finding) -> Option<Amount> {
 
 fn replica_cap(snapshot: &Snapshot, finding: &Finding) -> Option<String> {
     let cap = Amount::ONE.fits(replica_share(snapshot, finding)?);
-    Some(format!("its implicit resource is no node pin: it is Serve's max_replicas_per_node={cap}"))
+    Some(format!("it has Serve's max_replicas_per_node={cap}, which Ray shows as a node:__internal_implicit_resource"))
 }
 
 /// Quoted where the finding rests on it, or where it is all that is known.

@@ -75,6 +75,9 @@ struct Lack {
 
 pub fn nearest(snapshot: &Snapshot, finding: &Finding) -> Option<Nearest> {
     let Some(Proof::TooLarge { nearest, lacks, .. }) = &finding.proof else { return None };
+    if lacks.iter().any(|lack| resource::is_implicit(&lack.resource)) {
+        return None;
+    }
     let node = match nearest {
         Site::Node(index) => Some(&snapshot.nodes[*index]).filter(|node| node.inventory.unlisted != Unlisted::Unknown),
         Site::Unlisted => None,

@@ -2,7 +2,7 @@
 
 use rayfit_core::diagnose::{self, Change, Finding, Outlook};
 use rayfit_core::model::{
-    Demand, GroupState, Id, Kind, Labels, Request, Resources, Snapshot, Source, Strategy, resource,
+    Demand, GroupState, Id, Kind, Labels, Replica, Request, Resources, Snapshot, Source, Strategy, resource,
 };
 use serde::Serialize;
 use serde_json::{Map, Value};
@@ -55,7 +55,10 @@ impl Fix {
 pub fn of(snapshot: &Snapshot, finding: &Finding, flags: &str) -> Vec<Fix> {
     let demand = finding.waiting.first().map(|&index| &snapshot.demands[index]);
     let solved = finding.fixes.iter().filter_map(|fix| match fix {
-        diagnose::Fix::Rewrite { change, request, outlook } => Some(rewrite(demand?, *change, request, *outlook)),
+        diagnose::Fix::Rewrite { change, request, outlook } => Some(Fix {
+            command: app_command(demand?, *change, request, flags),
+            ..rewrite(demand?, *change, request, *outlook)
+        }),
         diagnose::Fix::RemoveGroups { groups, one_at_a_time } => {
             Some(remove_groups(snapshot, groups, *one_at_a_time, flags))
         }
@@ -126,6 +129,26 @@ fn rewrite(demand: &Demand, change: Change, request: &Request, outlook: Outlook)
         python: Some(python),
         data: Some(data),
     }
+}
+
+/// A replica's request is changed through its application.
+fn app_command(demand: &Demand, change: Change, request: &Request, flags: &str) -> Option<String> {
+    let replica = Replica::named(&demand.waiters.first()?.name)?;
+    let (before, after) = (demand.request.total(), request.total());
+    let mut new_names = after.names().filter(|name| !before.has(name));
+    let options = match (change, new_names.next(), new_names.next()) {
+        (Change::SwitchAccelerator, Some(name), None) => {
+            format!("--accelerator-type {}", phrases::shell_word(resource::accelerator_model(name)?))
+        }
+        (Change::Respell, Some(name), None) if !resource::BUILT_IN.contains(&name) => {
+            format!(
+                "--rename-resource {}",
+                phrases::shell_word(&format!("{}={name}", before.names().find(|old| !after.has(old))?))
+            )
+        }
+        _ => return None,
+    };
+    Some(format!("rayfit app set {} {options}{flags}", phrases::shell_word(replica.application)))
 }
 
 fn remove_groups(snapshot: &Snapshot, groups: &[usize], one_at_a_time: bool, flags: &str) -> Fix {

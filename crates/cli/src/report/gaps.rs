@@ -33,7 +33,7 @@ impl Gap {
             }
             RowCap { table, read, total } => format!("Some {}: Ray returned {read} of {total} rows, and at most 10,000 at once.", name(*table)),
             DroppedTasks { count } => format!("Some tasks: the GCS has dropped the records of {count}."),
-            UnrecordedTasks { jobs } => format!("The tasks of job {}, and so how long its groups have been idle: it records no task events.", phrases::and(jobs)),
+            UnrecordedTasks { jobs } => format!("The tasks of job {}, and so how long its groups have been idle: its task events are off, or were lost in a restart of the GCS.", phrases::and(jobs)),
             Unreadable { table, reason } => format!("The {}: {reason}.", name(*table)),
             DashboardOnly => "Through the dashboard: measured free amounts, device use, node affinity, and groups' strategies and creators. \
                               The GCS's address (HOST:6379) shows them."

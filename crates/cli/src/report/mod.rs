@@ -2,6 +2,8 @@
 //! changed or removed. The terminal only lays them out.
 
 mod advice;
+pub mod app;
+pub mod app_warnings;
 pub mod check;
 mod details;
 mod evidence;

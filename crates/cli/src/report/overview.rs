@@ -47,7 +47,7 @@ impl Overview {
                 .map(|name| Resource::new(name, node.inventory.stock(name)))
                 .collect(),
         };
-        let groups = snapshot.groups.iter().enumerate().filter(|(_, group)| group.placed().next().is_some());
+        let groups = snapshot.groups.iter().enumerate().filter(|(_, group)| group.is_placed());
         let work =
             snapshot.work.iter().enumerate().filter(|(_, work)| work.inside.is_none() && !work.resources.is_empty());
         let holders = groups

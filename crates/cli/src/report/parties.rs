@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashMap};
 
 use rayfit_core::diagnose;
 use rayfit_core::model::{
-    Demand, Group, GroupState, Id, Inside, Kind, Labels, Millis, Resources, Snapshot, Source, Strategy, Work,
+    Demand, Group, GroupState, Id, Inside, Kind, Labels, Millis, Replica, Resources, Snapshot, Source, Strategy, Work,
 };
 use serde::Serialize;
 
@@ -29,6 +29,9 @@ pub struct Waiting {
     inside: Option<Inside>,
     ids: Vec<Id>,
     names: BTreeSet<String>,
+    /// Serve's, where replicas wait.
+    pub applications: BTreeSet<String>,
+    deployments: BTreeSet<String>,
     jobs: BTreeSet<Id>,
     age_seconds: Option<u64>,
 }
@@ -36,6 +39,7 @@ pub struct Waiting {
 impl Waiting {
     pub fn new(snapshot: &Snapshot, demand: &Demand) -> Self {
         let waiters = || demand.waiters.iter();
+        let replicas = || waiters().filter_map(|waiter| Replica::named(&waiter.name));
         let strategy = (demand.kind == Kind::Group && demand.unseen.is_none() && !demand.request.is_sum)
             .then_some(demand.request.strategy);
         let mut waiting = Self {
@@ -49,6 +53,8 @@ impl Waiting {
             inside: demand.inside.clone(),
             ids: waiters().filter_map(|waiter| waiter.id.clone()).collect(),
             names: waiters().map(|waiter| &waiter.name).filter(|name| !name.is_empty()).cloned().collect(),
+            applications: replicas().map(|replica| replica.application.to_owned()).collect(),
+            deployments: replicas().map(|replica| replica.deployment.to_owned()).collect(),
             jobs: waiters().filter_map(|waiter| waiter.job.clone()).collect(),
             age_seconds: seconds(snapshot.age(demand.since())),
         };
@@ -67,7 +73,7 @@ impl Waiting {
         };
         let ids = self.ids.iter().filter(|_| self.kind == Kind::Group).map(|id| phrases::short_id(id).to_owned());
         let parts = [
-            few(self.names.iter().map(phrases::quoted).collect()),
+            few(self.names.iter().map(|name| phrases::name(name)).collect::<BTreeSet<_>>().into_iter().collect()),
             Some(few(ids.collect())).filter(|ids| !ids.is_empty()).map(|ids| format!("id {ids}")).unwrap_or_default(),
             if self.jobs.is_empty() {
                 String::new()
@@ -169,7 +175,11 @@ impl Holder {
     pub fn title(&self) -> String {
         match (self.kind, self.count) {
             (Kind::Group, _) => self.summary.split(": ").next().unwrap_or_default().to_owned(),
-            (Kind::Actor, 1) => format!("actor {}", phrases::quoted(&self.name)),
+            (Kind::Actor, 1) => format!(
+                "{} {}",
+                if Replica::named(&self.name).is_some() { "a replica of" } else { "actor" },
+                phrases::name(&self.name)
+            ),
             (Kind::Task, 1) => format!("task {}", phrases::quoted(&self.name)),
             (kind, count) => {
                 format!("{} {}", phrases::work(kind, count), phrases::quoted(&self.name))
@@ -179,7 +189,7 @@ impl Holder {
 
     fn group(snapshot: &Snapshot, group: &Group, tenants: &[&Work]) -> Self {
         let (age, idle) = (snapshot.age(group.requested_at), snapshot.age(group.idle_since));
-        let names: BTreeSet<_> = tenants.iter().map(|work| phrases::quoted(&work.name)).collect();
+        let names: BTreeSet<_> = tenants.iter().map(|work| phrases::name(&work.name)).collect();
         let state = match (group.state, idle) {
             (GroupState::Rescheduling, _) => "lost a node".to_owned(),
             _ if !names.is_empty() => format!("runs {}", phrases::and(names)),

@@ -1,7 +1,8 @@
 //! Amounts, shapes, names and ages as they read in a report.
 
 use rayfit_core::model::{
-    Amount, Bounds, Bundle, Constraint, Kind, Millis, NODE_ID_LABEL, Node, Request, Resources, Selector, resource,
+    Amount, Bounds, Bundle, Constraint, Kind, Millis, NODE_ID_LABEL, Node, Replica, Request, Resources, Selector,
+    resource,
 };
 
 pub fn counted(count: u64, noun: &str) -> String {
@@ -45,6 +46,14 @@ pub fn quoted(text: impl AsRef<str>) -> String {
     format!("\"{}\"", text.as_ref())
 }
 
+/// A replica goes by its application and deployment.
+pub fn name(name: &str) -> String {
+    Replica::named(name).map_or_else(
+        || quoted(name),
+        |replica| format!("deployment {} of application {}", quoted(replica.deployment), quoted(replica.application)),
+    )
+}
+
 /// Safe to paste into a shell.
 pub fn shell_word(text: &str) -> String {
     shlex::try_quote(&text.replace('\0', "")).map(Into::into).unwrap_or_default()
@@ -84,7 +93,11 @@ pub fn quantity(name: &str, value: Amount) -> String {
 
 /// `{CPU 8, GPU 1}`
 pub fn shape(resources: &Resources) -> String {
-    let parts: Vec<_> = resources.iter().map(|(name, value)| format!("{name} {}", amount(name, value))).collect();
+    let parts: Vec<_> = resources
+        .iter()
+        .filter(|(name, _)| !resource::is_implicit(name))
+        .map(|(name, value)| format!("{name} {}", amount(name, value)))
+        .collect();
     format!("{{{}}}", parts.join(", "))
 }
 

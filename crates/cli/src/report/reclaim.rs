@@ -94,8 +94,7 @@ impl Reclaim {
         let chosen: Vec<&Item> = Some(plan.removals().collect::<Vec<_>>())
             .filter(|all| !all.is_empty())
             .unwrap_or_else(|| plan.items.iter().collect());
-        let holds_room =
-            |item: &&Item| group_of(snapshot, &item.case).is_some_and(|group| group.placed().next().is_some());
+        let holds_room = |item: &&Item| group_of(snapshot, &item.case).is_some_and(|group| group.is_placed());
         let solved: Vec<usize> =
             plan.items.iter().filter(holds_room).filter_map(|item| item.case.group).take(MOST_SOLVED).collect();
         let together = chosen.iter().filter_map(|item| item.case.group).collect();
@@ -252,7 +251,7 @@ impl Candidate {
             name: case.name.clone(),
             title: title(case),
             standing: standing_name(case.standing),
-            summary: state(case, group.is_some_and(|group| group.placed().next().is_some())),
+            summary: state(case, group.is_some_and(|group| group.is_placed())),
             evidence: group.map(|group| evidence(snapshot, case, group)).unwrap_or_default(),
             holds: group.map(Group::reserved).unwrap_or_default(),
             shape: group.map(|group| phrases::bundles(&group.request())),
@@ -329,6 +328,9 @@ impl Action {
                 let why = match (case.standing, decision) {
                     (Standing::InUse, _) if planned.standing != Standing::InUse => {
                         "it has come into use since the plan".to_owned()
+                    }
+                    (_, Decision::Refuse(Refusal::NeedsForce)) => {
+                        "it has tenants that the plan did not show".to_owned()
                     }
                     _ => reason(case, decision).unwrap_or("it no longer meets the rule that chose it".to_owned()),
                 };

@@ -76,7 +76,7 @@ fn finding<'a>(page: &mut Page, finding: &'a Finding, jobs_shown: &mut HashSet<&
     page.rows("job", &jobs, MOST_ROWS, |page, label, each| job(page, label, each));
     for fix in &finding.fixes {
         page.row("fix", &fix.summary);
-        fix.python.iter().chain(&fix.command).for_each(|code| page.code(code));
+        fix.command.iter().chain(&fix.python).take(1).for_each(|code| page.code(code));
     }
 }
 

@@ -1,5 +1,6 @@
 //! Lays reports out for people, and writes them. Users' text passes through [`page::printable`] on its way here.
 
+pub mod app;
 mod check;
 mod findings;
 pub mod gauge;

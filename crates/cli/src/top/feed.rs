@@ -3,6 +3,7 @@
 use std::sync::{Arc, Mutex, mpsc};
 use std::time::Duration;
 
+use rayfit_cluster::Depth;
 use rayfit_core::model::{Id, Snapshot};
 use rayfit_core::reclaim::Case;
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
@@ -18,8 +19,8 @@ use crate::report::usage::Usage;
 
 pub enum Order {
     Plan(Id),
-    /// Carry out the plan that was last sent.
-    Remove,
+    /// Carry out the plan that was last sent, if it is for this group.
+    Remove(Id),
 }
 
 pub enum News {
@@ -55,7 +56,7 @@ impl Feed {
         std::thread::spawn(move || {
             loop {
                 let order = runtime.block_on(next(&mut ordered, interval));
-                let _held = matches!(order, Some(Order::Remove)).then(|| lock.lock());
+                let _held = matches!(order, Some(Order::Remove(_))).then(|| lock.lock());
                 if sender.send(runtime.block_on(reader.serve(order))).is_err() {
                     break;
                 }
@@ -90,7 +91,7 @@ impl Reader {
                 .await
                 .map_or_else(|failure| News::Lost(failure.to_string()), |view| News::View(Box::new(view))),
             Some(Order::Plan(id)) => self.plan(&id).await.unwrap_or_else(|failure| News::Said(failure.to_string())),
-            Some(Order::Remove) => News::Said(self.remove().await),
+            Some(Order::Remove(id)) => News::Said(self.remove(&id).await),
         }
     }
 
@@ -101,7 +102,7 @@ impl Reader {
             Some(session) => session,
             None => Session::new(live::connect(&self.live).await?).await?,
         };
-        let snapshot = session.look().await?;
+        let snapshot = session.look(Depth::Causes).await?;
         let usage = Usage::new(&snapshot, session.cluster.measure(&snapshot).await);
         (self.session, self.planned) = (Some(session), planned);
         Ok(View { report: Report::new(&snapshot, &self.live.flags()), usage })
@@ -118,9 +119,11 @@ impl Reader {
         Ok(News::Plan(Box::new(report)))
     }
 
-    async fn remove(&mut self) -> String {
-        let (Some(session), Some((snapshot, case))) = (&mut self.session, self.planned.take()) else {
-            return "The connection was lost since the plan, so nothing was removed.".to_owned();
+    async fn remove(&mut self, id: &str) -> String {
+        let (Some(session), Some((snapshot, case))) =
+            (&mut self.session, self.planned.take().filter(|(_, case)| case.id == id))
+        else {
+            return "That plan no longer stands, so nothing was removed.".to_owned();
         };
         session.let_reports_catch_up().await;
         Action::new(&snapshot, &case, &session.remove(&case, &Choice::only(&case.id)).await).summary

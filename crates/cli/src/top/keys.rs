@@ -22,7 +22,7 @@ pub fn press(state: &mut State, key: KeyEvent) -> Option<Effect> {
             if key.code == KeyCode::Char('y') && plan.candidates.iter().any(|each| each.decision == "remove") =>
         {
             state.message = Some("Removing...".to_owned());
-            return Some(Effect::Ask(Order::Remove));
+            return Some(Effect::Ask(Order::Remove(plan.candidates.first()?.id.clone())));
         }
         Mode::Confirming(_) => {}
     }

@@ -131,7 +131,7 @@ fn a_removal_takes_a_plan_and_then_a_yes() {
     assert!(matches!(type_keys(&mut state, "r"), Some(Effect::Ask(Order::Plan(id))) if id.starts_with("cccc")));
     state.hear(plan_for("cccc"));
     insta::assert_snapshot!(screen(&mut state, 80, 24));
-    assert!(matches!(type_keys(&mut state, "y"), Some(Effect::Ask(Order::Remove))));
+    assert!(matches!(type_keys(&mut state, "y"), Some(Effect::Ask(Order::Remove(id))) if id.starts_with("cccc")));
     assert!(type_keys(&mut state, "y").is_none());
 }
 

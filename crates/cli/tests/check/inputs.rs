@@ -98,6 +98,7 @@ fn bad_input_names_the_file_and_the_line() {
         &json!({"kind": "RayService", "spec": {"serveConfigV2": format!("a0: &a0 x\n{bomb}")}}).to_string(),
         "aliases expand",
     );
+    fails("model_loading_config: {}\nengine_kwargs: {tensor_parallel_size: 99999}", "bundles between them");
     rayfit(&["check", "missing.yaml"], b"").assert_fails(2, "cannot read missing.yaml");
     rayfit(&["check", "-", "--fix"], b"kind: Pod").assert_fails(2, "cannot edit standard input");
 }

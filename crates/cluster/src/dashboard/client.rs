@@ -1,8 +1,8 @@
-//! GET requests to the dashboard, each under a deadline.
+//! Requests to the dashboard, each under a deadline.
 
 use std::time::Duration;
 
-use reqwest::{StatusCode, Url};
+use reqwest::{Method, StatusCode, Url};
 use serde::de::DeserializeOwned;
 
 use crate::error::root_cause;
@@ -44,16 +44,40 @@ impl Client {
     }
 
     pub async fn get<Reply: DeserializeOwned>(&self, path: &str, query: &[(&str, &str)]) -> Result<Reply, Error> {
+        // The parser's own message could quote an environment value.
+        serde_json::from_slice(&self.send(Method::GET, path, query, None).await?).map_err(|error| Error::Failed {
+            address: self.address.clone(),
+            call: format!("GET /{path}"),
+            reason: format!("unexpected reply at column {}", error.column()),
+        })
+    }
+
+    pub async fn put(&self, path: &str, json: String) -> Result<(), Error> {
+        self.send(Method::PUT, path, &[], Some(json)).await.map(drop)
+    }
+
+    async fn send(
+        &self,
+        method: Method,
+        path: &str,
+        query: &[(&str, &str)],
+        json: Option<String>,
+    ) -> Result<Vec<u8>, Error> {
+        // The first PUT starts Serve.
+        let deadline = if method == Method::PUT { self.deadline * 4 } else { self.deadline };
         let address = self.address.clone();
         let failed =
-            |reason: String| Error::Failed { address: self.address.clone(), call: format!("GET /{path}"), reason };
+            |reason: String| Error::Failed { address: self.address.clone(), call: format!("{method} /{path}"), reason };
         let broken = |error: reqwest::Error| match error {
-            _ if error.is_timeout() => Error::Silent { address: self.address.clone(), deadline: self.deadline },
+            _ if error.is_timeout() => Error::Silent { address: self.address.clone(), deadline },
             _ if error.is_connect() => Error::Unreachable { address: self.address.clone(), reason: root_cause(&error) },
             _ => failed(root_cause(&error.without_url())),
         };
         let url = self.base.join(path).map_err(|_| Error::BadAddress(address.clone()))?;
-        let mut request = self.http.get(url).query(query).timeout(self.deadline);
+        let mut request = self.http.request(method.clone(), url).query(query).timeout(deadline);
+        if let Some(json) = json {
+            request = request.header("content-type", "application/json").body(json);
+        }
         if let Some(token) = &self.token {
             // A proxy in front may need the usual header for itself.
             let name = if self.base.username().is_empty() { "authorization" } else { "x-ray-authorization" };
@@ -66,6 +90,12 @@ impl Client {
                 return Err(token.refused_by(&address));
             }
             (StatusCode::UNAUTHORIZED, None) => return Err(Error::TokenMissing { address }),
+            (StatusCode::BAD_REQUEST | StatusCode::INTERNAL_SERVER_ERROR, _) if method == Method::PUT => {
+                return Err(Error::Rejected {
+                    what: "the config".to_owned(),
+                    reason: response.text().await.map_err(broken)?,
+                });
+            }
             (status, _) => return Err(failed(status.to_string())),
         }
         let mut body = Vec::new();
@@ -75,7 +105,6 @@ impl Client {
             }
             body.extend(chunk);
         }
-        // The parser's own message could quote an environment value.
-        serde_json::from_slice(&body).map_err(|error| failed(format!("unexpected reply at column {}", error.column())))
+        Ok(body)
     }
 }

@@ -7,6 +7,7 @@ mod client;
 mod measure;
 
 use rayfit_core::model::{Gap, GroupState, Job, Kind, RayVersion, Snapshot, Source, Table};
+use rayfit_formats::app::Instance;
 use rayfit_formats::state::rows;
 use reqwest::Url;
 use serde::Deserialize;
@@ -17,6 +18,7 @@ use crate::{Deadlines, Depth, Error, token};
 use client::Client;
 use rayfit_formats::state::tables::{Progress, Tables};
 
+const SERVE: &str = "api/serve/applications/";
 /// The most that the state API returns.
 const MOST_ROWS: &str = "10000";
 
@@ -121,6 +123,14 @@ impl Dashboard {
             tables.history_from = tables.snapshot.shows_all(Table::Actors).then_some(0);
         }
         Ok(tables)
+    }
+
+    pub async fn serve_instance(&self) -> Result<Instance, Error> {
+        self.client.get(SERVE, &[]).await
+    }
+
+    pub async fn put_serve_config(&self, json: String) -> Result<(), Error> {
+        self.client.put(SERVE, json).await
     }
 
     /// A table's rows. If there are too many, asks again for each of the `states` that matter.

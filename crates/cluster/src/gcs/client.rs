@@ -89,7 +89,7 @@ impl Client {
     {
         self.send(method, request, Some(cluster)).await.map_err(|status| match status.code() {
             // The token has just been accepted for a read.
-            Code::Unauthenticated | Code::Aborted => Error::Replaced { address: self.address.clone() },
+            Code::Unauthenticated | Code::Aborted => Error::Replaced,
             _ => self.explain(method, &status),
         })
     }

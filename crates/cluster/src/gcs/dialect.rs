@@ -34,9 +34,17 @@ impl Dialect {
         }
     }
 
+    fn state_shift(self) -> i32 {
+        if self.0 < ACTOR_TASK_STATES { 0 } else { 2 }
+    }
+
+    pub fn has_failed(self, update: &wire::TaskStateUpdate) -> bool {
+        update.failed_ts > 0 || update.state_ts_ns.contains_key(&(10 + self.state_shift()))
+    }
+
     /// The furthest state that a task has reached, and when.
     pub fn task_progress(self, update: &wire::TaskStateUpdate) -> (Progress, Option<Millis>) {
-        let shift = if self.0 < ACTOR_TASK_STATES { 0 } else { 2 };
+        let shift = self.state_shift();
         // The oldest releases have a field for each time, the later ones a map by state.
         let at = |state: i32, field: i64| update.state_ts_ns.get(&state).copied().or((field > 0).then_some(field));
         let states = [

@@ -5,6 +5,7 @@ mod client;
 mod dialect;
 mod remover;
 mod rows;
+mod store;
 mod wire;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
@@ -114,18 +115,23 @@ impl Gcs {
         let dropped = tables.or_gap(Table::Tasks, dropped.map(Some));
         tables.snapshot.gaps.extend(dropped.filter(|&count| count > 0).map(|count| Gap::DroppedTasks { count }));
 
-        let is_wanted =
-            if depth == Depth::IdleTimes { tables.untenanted().next().is_some() } else { tables.needs_history() };
+        let is_wanted = match depth {
+            Depth::Present => false,
+            Depth::Causes => tables.needs_history(),
+            Depth::IdleTimes => tables.untenanted().next().is_some(),
+        };
         if dropped.is_some() && is_wanted {
-            // Without it idle times stay unknown, which is no reason to give up the rest.
-            if let Ok((dead, dropped)) =
-                tokio::try_join!(self.actors(Rows::History), self.tasks(Rows::History, &mut tables.tasks))
-            {
-                tables.actors.extend(dead);
-                tables.history_from = if dropped > 0 { tables.tasks.earliest_end } else { Some(0) };
-                if depth == Depth::IdleTimes {
-                    note_unrecorded(&mut tables, dropped > 0);
+            match tokio::try_join!(self.actors(Rows::History), self.tasks(Rows::History, &mut tables.tasks)) {
+                Ok((dead, dropped)) => {
+                    tables.actors.extend(dead);
+                    tables.history_from = if dropped > 0 { tables.tasks.earliest_end } else { Some(0) };
+                    if depth == Depth::IdleTimes {
+                        note_unrecorded(&mut tables, dropped > 0);
+                    }
                 }
+                Err(error) if depth == Depth::IdleTimes => return Err(error),
+                // Idle times stay unknown, which is no reason to give up the rest.
+                Err(_) => {}
             }
         }
         Ok(tables)
@@ -209,7 +215,7 @@ impl Gcs {
     }
 }
 
-/// Each driver records itself as a task, so a job with no record at all has task events turned off.
+/// Each driver records itself as a task, so a job without that record has task events turned off, or lost them.
 fn note_unrecorded(tables: &mut Tables, has_dropped_some: bool) {
     let has_ended = |job: &&String| tables.snapshot.job(job).is_none_or(|job| job.has_ended);
     let jobs = tables.untenanted().filter_map(|group| group.job.as_ref());

@@ -153,6 +153,7 @@ pub fn task(row: wire::TaskEvents, dialect: Dialect) -> Option<TaskRow> {
         parent_task: id(&info.parent_task_id),
         actor: id(&info.actor_id),
         worker: id(&update.worker_id),
+        has_failed: dialect.has_failed(&update),
         node: id(&update.node_id),
         shape: Shape::new(
             info.required_resources,

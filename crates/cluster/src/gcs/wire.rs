@@ -517,3 +517,47 @@ pub struct KillActorViaGcsRequest {
     #[prost(bool, tag = "3")]
     pub no_restart: bool,
 }
+
+#[derive(Message)]
+pub struct InternalKVPutRequest {
+    #[prost(bytes = "bytes", tag = "1")]
+    pub key: Bytes,
+    #[prost(bytes = "bytes", tag = "2")]
+    pub value: Bytes,
+    #[prost(bool, tag = "3")]
+    pub overwrite: bool,
+    #[prost(bytes = "bytes", tag = "4")]
+    pub namespace: Bytes,
+}
+
+#[derive(Message)]
+pub struct InternalKVPutReply {
+    #[prost(message, optional, tag = "1")]
+    pub status: Option<GcsStatus>,
+    #[prost(bool, tag = "2")]
+    pub added: bool,
+}
+
+#[derive(Message)]
+pub struct InternalKVDelRequest {
+    #[prost(bytes = "bytes", tag = "1")]
+    pub key: Bytes,
+    #[prost(bytes = "bytes", tag = "2")]
+    pub namespace: Bytes,
+}
+
+#[derive(Message)]
+pub struct InternalKVKeysRequest {
+    #[prost(bytes = "bytes", tag = "1")]
+    pub prefix: Bytes,
+    #[prost(bytes = "bytes", tag = "2")]
+    pub namespace: Bytes,
+}
+
+#[derive(Message)]
+pub struct InternalKVKeysReply {
+    #[prost(message, optional, tag = "1")]
+    pub status: Option<GcsStatus>,
+    #[prost(bytes = "bytes", repeated, tag = "2")]
+    pub results: Vec<Bytes>,
+}

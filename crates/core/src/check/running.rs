@@ -1,5 +1,7 @@
 //! Checking against a cluster that is already running.
 
+use std::collections::BTreeMap;
+
 use super::combined::{self, Load, Rules};
 use crate::diagnose::{self, Code, Fix, Holder};
 use crate::model::{Demand, Kind, Node, Offer, Sight, Snapshot, Supply, Workload, resource};
@@ -30,6 +32,16 @@ pub fn supply_of(snapshot: &Snapshot) -> Supply {
         }
     }
     let autoscales = snapshot.autoscaler.is_some();
+    if autoscales && published.clone().count() == 0 {
+        // It can presumably add more of what it has added.
+        let workers: BTreeMap<&String, &Offer> =
+            offers.iter().filter(|offer| !offer.is_head).map(|offer| (&offer.name, offer)).collect();
+        let another = |offer: &Offer| {
+            let amounts = offer.amounts.clone().into_iter().filter(|(name, _)| !resource::is_node_pin(name)).collect();
+            Offer { amounts, least: 0, at_start: 0, most: u64::MAX, ..offer.clone() }
+        };
+        offers.extend(workers.into_values().map(another).collect::<Vec<_>>());
+    }
     Supply { offers, autoscales, most_workers: None, has_unlisted_types: autoscales && published.count() == 0 }
 }
 

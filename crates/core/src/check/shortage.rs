@@ -10,6 +10,8 @@ use crate::model::{Amount, Belief, Offer, Request, Sight, Strategy, resource};
 use crate::place::{Fit, Host, Shortfall};
 use crate::search::least;
 
+const MOST_TO_MEASURE: u64 = 1_024;
+
 pub fn findings(trial: &Trial, loads: &[Load]) -> Vec<Finding> {
     let parts = combined::request(&loads.iter().map(|&load| Load { count: 1, ..load }).collect::<Vec<_>>(), Rules::ALL);
     let offers = trial.suitable(&parts);
@@ -50,8 +52,14 @@ fn explain(trial: &Trial, loads: &[Load], parts: &Request, severity: Severity) -
     let once: Vec<Load> = blamed.iter().map(|&load| Load { count: 1, ..load }).collect();
     let offers = trial.suitable(&combined::request(&once, Rules::ALL));
     let nodes = offers.iter().map(|&index| trial.most(index, Extent::Limits)).fold(0, u64::saturating_add);
+    // Each of these figures takes many searches, and none decides anything.
+    let is_small = loads
+        .iter()
+        .map(|load| load.count.saturating_mul(load.workload.request.bundles.len() as u64))
+        .fold(0, u64::saturating_add)
+        <= MOST_TO_MEASURE;
     let room_for = match loads {
-        [load] => {
+        [load] if is_small => {
             let fails = |count| trial.fit_all(&[Load { count, ..*load }], Trust::Likely, Extent::Limits).is_no();
             least(load.count, fails).map(|count| (count - 1) / load.workload.gang * load.workload.gang)
         }
@@ -63,7 +71,7 @@ fn explain(trial: &Trial, loads: &[Load], parts: &Request, severity: Severity) -
         squeezes.retain(|squeeze| *squeeze != Squeeze::Total);
         squeezes.push(Squeeze::Limit);
     }
-    let mut enough = enough(trial, loads, &offers);
+    let mut enough = if is_small { enough(trial, loads, &offers) } else { Vec::new() };
     let finding = |&squeeze: &Squeeze| {
         let enough = std::mem::take(&mut enough);
         let problem = Problem::Shortage(Shortage { squeeze, lacks: lacks.clone(), nodes, room_for, enough });

@@ -52,7 +52,7 @@ pub enum Gap {
     DroppedTasks {
         count: u64,
     },
-    /// These jobs have task events turned off.
+    /// These jobs have task events turned off, or lost them in a restart of the GCS.
     UnrecordedTasks {
         jobs: Vec<super::Id>,
     },

@@ -76,6 +76,10 @@ impl Group {
         bundles.filter_map(|(index, bundle)| Some((index, bundle.node.as_deref()?, bundle)))
     }
 
+    pub fn is_placed(&self) -> bool {
+        self.placed().next().is_some()
+    }
+
     pub fn reserved(&self) -> Resources {
         self.placed().map(|(_, _, reservation)| &reservation.bundle.resources).sum()
     }

@@ -33,7 +33,7 @@ pub use selector::{Constraint, Labels, NODE_ID_LABEL, Selector};
 pub use snapshot::{RayVersion, Snapshot, Source};
 pub use supply::{ACCELERATOR_LABEL, Accelerator, Belief, GROUP_LABEL, Offer, Sight, Supply, is_never_detected};
 pub use symptom::{Sign, Symptom};
-pub use work::{Job, Phase, SERVE_CONTROLLER, Work, serve_application};
+pub use work::{Job, Phase, Replica, SERVE_CONTROLLER, Work};
 pub use workload::Workload;
 
 /// One of Ray's ids, in lower-case hex.

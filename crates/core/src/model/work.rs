@@ -6,9 +6,19 @@ use super::{Id, Inside, Kind, Millis, Resources};
 
 pub const SERVE_CONTROLLER: &str = "SERVE_CONTROLLER_ACTOR";
 
-/// Serve names a replica, and its group, `SERVE_REPLICA::APPLICATION#DEPLOYMENT#ID`.
-pub fn serve_application(name: &str) -> Option<&str> {
-    name.strip_prefix("SERVE_REPLICA::")?.split('#').next()
+/// Whose replica an actor or a group is.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+pub struct Replica<'a> {
+    pub application: &'a str,
+    pub deployment: &'a str,
+}
+
+impl<'a> Replica<'a> {
+    /// Serve names both `SERVE_REPLICA::APPLICATION#DEPLOYMENT#ID`.
+    pub fn named(name: &'a str) -> Option<Self> {
+        let (application, rest) = name.strip_prefix("SERVE_REPLICA::")?.split_once('#')?;
+        Some(Self { application, deployment: rest.rsplit_once('#')?.0 })
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]

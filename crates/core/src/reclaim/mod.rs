@@ -32,6 +32,7 @@ pub struct Case {
     pub actors: Vec<Tenant>,
 }
 
+/// Ordered from the most abandoned to the least.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Standing {
     /// Not detached, its creator dead, and unused for [`GRACE`] since.

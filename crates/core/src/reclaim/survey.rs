@@ -2,7 +2,7 @@ use std::collections::HashSet;
 
 use super::{Case, GRACE, Standing};
 use crate::diagnose::{self, Cause};
-use crate::model::{Group, GroupState, Kind, SERVE_CONTROLLER, Snapshot, Tenant};
+use crate::model::{Gap, Group, GroupState, Id, Kind, SERVE_CONTROLLER, Snapshot, Tenant};
 
 /// Every group and actor, those that look most abandoned first.
 pub fn survey(snapshot: &Snapshot, steps: u64) -> Vec<Case> {
@@ -14,6 +14,8 @@ pub fn survey(snapshot: &Snapshot, steps: u64) -> Vec<Case> {
     let has_controller = running.clone().any(|work| work.name == SERVE_CONTROLLER)
         || waiters.clone().any(|waiter| waiter.name == SERVE_CONTROLLER);
 
+    let deaths = snapshot.dead_nodes.iter().map(|node| node.died_at.or(snapshot.taken_at).unwrap_or_default());
+    let last_death = deaths.max().unwrap_or_default();
     let of_group = |(index, group): (usize, &Group)| {
         let standing = match group.state {
             _ if group.belongs_to_serve() && (has_controller || !group.creator_gone) => Standing::ManagedByServe,
@@ -26,8 +28,10 @@ pub fn survey(snapshot: &Snapshot, steps: u64) -> Vec<Case> {
             _ => Standing::Queueing,
         };
         let since = match group.state {
-            GroupState::Pending => group.idle_since.or(group.requested_at),
-            _ => group.idle_since,
+            GroupState::Created => group.idle_since,
+            // It may have been only queueing until a node died, and that node may be on its way back.
+            GroupState::Pending => group.idle_since.or(group.requested_at).map(|since| since.max(last_death)),
+            _ => group.idle_since.map(|since| since.max(last_death)),
         };
         let (id, name, job, actors) = (group.id.clone(), group.name.clone(), group.job.clone(), group.actors.clone());
         let idle_for = snapshot.age(since).filter(|_| !group.has_tenant);
@@ -61,6 +65,14 @@ pub fn survey(snapshot: &Snapshot, steps: u64) -> Vec<Case> {
         let actor = Tenant { id: waiter.id.clone()?, name: waiter.name.clone(), is_waiting: true };
         Some(of_actor(actor, waiter.job.clone(), waiter.since))
     }));
+    // One that waits for its arguments is known only as its group's.
+    let listed: HashSet<Id> = cases.iter().map(|case| case.id.clone()).collect();
+    let tenants = snapshot.groups.iter().flat_map(|group| group.actors.iter().map(move |actor| (actor, &group.job)));
+    cases.extend(
+        tenants
+            .filter(|(actor, _)| !listed.contains(&actor.id))
+            .map(|(actor, job)| of_actor(actor.clone(), job.clone(), None)),
+    );
     cases.sort_by_key(|case| (case.standing, case.kind));
     cases
 }
@@ -72,6 +84,9 @@ fn is_orphaned(snapshot: &Snapshot, group: &Group) -> bool {
 
 /// The ids of waiting groups and actors that no emptying of the cluster, and no node in sight, would place.
 fn hopeless(snapshot: &Snapshot, steps: u64) -> HashSet<&str> {
+    if snapshot.gaps.iter().any(|gap| matches!(gap, Gap::AutoscalerReport { .. })) {
+        return HashSet::new();
+    }
     let (mut never, mut perhaps) = (HashSet::new(), HashSet::new());
     for finding in diagnose::diagnose(snapshot, steps) {
         match finding.cause {

@@ -59,6 +59,14 @@ fn an_unknown_idle_time_is_not_a_long_one() {
 fn a_pending_group_goes_by_age_only_if_it_can_never_be_placed() {
     assert_eq!(takes(&pending("CPU 5")), "idle-for");
     assert_eq!(takes(&pending("CPU 4")), "id");
+    let mut blinked = pending("CPU 5");
+    blinked.0.dead_nodes.push(DeadNode {
+        id: "n1".into(),
+        address: String::new(),
+        died_at: Some(NOW - 5_000),
+        resources: resources("CPU 8"),
+    });
+    assert_eq!(takes(&blinked), "id");
     let mut scaling = pending("CPU 5");
     let larger = NodeType { name: "large".into(), resources: resources("CPU 8"), ..NodeType::default() };
     scaling.0.autoscaler = Some(Autoscaler { node_types: vec![larger], ..Autoscaler::default() });
@@ -110,6 +118,8 @@ fn watching_gives_an_idle_time_and_a_tenant_starts_it_again() {
     assert_eq!([look(0, false, None), look(5, false, None), look(6, true, None)], [Some(0), Some(5), None]);
     // The tables have no record of the tenant that was seen.
     assert_eq!([look(7, false, Some(1)), look(9, false, Some(1))], [Some(0), Some(2)]);
+    // They show one that was not seen, and then lose it.
+    assert_eq!([look(20, false, Some(NOW + 18)), look(21, false, None)], [Some(2), Some(3)]);
 }
 
 #[test]

@@ -26,14 +26,14 @@ pub fn read(files: &mut Files) -> Result<Configs, ConfigError> {
             }
             // Editors' settings are JSON with comments.
             Err(_) if file.role == Role::Found && file.name.ends_with(".json") && !file.text.contains("ray.io/") => {}
-            Err(error) => return Err(broken(files, &error)),
+            Err(error) => return Err(broken(file, &error)),
         }
     }
     read_documents(files, configs, &documents)
 }
 
 pub(super) fn read_documents(files: &mut Files, configs: Configs, documents: &[Field]) -> Result<Configs, ConfigError> {
-    let mut reader = Reader { files, configs, models: Vec::new(), fatal: None };
+    let mut reader = Reader { files, configs, models: Vec::new(), fatal: None, bundles: 0 };
     for document in documents {
         let models = Model::all_in(document, reader.files);
         reader.configs.relevant.extend((!models.is_empty()).then(|| document.spot().file));
@@ -55,7 +55,7 @@ pub(super) fn read_documents(files: &mut Files, configs: Configs, documents: &[F
         serve::read_model(&mut reader, &model.root, Target::Any);
     }
     let Reader { files, configs, fatal, .. } = reader;
-    fatal.map_or(Ok(configs), |error| Err(broken(files, &error)))
+    fatal.map_or(Ok(configs), |error| Err(broken(&files.0[error.spot.file], &error)))
 }
 
 /// `kubectl get` wraps objects in a list.
@@ -71,12 +71,15 @@ fn is_template(file: &File) -> bool {
     file.text.contains("{{") || file.text.contains("{%")
 }
 
-fn broken(files: &Files, error: &SyntaxError) -> ConfigError {
-    let location = files.locate(error.spot);
-    let hint = match is_template(&files.0[error.spot.file]) && !error.is_limit {
+pub(crate) fn broken(file: &File, error: &SyntaxError) -> ConfigError {
+    let hint = match is_template(file) && !error.is_limit {
         true => "; if this is a template, render it first: `helm template CHART | rayfit check -`",
         false => "",
     };
     let what = if error.is_limit { "too much to read" } else { "not valid YAML" };
-    ConfigError::Syntax { file: location.file, line: location.line, reason: format!("{what}: {}{hint}", error.reason) }
+    ConfigError::Syntax {
+        file: file.name.clone(),
+        line: file.line_at(error.spot.start).1,
+        reason: format!("{what}: {}{hint}", error.reason),
+    }
 }

@@ -20,6 +20,7 @@ use std::collections::BTreeMap;
 use rayfit_core::diagnose::{Code, Severity};
 use rayfit_core::model::{Supply, Workload};
 
+pub(crate) use documents::broken;
 pub use documents::read;
 pub use excerpt::Excerpt;
 pub use files::{File, Files, Role};
@@ -36,6 +37,8 @@ pub enum ConfigError {
     Empty(String),
     #[error("{0} is not a YAML or JSON config; `rayfit why` reads logs and `ray status`")]
     NotYaml(String),
+    #[error("{0} must be one YAML or JSON document, with keys")]
+    NotOneMap(String),
 }
 
 #[derive(Default)]

@@ -13,6 +13,7 @@ pub struct Reader<'a> {
     pub models: Vec<super::references::Model>,
     /// Set when a string or a named file holds YAML that ends the whole reading.
     pub fatal: Option<SyntaxError>,
+    pub bundles: usize,
 }
 
 impl Fault {
@@ -51,6 +52,20 @@ impl Reader<'_> {
 
     pub fn leave_unchecked(&mut self, subject: Hidden, name: &str, field: &Field) {
         self.configs.unchecked.push(Unchecked { subject, name: name.to_owned(), spot: field.key_spot() });
+    }
+
+    /// A few lines can ask for a great many bundles, and aliases can repeat them.
+    pub fn spend(&mut self, bundles: usize, field: Option<&Field>) {
+        const MOST_BUNDLES: usize = 20_000;
+        self.bundles += bundles;
+        if self.bundles > MOST_BUNDLES {
+            let reason = format!("the deployments have more than {MOST_BUNDLES} bundles between them");
+            self.fatal.get_or_insert(SyntaxError {
+                spot: field.map(Field::spot).unwrap_or_default(),
+                reason,
+                is_limit: true,
+            });
+        }
     }
 
     /// A whole number of at least `least`, where the field is set.

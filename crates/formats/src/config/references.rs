@@ -42,6 +42,9 @@ impl Model {
 impl Reader<'_> {
     /// The model that an item of a list holds or names.
     pub fn model(&mut self, item: &Field) -> Option<Field> {
+        if self.fatal.is_some() {
+            return None;
+        }
         let Some(text) = item.text() else { return Some(item.clone()).filter(Field::is_map) };
         if text.trim().contains('\n') {
             return self.embedded(item).filter(Field::is_map);

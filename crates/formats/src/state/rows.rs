@@ -259,6 +259,7 @@ impl Task {
             parent_task: self.parent_task_id,
             actor: self.actor_id,
             worker: self.worker_id,
+            has_failed: self.state == "FAILED",
             node: self.node_id,
             shape: self.placement.into(),
             since: self.events.iter().map(|event| event.created_ms).max(),

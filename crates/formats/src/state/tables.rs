@@ -110,6 +110,7 @@ pub struct TaskRow {
     pub parent_task: Option<Id>,
     pub actor: Option<Id>,
     pub worker: Option<Id>,
+    pub has_failed: bool,
     pub node: Option<Id>,
     pub shape: Shape,
     /// When it reached its present state.
@@ -132,8 +133,9 @@ pub struct Tasks {
     pub training_actors: HashSet<Id>,
     pub groups_in_use: HashSet<Id>,
     pub last_end_in_group: HashMap<Id, Millis>,
+    /// Of those that finished. Ray drops these first, and keeps failed ones for much longer.
     pub earliest_end: Option<Millis>,
-    /// The jobs of which there is any record.
+    /// The jobs whose driver is on record, as it is from the job's start until the GCS restarts.
     pub jobs: HashSet<Id>,
     /// The task that waits on `ready()`, by group.
     pub awaiting_group: HashMap<Id, Id>,
@@ -146,8 +148,8 @@ const READY_PROBE: &str = "bundle_reservation_check_func";
 impl Tasks {
     pub fn add(&mut self, task: TaskRow) {
         let has_ended = task.progress == Progress::Ended;
-        self.jobs.extend(task.job.clone());
-        if has_ended && task.kind != TaskKind::Driver {
+        self.jobs.extend(task.job.clone().filter(|_| task.kind == TaskKind::Driver));
+        if has_ended && !task.has_failed && task.kind != TaskKind::Driver {
             self.earliest_end = earliest(self.earliest_end, task.since);
         }
         match (task.kind, &task.actor, task.shape.group()) {

@@ -32,7 +32,7 @@ impl Literal {
 }
 
 /// Safe as it is in any style of scalar, at any depth of strings.
-fn is_word(text: &str) -> bool {
+pub(super) fn is_word(text: &str) -> bool {
     text.starts_with(char::is_alphabetic)
         && text.ends_with(char::is_alphanumeric)
         && text.chars().all(|c| c.is_alphanumeric() || "_-.:/".contains(c))

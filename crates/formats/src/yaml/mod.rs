@@ -2,15 +2,19 @@
 
 mod edit;
 mod field;
+mod json;
 mod offsets;
 mod parse;
+mod rewrite;
 
 use std::ops::Range;
 use std::rc::Rc;
 
 pub use edit::{Edit, Literal, apply};
 pub use field::Field;
+pub use json::{block, is_same};
 pub use parse::{SyntaxError, documents};
+pub use rewrite::{item_text, rewrite};
 
 /// Bytes in one of the files being read.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]

@@ -11,7 +11,7 @@ use super::suggestions::{self, Suggestion};
 use crate::lint::{self, Key, Lint, Pairing};
 
 /// Each try reads and checks the files again.
-const MOST_TRIES: usize = 64;
+const MOST_TRIES: usize = 24;
 
 #[derive(Serialize)]
 pub struct Fix {
@@ -50,7 +50,7 @@ pub struct Checker<'a> {
 }
 
 impl Fix {
-    pub(super) fn advice(summary: String, command: Option<String>) -> Self {
+    pub fn advice(summary: String, command: Option<String>) -> Self {
         Self { kind: "advice", summary, automatic: false, edits: Vec::new(), command }
     }
 

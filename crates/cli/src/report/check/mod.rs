@@ -20,6 +20,7 @@ use serde::Serialize;
 
 pub use fixes::{Fix, next_automatic};
 pub use marks::Mark;
+pub use summary::each_replica;
 
 use super::phrases;
 use crate::lint::{Lint, Pairing};
@@ -44,7 +45,7 @@ pub struct Finding {
     pub summary: String,
     pub details: Vec<String>,
     cluster: Option<String>,
-    workloads: Vec<String>,
+    pub workloads: Vec<String>,
     /// `--allow` has made it a note.
     pub allowed: bool,
     pub fixes: Vec<Fix>,
@@ -120,6 +121,10 @@ fn same_command(lint: &Lint) -> String {
 }
 
 impl Finding {
+    pub fn is_about(&self, application: &str) -> bool {
+        self.workloads.iter().any(|name| name.strip_prefix(application).is_some_and(|rest| rest.starts_with('/')))
+    }
+
     fn bare(code: Code, severity: Severity, summary: String) -> Self {
         let (details, workloads, fixes, locations) = Default::default();
         Self { code, severity, summary, details, cluster: None, workloads, allowed: false, fixes, locations }

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use rayfit_core::check;
 use rayfit_core::diagnose::{Code, Holder, Severity};
-use rayfit_core::model::{Snapshot, serve_application};
+use rayfit_core::model::{Replica, Snapshot};
 use rayfit_core::place::DEFAULT_STEPS;
 use rayfit_formats::config::Work;
 
@@ -24,8 +24,9 @@ pub fn findings(lint: &Lint, pairing: &Pairing, snapshot: &Snapshot) -> Vec<Find
     if works.is_empty() {
         return Vec::new();
     }
-    // Deploying a Serve config replaces every application.
-    let deploys = |_: &str| !applications.is_empty();
+    // Deploying a Serve config replaces every application, and `rayfit app` only its own.
+    let deploys =
+        |app: &str| if lint.given.keeps_neighbours { applications.contains(app) } else { !applications.is_empty() };
     let held = crowding(&works, &deploys);
     let names: Vec<String> = works.iter().map(|work| work.name.clone()).collect();
     let about = |finding: Finding| Finding {
@@ -63,11 +64,10 @@ pub fn findings(lint: &Lint, pairing: &Pairing, snapshot: &Snapshot) -> Vec<Find
 
 /// Serve's replicas and their groups, of the applications that are replaced.
 fn replicas(snapshot: &Snapshot, is_replaced: &dyn Fn(&str) -> bool) -> Vec<Holder> {
-    let work =
-        snapshot.work.iter().enumerate().filter(|(_, work)| serve_application(&work.name).is_some_and(is_replaced));
+    let goes = |name: &str| Replica::named(name).is_some_and(|replica| is_replaced(replica.application));
+    let work = snapshot.work.iter().enumerate().filter(|(_, work)| goes(&work.name));
     let homes: BTreeSet<&str> = work.clone().filter_map(|(_, work)| work.group()).collect();
-    let groups = snapshot.groups.iter().enumerate().filter(|(_, group)| {
-        homes.contains(group.id.as_str()) || serve_application(&group.name).is_some_and(is_replaced)
-    });
+    let groups =
+        snapshot.groups.iter().enumerate().filter(|(_, group)| homes.contains(group.id.as_str()) || goes(&group.name));
     work.map(|(index, _)| Holder::Work(index)).chain(groups.map(|(index, _)| Holder::Group(index))).collect()
 }

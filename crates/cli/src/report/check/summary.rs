@@ -127,14 +127,18 @@ fn short(pairing: &Pairing, finding: &Finding, shortage: &Shortage, who: &str) -
     }
 }
 
-/// `1 to 8 replicas of {CPU 1}`
-pub fn replicas(workload: &Workload, most: u64) -> String {
+pub fn each_replica(workload: &Workload) -> String {
     let request = &workload.request;
-    let each = match workload.kind {
+    match workload.kind {
         Kind::Group => format!("{} {}", phrases::bundles(request), request.strategy.name()),
         _ if request.total().is_empty() => "what its code asks for".to_owned(),
         _ => and(request.bundles.iter().map(phrases::bundle)),
-    };
+    }
+}
+
+/// `1 to 8 replicas, each {CPU 1}`
+pub fn replicas(workload: &Workload, most: u64) -> String {
+    let each = each_replica(workload);
     match (workload.least, most) {
         (1, 1) => each,
         (least, most) if least >= most => format!("{}, each {each}", counted(least, "replica")),

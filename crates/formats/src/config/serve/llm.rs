@@ -8,7 +8,7 @@ use super::{Application, options, replicas};
 use crate::config::reader::Reader;
 use crate::config::{Field, Hidden, Origin};
 
-pub const MOST_DEVICES: u64 = 16_384;
+pub const MOST_DEVICES: u64 = 1 << 15;
 
 /// The accelerator types that Ray 2.61 lists. LLMConfig refuses any other.
 const ACCELERATORS: &str = "V100 P100 T4 P4 K80 A10G L4 L40S A100 A100-40G A100-80G H100 H200 H20 B200 B300 GB200 GB300 \

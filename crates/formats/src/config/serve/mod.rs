@@ -115,6 +115,7 @@ impl Application {
     fn add(&self, reader: &mut Reader, name: &str, mut workload: Workload, mut origin: Origin) {
         [workload.least, workload.most] =
             [workload.least, workload.most].map(|count| replicas::scaled(count, self.capacity));
+        reader.spend(workload.request.bundles.len(), origin.heading.as_ref());
         origin
             .remarks
             .extend(self.capacity.map(|percent| format!("target_capacity scales its replicas to {percent}%")));

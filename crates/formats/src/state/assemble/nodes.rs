@@ -23,7 +23,7 @@ pub fn join(tables: &Tables, snapshot: &Snapshot) -> Vec<Node> {
         group
             .placed()
             .for_each(|(_, node, placed)| held.entry(Some(node)).or_default().reserved.add(&placed.bundle.resources));
-        let holding = group.unused.iter().filter(|_| group.placed().next().is_some());
+        let holding = group.unused.iter().filter(|_| group.is_placed());
         holding.for_each(|(node, unused)| held.entry(Some(node)).or_default().idle.add(unused));
     }
     let queued_parents = tables.tasks.queued.values().flat_map(|tasks| tasks.keys()).map(|(_, _, parent)| parent);

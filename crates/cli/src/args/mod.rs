@@ -1,3 +1,5 @@
+pub mod app;
+
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -33,6 +35,8 @@ pub enum Command {
     Status(Status),
     /// List the placement groups that look abandoned, and remove those that you choose
     Reclaim(Reclaim),
+    /// List, stop, start, edit or roll back one Serve application, and leave the others alone
+    App(app::App),
     /// Show reserved beside measured use, full screen
     Top(Top),
     /// Save the cluster's state, without secrets, for `why` to read later

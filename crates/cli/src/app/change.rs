@@ -1,0 +1,143 @@
+//! From what the user asks to new configs.
+
+use std::collections::BTreeSet;
+use std::time::SystemTime;
+
+use rayfit_formats::app::{self, Deployment, Revision, Settings};
+use serde_json::Value;
+
+use super::{State, placement};
+use crate::failure::Failure;
+
+pub enum Intent {
+    Stop(String),
+    Start(String),
+    Restart(String),
+    Set(String, Box<Settings>),
+    Rollback(String, Option<u64>),
+    /// A whole Serve config.
+    Apply(Value),
+}
+
+pub struct Change {
+    pub name: String,
+    /// `None` for an application that is not deployed.
+    pub before: Option<Value>,
+    pub after: Option<Value>,
+    /// The config that `after` was made from, and what that came to.
+    pub source: Revision,
+}
+
+impl Change {
+    pub fn is_needed(&self) -> bool {
+        !is_same(self.before.as_ref(), self.after.as_ref())
+    }
+}
+
+pub fn is_same(a: Option<&Value>, b: Option<&Value>) -> bool {
+    app::is_same(a.unwrap_or(&Value::Null), b.unwrap_or(&Value::Null))
+}
+
+pub fn now() -> String {
+    humantime::format_rfc3339_millis(SystemTime::now()).to_string()
+}
+
+impl Intent {
+    pub fn verb(&self) -> &'static str {
+        match self {
+            Self::Stop(_) => "stop",
+            Self::Start(_) => "start",
+            Self::Restart(_) => "restart",
+            Self::Set(..) => "set",
+            Self::Rollback(..) => "rollback",
+            Self::Apply(_) => "apply",
+        }
+    }
+
+    pub fn changes(&self, state: &State) -> Result<Vec<Change>, Failure> {
+        let name = match self {
+            Self::Stop(name)
+            | Self::Start(name)
+            | Self::Restart(name)
+            | Self::Set(name, _)
+            | Self::Rollback(name, _) => name,
+            Self::Apply(document) => {
+                let configs = app::applications_in(document).map_err(|error| Failure::Usage(error.0))?;
+                let replace = |config: Value| {
+                    let name = app::name_of(&config).to_owned();
+                    change(state, &name, Some(config), current(state, &name)?.unwrap_or_default())
+                };
+                return configs.into_iter().map(replace).collect();
+            }
+        };
+        let running = current(state, name)?;
+        let is_running = running.is_some();
+        // One that was deleted by other means is as good as stopped.
+        let source = running.or_else(|| state.history.of(name).last().cloned()).ok_or_else(|| state.unknown(name))?;
+        let (after, source) = match self {
+            Self::Stop(_) => (None, source),
+            Self::Restart(_) if is_running => (Some(app::restarted(&source.config, &now())), source),
+            Self::Set(_, settings) => {
+                let offered: BTreeSet<String> = placement::resource_names(state);
+                let edited = settings.apply(&source.config, &source.deployments, &offered);
+                (Some(edited.map_err(|error| Failure::Usage(format!("cannot change {name}: {error}")))?), source)
+            }
+            Self::Rollback(_, number) if is_running || number.is_some() => {
+                let revision = match number {
+                    Some(number) => state.history.of(name).iter().find(|revision| revision.number == *number),
+                    None => state.history.before(name, &source.config),
+                };
+                let which = number.map_or("no earlier revision".to_owned(), |number| format!("no revision {number}"));
+                let revision = revision
+                    .ok_or_else(|| Failure::Usage(format!("{name} has {which}; `rayfit app history` lists them")))?;
+                (
+                    Some(revision.config.clone()),
+                    if revision.deployments.is_empty() && is_running { source } else { revision.clone() },
+                )
+            }
+            _ => (Some(source.config.clone()), source),
+        };
+        Ok(vec![change(state, name, after, source)?])
+    }
+}
+
+/// The application as it is deployed, if it is.
+pub fn current(state: &State, name: &str) -> Result<Option<Revision>, Failure> {
+    let Some(application) = state.applications.get(name).filter(|application| !application.is_deleting()) else {
+        return Ok(None);
+    };
+    let Some(config) = application.config.clone() else {
+        return Err(Failure::Refused(format!(
+            "{name} was made by serve.run, so it has no config to save or change; serve.delete() ends it"
+        )));
+    };
+    // While Serve builds it, or after a build has failed, only an earlier look shows what it came to.
+    let recorded = || {
+        state
+            .history
+            .of(name)
+            .iter()
+            .rfind(|each| app::is_alike(&each.config, &config))
+            .map(|each| each.deployments.clone())
+    };
+    let is_seen = application.deployments.iter().any(|each| each.options.is_object());
+    let deployments: Vec<Deployment> = match recorded().filter(|recorded| !is_seen && !recorded.is_empty()) {
+        Some(recorded) => recorded,
+        None => application.deployments.clone(),
+    };
+    let text = state.service.as_ref().and_then(|service| service.text_of(name));
+    Ok(Some(Revision { number: 0, saved_at: now(), made_by: "found".to_owned(), config, deployments, text }))
+}
+
+fn change(state: &State, name: &str, mut after: Option<Value>, source: Revision) -> Result<Change, Failure> {
+    let before = current(state, name)?.map(|revision| revision.config);
+    // Old Ray keeps an override after it is deleted, unless the application is built again.
+    let restores = state.instance.as_ref().is_some_and(|instance| instance.restores_unset_config_options);
+    if let (Some(before), Some(after)) = (&before, &mut after)
+        && !restores
+        && app::drops_an_override(before, after)
+    {
+        *after = app::restarted(after, &now());
+    }
+    Ok(Change { name: name.to_owned(), before, after, source })
+}

@@ -1,0 +1,190 @@
+use std::path::PathBuf;
+use std::time::Duration;
+
+use clap::Subcommand;
+use rayfit_core::model::{Amount, resource};
+use rayfit_formats::config::typed_bundles;
+
+use super::{Bundles, Live, duration};
+use crate::report::phrases::shell_word;
+
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  rayfit app list
+  rayfit app set chat --accelerator-type T4
+  rayfit app stop chat --service prod/llms")]
+pub struct App {
+    #[command(subcommand)]
+    pub command: Command,
+    /// The GCS as HOST:PORT, or the dashboard's URL [default: RAY_ADDRESS, else the local cluster]
+    #[arg(long, global = true)]
+    pub address: Option<String>,
+    /// Act on this RayService in Kubernetes
+    #[arg(long, global = true, value_name = "[NAMESPACE/]NAME", value_parser = service)]
+    pub service: Option<String>,
+    /// The RayService's namespace
+    #[arg(short, long, global = true, value_parser = kubernetes_name)]
+    pub namespace: Option<String>,
+    /// The kubeconfig context
+    #[arg(long, global = true)]
+    pub context: Option<String>,
+    /// Print JSON
+    #[arg(long, global = true)]
+    pub json: bool,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// List applications, stopped ones too, and say why any waits
+    List,
+    /// Show one application's deployments and config
+    Show { name: String },
+    /// List the configs that an application has had
+    History { name: String },
+    /// Save an application's config, and stop it
+    Stop(Named),
+    /// Start a stopped application from its saved config
+    Start(Named),
+    /// Replace an application's replicas
+    Restart(Named),
+    /// Change some of an application's options, and keep the rest
+    Set(Box<Set>),
+    /// Add or replace the applications in a Serve config, and leave the others
+    Apply {
+        /// `-` for standard input
+        file: PathBuf,
+        #[command(flatten)]
+        consent: Consent,
+    },
+    /// Go back to an earlier config
+    Rollback {
+        name: String,
+        /// [default: the last that differs]
+        revision: Option<u64>,
+        #[command(flatten)]
+        consent: Consent,
+    },
+}
+
+#[derive(clap::Args)]
+pub struct Named {
+    pub name: String,
+    #[command(flatten)]
+    pub consent: Consent,
+}
+
+#[derive(clap::Args)]
+pub struct Consent {
+    /// Make the change without asking
+    #[arg(short, long)]
+    pub yes: bool,
+    /// Make it even if it cannot be placed
+    #[arg(long)]
+    pub force: bool,
+    /// Do not wait for it to take effect
+    #[arg(long)]
+    pub no_wait: bool,
+    /// How long to wait for that
+    #[arg(long, value_name = "TIME", default_value = "10m", value_parser = duration)]
+    pub timeout: Duration,
+}
+
+#[derive(clap::Args)]
+pub struct Set {
+    #[command(flatten)]
+    pub named: Named,
+    /// Needed where more than one could be meant
+    #[arg(long)]
+    pub deployment: Option<String>,
+    #[command(flatten)]
+    pub options: Options,
+}
+
+#[derive(clap::Args)]
+#[group(required = true, multiple = true)]
+pub struct Options {
+    /// Ask for this accelerator wherever one is named
+    #[arg(long, value_name = "MODEL", value_parser = clap::builder::NonEmptyStringValueParser::new())]
+    pub accelerator_type: Option<String>,
+    /// For each replica
+    #[arg(long, value_name = "N", value_parser = amount)]
+    pub num_gpus: Option<Amount>,
+    /// For each replica
+    #[arg(long, value_name = "N", value_parser = amount)]
+    pub num_cpus: Option<Amount>,
+    /// For each replica, in bytes or as 8Gi
+    #[arg(long, value_name = "SIZE", value_parser = memory)]
+    pub memory: Option<Amount>,
+    /// A custom resource for each replica; 0 drops it
+    #[arg(long, value_name = "K=V", value_parser = |text: &str| pair(text).and_then(|(name, value)| Ok((name, amount(&value)?))))]
+    pub resource: Vec<(String, Amount)>,
+    /// Ask for another resource wherever this one is named
+    #[arg(long, value_name = "OLD=NEW", value_parser = |text: &str| pair(text).and_then(|pair| if pair.1.is_empty() { Err("give OLD=NEW") } else { Ok(pair) }))]
+    pub rename_resource: Vec<(String, String)>,
+    /// A number, or MIN:MAX to autoscale
+    #[arg(long, value_name = "N", value_parser = replicas)]
+    pub replicas: Option<(u64, u64)>,
+    /// Each replica's placement group, such as '{CPU:1} + 2x{GPU:1}'
+    #[arg(long, value_parser = |text: &str| typed_bundles(text).map(Bundles))]
+    pub bundles: Option<Bundles>,
+    /// A value in the application's args, such as llm_configs.0.engine_kwargs.max_model_len=8192
+    #[arg(long, value_name = "PATH=VALUE", value_parser = pair)]
+    pub arg: Vec<(String, String)>,
+    /// An environment variable
+    #[arg(long, value_name = "K=V")]
+    pub env: Vec<String>,
+    /// A copy of a model file that the application reads from its image, to put in the config
+    #[arg(long, value_name = "FILE")]
+    pub model_file: Vec<PathBuf>,
+}
+
+impl App {
+    pub fn live(&self) -> Live {
+        Live { address: self.address.clone(), timeout: None }
+    }
+
+    /// What a suggested command needs to reach the same applications.
+    pub fn flags(&self) -> String {
+        let others = [("--service", &self.service), ("-n", &self.namespace), ("--context", &self.context)];
+        let others =
+            others.into_iter().filter_map(|(flag, value)| Some(format!(" {flag} {}", shell_word(value.as_ref()?))));
+        others.chain([self.live().flags()]).collect()
+    }
+}
+
+fn kubernetes_name(text: &str) -> Result<String, &'static str> {
+    let is_name = text.starts_with(char::is_alphanumeric)
+        && text.bytes().all(|byte| byte.is_ascii_lowercase() || byte.is_ascii_digit() || b"-.".contains(&byte));
+    is_name.then(|| text.to_owned()).ok_or("a name in Kubernetes has lower-case letters, digits and hyphens")
+}
+
+fn service(text: &str) -> Result<String, &'static str> {
+    text.splitn(2, '/').try_for_each(|part| kubernetes_name(part).map(drop)).map(|()| text.to_owned())
+}
+
+fn pair(text: &str) -> Result<(String, String), &'static str> {
+    let (key, value) = text.split_once('=').filter(|(key, _)| !key.is_empty()).ok_or("give it as NAME=VALUE")?;
+    Ok((key.to_owned(), value.to_owned()))
+}
+
+fn amount(text: &str) -> Result<Amount, &'static str> {
+    text.parse()
+        .ok()
+        .filter(|value: &f64| value.is_finite() && *value >= 0.0)
+        .map(Amount::from_f64)
+        .ok_or("give a number, 0 or more")
+}
+
+fn memory(text: &str) -> Result<Amount, &'static str> {
+    let in_units = || Some(typed_bundles(&format!("{{memory:{text}}}")).ok()?.first()?.resources.get(resource::MEMORY));
+    amount(text).or_else(|_| in_units().ok_or("give bytes, or a size such as 8Gi"))
+}
+
+fn replicas(text: &str) -> Result<(u64, u64), &'static str> {
+    let (least, most) = text.split_once([':', '-']).unwrap_or((text, text));
+    let range = least.parse().ok().zip(most.parse().ok());
+    range
+        .filter(|&(least, most)| least <= most && most > 0)
+        .ok_or("give a number above 0, or MIN:MAX; `rayfit app stop` stops an application")
+}

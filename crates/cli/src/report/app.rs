@@ -1,0 +1,237 @@
+//! Applications and changes to them, in words. These structures are the JSON output.
+
+use std::collections::BTreeSet;
+use std::process::ExitCode;
+
+use rayfit_core::diagnose::{Code, Severity};
+use rayfit_core::model::Location;
+use rayfit_formats::app::{self, Application, Difference, Revision};
+use serde::Serialize;
+use serde_json::Value;
+
+use super::check;
+use super::phrases::{and, counted};
+use crate::app::State;
+
+#[derive(Serialize, Default)]
+pub struct Report {
+    pub schema: u32,
+    pub summary: String,
+    pub findings: Vec<Finding>,
+    pub gaps: [(); 0],
+    pub warnings: Vec<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub applications: Option<Vec<Listed>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub revisions: Option<Vec<Past>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub changes: Option<Vec<Changed>>,
+    /// `planned`, `refused`, `unchanged`, `written`, `done` or `failed`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub outcome: Option<&'static str>,
+}
+
+#[derive(Serialize)]
+pub struct Finding {
+    pub code: Code,
+    pub severity: Severity,
+    pub summary: String,
+    pub applications: BTreeSet<String>,
+    pub details: Vec<String>,
+    pub fixes: Vec<check::Fix>,
+    locations: [Location; 0],
+}
+
+#[derive(Serialize)]
+pub struct Listed {
+    pub name: String,
+    /// Serve's own, or `STOPPED`.
+    pub status: String,
+    pub message: Option<String>,
+    pub route_prefix: Option<String>,
+    /// `serve.run` made it, so it cannot be changed here.
+    pub from_code: bool,
+    pub replicas: Option<String>,
+    pub deployments: Vec<Part>,
+    /// With secrets masked. Only in `show`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub config: Option<Value>,
+}
+
+#[derive(Serialize)]
+pub struct Part {
+    pub name: String,
+    pub status: String,
+    pub running_replicas: Option<u64>,
+    pub replicas: Option<u64>,
+    /// What each replica asks for, where that is known.
+    pub resources: Option<String>,
+    options: Value,
+}
+
+#[derive(Serialize)]
+pub struct Past {
+    pub revision: u64,
+    pub saved_at: String,
+    pub made_by: String,
+    pub is_current: bool,
+    /// From the revision before.
+    pub diff: Vec<Difference>,
+}
+
+#[derive(Serialize)]
+pub struct Changed {
+    pub application: String,
+    pub diff: Vec<Difference>,
+    /// The command that undoes it, once it is made.
+    pub undo: Option<String>,
+}
+
+impl Report {
+    pub fn new(summary: String) -> Self {
+        Self { schema: 1, summary, ..Self::default() }
+    }
+
+    pub fn list(state: &State, only: Option<&str>, mut findings: Vec<Finding>) -> Self {
+        let names: BTreeSet<&String> = state.applications.keys().chain(state.history.applications.keys()).collect();
+        let listed: Vec<Listed> = names
+            .into_iter()
+            .filter(|name| only.is_none_or(|only| only == *name))
+            .map(|name| Listed::new(state, name, only.is_some()))
+            .collect();
+        findings.retain(|finding| only.is_none_or(|only| finding.applications.contains(only)));
+        let summary = match (only, &listed[..]) {
+            (Some(name), [listed]) => format!("{name} is {}.", listed.status),
+            (_, []) => "There are no applications.".to_owned(),
+            _ => format!(
+                "{}, {} running.",
+                counted(listed.len() as u64, "application"),
+                listed.iter().filter(|each| each.status == "RUNNING").count()
+            ),
+        };
+        Self { findings, applications: Some(listed), ..Self::new(summary) }
+    }
+
+    pub fn history(state: &State, name: &str) -> Self {
+        let (revisions, current) =
+            (state.history.of(name), state.applications.get(name).and_then(|each| each.config.as_ref()));
+        let is_current = |revision: &Revision| current.is_some_and(|config| app::is_same(config, &revision.config));
+        let latest = revisions.iter().rposition(is_current);
+        let past = |(index, revision): (usize, &Revision)| Past {
+            revision: revision.number,
+            saved_at: revision.saved_at.clone(),
+            made_by: revision.made_by.clone(),
+            is_current: latest == Some(index),
+            diff: index
+                .checked_sub(1)
+                .map(|before| app::diff(Some(&revisions[before].config), Some(&revision.config)))
+                .unwrap_or_default(),
+        };
+        let rest = match (current, latest) {
+            (None, _) => " It is not deployed now.",
+            (Some(_), None) => " Its config now is none of them, and is saved at the next change.",
+            _ => "",
+        };
+        let summary = format!("{name} has {}.{rest}", counted(revisions.len() as u64, "saved revision"));
+        Self { revisions: Some(revisions.iter().enumerate().map(past).collect()), ..Self::new(summary) }
+    }
+
+    pub fn is_blocked(&self) -> bool {
+        self.findings.iter().any(|finding| finding.severity > Severity::Note)
+    }
+
+    pub fn exit_code(&self) -> ExitCode {
+        ExitCode::from(u8::from(
+            self.outcome.map_or(self.is_blocked(), |outcome| matches!(outcome, "refused" | "failed")),
+        ))
+    }
+}
+
+impl Finding {
+    /// Its lines and edits are of a config that the user never sees.
+    pub fn of_check(finding: check::Finding, candidates: &[&str]) -> Self {
+        let applications =
+            candidates.iter().filter(|name| finding.is_about(name)).map(|name| (*name).to_owned()).collect();
+        let check::Finding { code, severity, summary, details, .. } = finding;
+        Self { code, severity, summary, applications, details, fixes: Vec::new(), locations: [] }
+    }
+
+    pub fn of_why(finding: super::Finding) -> Self {
+        let applications: BTreeSet<String> =
+            finding.waiting.iter().flat_map(|waiting| waiting.applications.clone()).collect();
+        let waiting = finding
+            .waiting
+            .iter()
+            .filter(|waiting| !waiting.applications.is_empty())
+            .map(|waiting| format!("waiting: {}", waiting.summary));
+        let resources = finding.resources.iter().map(|resource| format!("{}: {}", resource.name, resource.summary()));
+        let holders = finding.holders.iter().map(|holder| format!("held by {}", holder.summary));
+        let details = waiting.chain(resources).chain(holders).collect();
+        let fixes = finding.fixes.into_iter().filter(|fix| fix.python.is_none() || fix.command.is_some());
+        let fixes = fixes.map(|fix| check::Fix::advice(fix.summary, fix.command)).collect();
+        let summary = format!("{}: {}", and(&applications), finding.summary);
+        Self { code: finding.code, severity: finding.severity, summary, applications, details, fixes, locations: [] }
+    }
+}
+
+impl Listed {
+    fn new(state: &State, name: &str, with_config: bool) -> Self {
+        let stopped = || {
+            let last = state.history.of(name).last().cloned().unwrap_or_default();
+            Application {
+                status: "STOPPED".to_owned(),
+                message: String::new(),
+                config: Some(last.config),
+                deployments: last.deployments,
+            }
+        };
+        let application = state.applications.get(name).cloned().unwrap_or_else(stopped);
+        let config = application.config.clone().unwrap_or_default();
+        let part = |(deployment, resources): (&app::Deployment, Option<String>)| Part {
+            name: deployment.name.clone(),
+            status: deployment.status.clone(),
+            running_replicas: deployment.replicas.map(|(running, _)| running),
+            replicas: deployment.replicas.map(|(_, all)| all),
+            resources,
+            options: app::masked(&deployment.options),
+        };
+        Self {
+            name: name.to_owned(),
+            status: application.status.clone(),
+            message: last_words(&application),
+            route_prefix: config["route_prefix"].as_str().map(str::to_owned),
+            from_code: application.config.is_none() && !application.is_deleting(),
+            replicas: replicas(&application),
+            deployments: application
+                .deployments
+                .iter()
+                .map(|each| (each, resources(each, &config)))
+                .map(part)
+                .collect(),
+            config: application.config.as_ref().filter(|_| with_config).map(app::masked),
+        }
+    }
+}
+
+fn resources(deployment: &app::Deployment, config: &Value) -> Option<String> {
+    let workload = app::workload(deployment, config)?;
+    Some(check::each_replica(&workload))
+}
+
+/// `1 of 2`
+pub fn replicas(application: &Application) -> Option<String> {
+    let counts = application.deployments.iter().filter_map(|each| each.replicas);
+    counts.reduce(|a, b| (a.0 + b.0, a.1 + b.1)).map(|(running, all)| format!("{running} of {all}"))
+}
+
+/// Of a traceback, the line that names the error.
+pub fn last_words(application: &Application) -> Option<String> {
+    const LONGEST: usize = 400;
+    let messages = application.deployments.iter().map(|each| &each.message).chain([&application.message]);
+    let message = messages.into_iter().find(|message| !message.trim().is_empty())?;
+    let plain = anstream::adapter::strip_str(message).to_string();
+    let known: Value =
+        application.deployments.iter().map(|each| each.options.clone()).chain(application.config.clone()).collect();
+    let line = app::without_env_values(plain.lines().rfind(|line| !line.trim().is_empty())?.trim(), &known);
+    Some(line.chars().take(LONGEST).collect())
+}

@@ -1,0 +1,49 @@
+//! rayfit's own keys in the GCS.
+
+use prost::bytes::Bytes;
+
+use super::{Gcs, KV_GET, wire};
+use crate::Error;
+
+const PUT: &str = "/ray.rpc.InternalKVGcsService/InternalKVPut";
+const DELETE: &str = "/ray.rpc.InternalKVGcsService/InternalKVDel";
+const KEYS: &str = "/ray.rpc.InternalKVGcsService/InternalKVKeys";
+
+const NAMESPACE: Bytes = Bytes::from_static(b"rayfit");
+/// Ray's status for a key that is not set.
+const NOT_FOUND: i32 = 17;
+
+impl Gcs {
+    /// Empty where the key is not set.
+    pub async fn load(&self, key: &str) -> Result<Bytes, Error> {
+        let request = wire::InternalKVGetRequest { key: key.to_owned().into(), namespace: NAMESPACE };
+        let reply: wire::InternalKVGetReply = self.client.call(KV_GET, request).await?;
+        self.client.check(KV_GET, reply.status.filter(|status| status.code != NOT_FOUND))?;
+        Ok(reply.value)
+    }
+
+    /// Returns whether the key is new.
+    pub async fn store(&self, key: &str, value: Vec<u8>, overwrite: bool) -> Result<bool, Error> {
+        let request = wire::InternalKVPutRequest {
+            key: key.to_owned().into(),
+            value: value.into(),
+            overwrite,
+            namespace: NAMESPACE,
+        };
+        let reply: wire::InternalKVPutReply = self.client.call(PUT, request).await?;
+        self.client.check(PUT, reply.status)?;
+        Ok(reply.added)
+    }
+
+    pub async fn delete(&self, key: &str) -> Result<(), Error> {
+        let request = wire::InternalKVDelRequest { key: key.to_owned().into(), namespace: NAMESPACE };
+        self.client.call::<_, wire::Empty>(DELETE, request).await.map(drop)
+    }
+
+    pub async fn keys(&self, prefix: &'static str) -> Result<Vec<String>, Error> {
+        let request = wire::InternalKVKeysRequest { prefix: prefix.into(), namespace: NAMESPACE };
+        let reply: wire::InternalKVKeysReply = self.client.call(KEYS, request).await?;
+        self.client.check(KEYS, reply.status)?;
+        Ok(reply.results.iter().map(|key| String::from_utf8_lossy(key).into_owned()).collect())
+    }
+}

@@ -1,0 +1,111 @@
+//! Serve applications as data: what Serve and a RayService say of them, their history, and changes to their configs.
+
+mod diff;
+mod history;
+mod instance;
+mod models;
+mod outline;
+mod service;
+mod settings;
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+pub use diff::{Difference, diff, has_masked_value, masked, without_env_values};
+pub use history::{History, Revision};
+pub use instance::Instance;
+pub use outline::{outline, workload};
+pub use service::Service;
+pub use settings::{ModelFile, Settings};
+
+use crate::config::{self, ConfigError, File};
+use crate::yaml;
+pub use crate::yaml::{block as yaml_lines, is_same};
+
+/// A new value of it makes Serve build the application again.
+const RESTART_VARIABLE: &str = "RAYFIT_RESTART";
+
+/// Why an application cannot be read or changed as asked.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct AppError(pub String);
+
+#[derive(Clone, Default)]
+pub struct Application {
+    pub status: String,
+    pub message: String,
+    /// `None` for one that `serve.run` made, and one that is being deleted.
+    pub config: Option<Value>,
+    pub deployments: Vec<Deployment>,
+}
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Deployment {
+    pub name: String,
+    #[serde(skip)]
+    pub status: String,
+    #[serde(skip)]
+    pub message: String,
+    /// Running, and in all.
+    #[serde(skip)]
+    pub replicas: Option<(u64, u64)>,
+    /// The options in effect, from code and config, in a config's form. Null where they are not known.
+    pub options: Value,
+}
+
+impl Application {
+    pub fn is_deleting(&self) -> bool {
+        self.status == "DELETING"
+    }
+}
+
+pub fn name_of(config: &Value) -> &str {
+    config["name"].as_str().unwrap_or("default")
+}
+
+pub fn restarted(config: &Value, mark: &str) -> Value {
+    let mut config = config.clone();
+    *settings::at(&mut config, &["runtime_env", "env_vars", RESTART_VARIABLE]) = json!(mark);
+    config
+}
+
+/// Whether two configs differ by no more than a restart.
+pub fn is_alike(a: &Value, b: &Value) -> bool {
+    is_same(&restarted(a, ""), &restarted(b, ""))
+}
+
+/// Whether `new` leaves out a deployment's option that `old` sets.
+pub fn drops_an_override(old: &Value, new: &Value) -> bool {
+    let is_dropped = |before: &Value| {
+        let after = settings::listed(new, name_of(before));
+        before.as_object().into_iter().flatten().any(|(key, _)| after.get(key).is_none())
+    };
+    old["deployments"].as_array().into_iter().flatten().any(is_dropped)
+}
+
+/// A file's one document.
+pub fn document(file: &File) -> Result<Value, ConfigError> {
+    let parsed = yaml::documents(0, &file.text, 0).map_err(|error| config::broken(file, &error))?;
+    match &parsed.iter().filter(|document| document.is_set()).collect::<Vec<_>>()[..] {
+        [] => Err(ConfigError::Empty(file.name.clone())),
+        [only] if only.is_map() => Ok(only.to_json()),
+        _ => Err(ConfigError::NotOneMap(file.name.clone())),
+    }
+}
+
+/// The applications in a Serve config, or the one that the document is.
+pub fn applications_in(document: &Value) -> Result<Vec<Value>, AppError> {
+    let listed = if document.get("import_path").is_some() {
+        std::slice::from_ref(document)
+    } else {
+        document["applications"].as_array().map_or(&[][..], Vec::as_slice)
+    };
+    let mut names = std::collections::BTreeSet::new();
+    match listed.iter().find(|config| !config["import_path"].is_string() || !names.insert(name_of(config))) {
+        _ if listed.is_empty() => Err(AppError("the file has no Serve application".to_owned())),
+        Some(config) => {
+            Err(AppError(format!("application {} has no import_path, or is in the file twice", name_of(config))))
+        }
+        None => Ok(listed.to_vec()),
+    }
+}

@@ -1,0 +1,82 @@
+//! A RayService, as the Kubernetes API returns it.
+
+use std::collections::BTreeMap;
+
+use serde_json::{Value, json};
+
+use super::{AppError, Application, Deployment, name_of};
+use crate::yaml::{self, Field};
+
+pub struct Service(pub Value);
+
+impl Service {
+    pub fn text(&self) -> &str {
+        self.0["spec"]["serveConfigV2"].as_str().unwrap_or_default()
+    }
+
+    fn config(&self) -> Result<Field, AppError> {
+        let broken = |error: yaml::SyntaxError| {
+            AppError(format!("the RayService's serveConfigV2 is not valid YAML: {}", error.reason))
+        };
+        Ok(yaml::documents(0, self.text(), 0).map_err(broken)?.into_iter().next().unwrap_or_default())
+    }
+
+    /// While the operator builds a second cluster, edits go to that one.
+    pub fn is_upgrading(&self) -> bool {
+        self.0["status"]["pendingServiceStatus"]["rayClusterName"].as_str().is_some_and(|name| !name.is_empty())
+    }
+
+    pub fn is_status_current(&self) -> bool {
+        self.0["status"]["observedGeneration"].as_u64() >= self.0["metadata"]["generation"].as_u64()
+    }
+
+    pub fn applications(&self) -> Result<BTreeMap<String, Application>, AppError> {
+        let cluster = if self.is_upgrading() { "pendingServiceStatus" } else { "activeServiceStatus" };
+        let statuses = &self.0["status"][cluster]["applicationStatuses"];
+        let text = |status: &Value, key: &str| status[key].as_str().unwrap_or_default().to_owned();
+        let application = |status: &Value, config| {
+            let deployment = |(name, status): (&String, &Value)| Deployment {
+                name: name.clone(),
+                status: text(status, "status"),
+                message: text(status, "message"),
+                ..Deployment::default()
+            };
+            let deployments =
+                status["serveDeploymentStatuses"].as_object().into_iter().flatten().map(deployment).collect();
+            let state = Some(text(status, "status")).filter(|state| !state.is_empty()).unwrap_or("UNKNOWN".to_owned());
+            Application { status: state, message: text(status, "message"), config, deployments }
+        };
+        let leaving = statuses.as_object().into_iter().flatten();
+        let leaving = leaving.map(|(name, status)| {
+            (name.clone(), Application { status: "DELETING".to_owned(), ..application(status, None) })
+        });
+        let configs = self.config()?.get("applications").items().into_iter().map(|item| item.to_json());
+        let declared =
+            configs.map(|config| (name_of(&config).to_owned(), application(&statuses[name_of(&config)], Some(config))));
+        Ok(leaving.chain(declared).collect())
+    }
+
+    /// One application's lines, comments and all.
+    pub fn text_of(&self, name: &str) -> Option<String> {
+        let items = self.config().ok()?.get("applications").items();
+        yaml::item_text(self.text(), items.iter().find(|item| name_of(&item.to_json()) == name)?)
+    }
+
+    /// The same resource with one application replaced, added or, for `None`, dropped.
+    pub fn with(&self, name: &str, config: Option<&Value>, saved_text: Option<&str>) -> Result<Self, AppError> {
+        let mut wanted = Some(self.config()?.to_json()).filter(Value::is_object).unwrap_or(json!({}));
+        let mut all = wanted["applications"].as_array().cloned().unwrap_or_default();
+        match (all.iter().position(|each| name_of(each) == name), config) {
+            (Some(index), Some(config)) => all[index] = config.clone(),
+            (Some(index), None) => drop(all.remove(index)),
+            (None, config) => all.extend(config.cloned()),
+        }
+        wanted["applications"] = all.into();
+        let text = yaml::rewrite(self.text(), &wanted, saved_text).ok_or_else(|| {
+            AppError(format!("{name} cannot be changed in serveConfigV2 without changing another application, as through a YAML anchor that they share; edit it by hand"))
+        })?;
+        let mut object = self.0.clone();
+        object["spec"]["serveConfigV2"] = text.into();
+        Ok(Self(object))
+    }
+}

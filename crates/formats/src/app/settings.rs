@@ -1,0 +1,389 @@
+//! `app set`: from settings to a new config. Serve replaces `ray_actor_options` whole, so an override of one option
+//! has to repeat all that are in effect.
+
+use std::collections::BTreeSet;
+use std::path::Path;
+
+use rayfit_core::model::resource::{self, ACCELERATOR_PREFIX, GPU};
+use rayfit_core::model::{Amount, Bundle};
+use serde_json::{Map, Value, json};
+
+use super::{AppError, Deployment, models, name_of};
+
+const ACTOR: &str = "ray_actor_options";
+const BUNDLES: &str = "placement_group_bundles";
+
+#[derive(Default)]
+pub struct Settings {
+    pub deployment: Option<String>,
+    pub accelerator: Option<String>,
+    pub renames: Vec<(String, String)>,
+    /// `num_cpus`, `num_gpus` and `memory`.
+    pub options: Vec<(&'static str, Amount)>,
+    /// Zero drops one.
+    pub resources: Vec<(String, Amount)>,
+    /// The least and the most.
+    pub replicas: Option<(u64, u64)>,
+    pub bundles: Option<Vec<Bundle>>,
+    pub args: Vec<(String, Value)>,
+    pub env: Vec<(String, String)>,
+    pub model_files: Vec<ModelFile>,
+}
+
+pub struct ModelFile {
+    pub name: String,
+    pub model: Value,
+}
+
+fn refuse<T>(reason: String) -> Result<T, AppError> {
+    Err(AppError(reason))
+}
+
+/// The value at a path of keys, with maps made on the way.
+pub(super) fn at<'a>(root: &'a mut Value, path: &[&str]) -> &'a mut Value {
+    path.iter().fold(root, |value, key| {
+        if !value.is_object() {
+            *value = json!({});
+        }
+        &mut value[*key]
+    })
+}
+
+/// A deployment's entry in a config, or null.
+pub(super) fn listed<'a>(config: &'a Value, deployment: &str) -> &'a Value {
+    config["deployments"]
+        .as_array()
+        .into_iter()
+        .flatten()
+        .find(|each| name_of(each) == deployment)
+        .unwrap_or(&Value::Null)
+}
+
+struct Editor<'a> {
+    config: Value,
+    known: &'a [Deployment],
+    /// The cluster's resource names.
+    offered: &'a BTreeSet<String>,
+    settings: &'a Settings,
+}
+
+impl Settings {
+    pub fn apply(&self, config: &Value, known: &[Deployment], offered: &BTreeSet<String>) -> Result<Value, AppError> {
+        let mut editor = Editor { config: config.clone(), known, offered, settings: self };
+        let names = editor.names();
+        if let Some(name) = self.deployment.as_ref().filter(|name| !known.is_empty() && !names.contains(*name)) {
+            return refuse(format!("it has no deployment {name}; it has {}", Vec::from_iter(names).join(", ")));
+        }
+        self.model_files.iter().try_for_each(|file| editor.inline(file))?;
+        self.args.iter().try_for_each(|(path, value)| editor.set_arg(path, value))?;
+        editor.rename_resources()?;
+        editor.set_options()?;
+        editor.set_env()?;
+        Ok(editor.config)
+    }
+}
+
+impl Editor<'_> {
+    fn names(&self) -> BTreeSet<String> {
+        let listed = self.config["deployments"].as_array().into_iter().flatten().map(|each| name_of(each).to_owned());
+        self.known.iter().map(|each| each.name.clone()).chain(listed).collect()
+    }
+
+    /// One option as it is in effect. Null where it is not set, or not known.
+    fn effective(&self, deployment: &str, key: &str) -> Value {
+        if let Some(written) = listed(&self.config, deployment).get(key) {
+            return written.clone();
+        }
+        let mut value = self
+            .known
+            .iter()
+            .find(|each| each.name == deployment)
+            .map_or(Value::Null, |each| each.options[key].clone());
+        if let Some(options) = value.as_object_mut() {
+            options.retain(|_, option| !option.is_null());
+            let own_env = options.remove("runtime_env").map(|merged| without(merged, &self.config["runtime_env"]));
+            options.extend(own_env.filter(|env| *env != json!({})).map(|env| ("runtime_env".to_owned(), env)));
+        }
+        value
+    }
+
+    fn entry(&mut self, deployment: &str) -> &mut Value {
+        let list = at(&mut self.config, &["deployments"]);
+        let mut all = list.as_array().cloned().unwrap_or_default();
+        let index = all.iter().position(|each| name_of(each) == deployment).unwrap_or(all.len());
+        all.extend((index == all.len()).then(|| json!({"name": deployment})));
+        *list = all.into();
+        &mut list[index]
+    }
+
+    fn actor_options(&mut self, deployment: &str) -> Result<&mut Value, AppError> {
+        let options = self.effective(deployment, ACTOR);
+        if !options.is_object() {
+            return refuse(format!(
+                "the options that the code of {deployment} sets are not known, and an override would drop them; they show once Serve has built it, and for a RayService only with --address"
+            ));
+        }
+        let slot = &mut self.entry(deployment)[ACTOR];
+        *slot = options;
+        Ok(slot)
+    }
+
+    fn chosen(&self, is_about_gpus: bool) -> Result<String, AppError> {
+        let all = self.names();
+        let has_gpus = |name: &&String| {
+            let bundles = self.effective(name, BUNDLES);
+            self.effective(name, ACTOR)["num_gpus"].as_f64() > Some(0.0)
+                || bundles.as_array().into_iter().flatten().any(|bundle| bundle.get(GPU).is_some())
+        };
+        let has_models = !models::all(&mut self.config.clone()).is_empty();
+        let is_front = |name: &str| has_models && (name.ends_with("Router") || name.contains("Ingress"));
+        let fitting: Vec<&String> = all
+            .iter()
+            .filter(|name| all.len() == 1 || if is_about_gpus { has_gpus(name) } else { !is_front(name) })
+            .collect();
+        match (&self.settings.deployment, &fitting[..]) {
+            (Some(name), _) | (None, &[name]) => Ok(name.clone()),
+            _ if all.is_empty() => refuse("its deployments are not known yet; name one with --deployment".to_owned()),
+            _ => refuse(format!("say which deployment with --deployment: {}", Vec::from_iter(all).join(", "))),
+        }
+    }
+
+    fn inline(&mut self, file: &ModelFile) -> Result<(), AppError> {
+        if !models::is_inline(&file.model) {
+            return refuse(format!("{} is neither a ray-llm model file nor an LLMConfig", file.name));
+        }
+        let mut by_path: Vec<&mut Value> =
+            models::all(&mut self.config).into_iter().filter(|model| models::path_of(model).is_some()).collect();
+        let is_named_so = |model: &&mut Value| {
+            models::path_of(model).is_some_and(|path| Path::new(path).file_name() == Path::new(&file.name).file_name())
+        };
+        let Some(index) = by_path.iter().position(is_named_so).or((by_path.len() == 1).then_some(0)) else {
+            // The command has been run before.
+            if models::all(&mut self.config).iter().any(|model| models::is_inline(model)) && self.paths().is_empty() {
+                return Ok(());
+            }
+            return refuse(format!(
+                "{} must have the file name of a model that the application names by path",
+                file.name
+            ));
+        };
+        *by_path[index] = file.model.clone();
+        Ok(())
+    }
+
+    fn paths(&mut self) -> Vec<String> {
+        models::all(&mut self.config).iter().filter_map(|model| models::path_of(model).map(str::to_owned)).collect()
+    }
+
+    fn set_arg(&mut self, path: &str, value: &Value) -> Result<(), AppError> {
+        let keys = path.split(['.', '[', ']']).filter(|key| !key.is_empty());
+        let mut slot = at(&mut self.config, &["args"]);
+        for key in keys {
+            slot = match key.parse::<usize>().ok().filter(|index| slot.get(index).is_some()) {
+                Some(index) => &mut slot[index],
+                None if slot.is_object() || slot.is_null() => at(slot, &[key]),
+                None => return refuse(format!("args has nothing at \"{key}\" in {path}")),
+            };
+        }
+        *slot = value.clone();
+        Ok(())
+    }
+
+    /// What a resource name becomes, if it changes.
+    fn new_name(&self, name: &str) -> Option<String> {
+        if let Some((_, new)) = self.settings.renames.iter().find(|(old, _)| old == name) {
+            return Some(new.clone());
+        }
+        let model = self.settings.accelerator.as_deref().filter(|_| resource::accelerator_model(name).is_some())?;
+        let plain = |model: &str| model.to_lowercase().replace('-', "_");
+        let is_custom = !name.starts_with(ACCELERATOR_PREFIX);
+        let offered = self
+            .offered
+            .iter()
+            .filter(|each| resource::accelerator_model(each).is_some_and(|each| plain(each) == plain(model)));
+        let alike = offered.max_by_key(|each| each.starts_with(ACCELERATOR_PREFIX) != is_custom).cloned();
+        alike.or(Some(if is_custom {
+            format!("accelerator_type_{}", plain(model))
+        } else {
+            format!("{ACCELERATOR_PREFIX}{model}")
+        }))
+    }
+
+    /// Renames the keys of amounts, and changes `accelerator_type`, at any depth. Returns whether it met any.
+    fn rename_in(&self, value: &mut Value) -> bool {
+        if let Value::Array(items) = value {
+            return items.iter_mut().fold(false, |met, item| self.rename_in(item) | met);
+        }
+        let Value::Object(entries) = value else { return false };
+        let mut met = false;
+        for (key, mut value) in std::mem::take(entries) {
+            let new = self.new_name(&key).filter(|_| value.is_number());
+            met |= new.is_some() || (key != "runtime_env" && key != "engine_kwargs" && self.rename_in(&mut value));
+            if let Some(model) = value.as_str().filter(|_| key == "accelerator_type") {
+                let new = self.new_name(&format!("{ACCELERATOR_PREFIX}{model}"));
+                let new = new
+                    .as_deref()
+                    .and_then(|new| new.strip_prefix(ACCELERATOR_PREFIX))
+                    .or(self.settings.accelerator.as_deref());
+                met |= new.is_some();
+                value = new.map_or(value.clone(), Value::from);
+            }
+            entries.insert(new.unwrap_or(key), value);
+        }
+        met
+    }
+
+    fn rename_resources(&mut self) -> Result<(), AppError> {
+        let settings = self.settings;
+        if settings.accelerator.is_none() && settings.renames.is_empty() {
+            return Ok(());
+        }
+        let mut config = self.config.clone();
+        let mut models = models::all(&mut config);
+        let count = models.len();
+        models.retain(|model| {
+            count == 1 || settings.deployment.as_ref().is_none_or(|name| models::is_deployed_as(model, name))
+        });
+        let (inline, by_path): (Vec<_>, Vec<_>) = models.into_iter().partition(|model| models::is_inline(model));
+        if let Some(path) =
+            by_path.first().and_then(|model| models::path_of(model)).filter(|_| settings.model_files.is_empty())
+        {
+            let path = path.lines().next().unwrap_or_default();
+            return refuse(format!(
+                "its model is read from {path} inside the image; copy that file out, and pass the copy as --model-file"
+            ));
+        }
+        let (has_models, mut met) = (!inline.is_empty(), false);
+        for model in inline {
+            met |= self.rename_in(model);
+            if let Some(accelerator) = settings
+                .accelerator
+                .as_ref()
+                .filter(|_| models::is_llm_config(model) && model["accelerator_type"].is_null())
+            {
+                (model["accelerator_type"], met) = (json!(accelerator), true);
+            }
+        }
+        self.config = config;
+        for name in self.names().iter().filter(|name| settings.deployment.as_ref().is_none_or(|chosen| chosen == *name))
+        {
+            // A builder makes the options from its models, so only an override needs changing.
+            for key in [ACTOR, BUNDLES]
+                .into_iter()
+                .filter(|key| !has_models || listed(&self.config, name).get(key).is_some())
+                .collect::<Vec<_>>()
+            {
+                let mut value = self.effective(name, key);
+                met |= self.rename_in(&mut value);
+                if value != self.effective(name, key) {
+                    self.entry(name)[key] = value;
+                }
+            }
+        }
+        match &settings.accelerator {
+            Some(model) if !met && !has_models => self.ask_for_accelerator(model),
+            _ if met || self.has_new_names() => Ok(()),
+            _ => refuse("nothing in it asks for a resource that this would rename".to_owned()),
+        }
+    }
+
+    fn has_new_names(&self) -> bool {
+        let text = self.config.to_string();
+        !self.settings.renames.is_empty()
+            && self.settings.renames.iter().all(|(_, new)| text.contains(&json!(new).to_string()))
+    }
+
+    /// For a deployment that named none. A replica in a group can have only what its bundle has.
+    fn ask_for_accelerator(&mut self, model: &str) -> Result<(), AppError> {
+        let name = self.chosen(true)?;
+        let marker = self.new_name(&format!("{ACCELERATOR_PREFIX}{model}")).unwrap_or_default();
+        let mut bundles = self.effective(&name, BUNDLES);
+        let Some(all) = bundles.as_array_mut() else {
+            self.actor_options(&name)?["accelerator_type"] =
+                json!(marker.strip_prefix(ACCELERATOR_PREFIX).unwrap_or(model));
+            return Ok(());
+        };
+        all.iter_mut()
+            .filter(|bundle| bundle.get(GPU).is_some())
+            .for_each(|bundle| bundle[&marker] = json!(Amount::MARKER));
+        self.entry(&name)[BUNDLES] = bundles;
+        Ok(())
+    }
+
+    fn set_options(&mut self) -> Result<(), AppError> {
+        let settings = self.settings;
+        if settings.options.is_empty()
+            && settings.resources.is_empty()
+            && settings.replicas.is_none()
+            && settings.bundles.is_none()
+        {
+            return Ok(());
+        }
+        let name =
+            self.chosen(settings.accelerator.is_some() || settings.options.iter().any(|(key, _)| *key == "num_gpus"))?;
+        for (key, amount) in &settings.options {
+            self.actor_options(&name)?[key] = json!(amount);
+        }
+        for (resource, amount) in &settings.resources {
+            let resources = at(self.actor_options(&name)?, &["resources"]);
+            *at(resources, &[resource]) = json!(amount);
+            resources.as_object_mut().into_iter().for_each(|all| all.retain(|_, amount| amount.as_f64() != Some(0.0)));
+        }
+        if let Some(bundles) = &settings.bundles {
+            self.entry(&name)[BUNDLES] = bundles.iter().map(|bundle| json!(bundle.resources)).collect();
+        }
+        settings.replicas.into_iter().for_each(|(least, most)| self.set_replicas(&name, least, most));
+        Ok(())
+    }
+
+    fn set_replicas(&mut self, name: &str, least: u64, most: u64) {
+        let mut range = self.effective(name, "autoscaling_config");
+        let may_autoscale =
+            !range.is_null() || self.known.iter().all(|each| each.name != name || each.options.is_null());
+        let Some(entry) = self.entry(name).as_object_mut() else { return };
+        if least == most {
+            // Only an explicit null turns off the code's autoscaling.
+            let was_fixed = entry.get("num_replicas").is_some_and(Value::is_number);
+            entry.extend((may_autoscale && !was_fixed).then(|| ("autoscaling_config".to_owned(), Value::Null)));
+            entry.insert("num_replicas".to_owned(), json!(least));
+            return;
+        }
+        (*at(&mut range, &["min_replicas"]), range["max_replicas"]) = (json!(least), json!(most));
+        if let Some(initial) = range["initial_replicas"].as_u64() {
+            range["initial_replicas"] = json!(initial.clamp(least, most));
+        }
+        entry.retain(|key, value| key != "num_replicas" || !value.is_number());
+        entry.insert("autoscaling_config".to_owned(), range);
+    }
+
+    fn set_env(&mut self) -> Result<(), AppError> {
+        let settings = self.settings;
+        for (key, value) in &settings.env {
+            let path = ["runtime_env", "env_vars", key];
+            // A deployment's own value would win over the application's.
+            let has_own = |name: &&String| self.effective(name, ACTOR)["runtime_env"]["env_vars"].get(key).is_some();
+            let owners: Vec<String> = settings
+                .deployment
+                .clone()
+                .map_or_else(|| self.names().iter().filter(has_own).cloned().collect(), |name| vec![name]);
+            for name in owners {
+                *at(self.actor_options(&name)?, &path) = json!(value);
+            }
+            if settings.deployment.is_none() {
+                *at(&mut self.config, &path) = json!(value);
+            }
+        }
+        Ok(())
+    }
+}
+
+/// A deployment's runtime environment, less what Serve merged in from its application's.
+fn without(merged: Value, application: &Value) -> Value {
+    let own = |(key, value): (String, Value)| match key.as_str() {
+        "env_vars" => {
+            Some(without(value, &application[&key])).filter(|rest| *rest != json!({})).map(|rest| (key, rest))
+        }
+        _ => (application[&key] != value).then_some((key, value)),
+    };
+    merged.as_object().cloned().unwrap_or_default().into_iter().filter_map(own).collect::<Map<_, _>>().into()
+}
