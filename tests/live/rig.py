@@ -141,6 +141,11 @@ class Cluster:
     def driver(self, **options):
         """Connects this process as a job, once the cluster has forgotten the last one."""
         self.wait_until_empty()
+        with self.connected(**options):
+            yield self
+
+    @contextlib.contextmanager
+    def connected(self, **options):
         ray.init(address=self.address, _node_ip_address="127.0.0.1", log_to_driver=False, **options)
         try:
             yield self

@@ -2,9 +2,9 @@
 
 import os
 
+import ray
 import requests
 from ray import serve
-from rig import IS_OLD_RAY
 
 PORT = 18000
 # Serve then says after seconds, not half a minute, that a replica is not being scheduled.
@@ -14,11 +14,17 @@ IMPATIENT = {f"{prefix}SERVE_SLOW_STARTUP_WARNING{part}_S": "2" for prefix in ("
 @serve.deployment
 class Model:
     def __call__(self):
-        return "ok"
+        variables = {name: os.environ.get(name) for name in ("KEY", "OWN")}
+        return {"pid": os.getpid(), "gpus": ray.get_gpu_ids(), **variables}
 
 
 def build(arguments):
     return Model.bind()
+
+
+def wants_a10g(arguments):
+    options = {"num_cpus": 0.5, "num_gpus": 1, "accelerator_type": "A10G", "resources": {"disk": 1}}
+    return Model.options(ray_actor_options={**options, "runtime_env": {"env_vars": {"OWN": "code"}}}).bind()
 
 
 def config(**deployments):
@@ -36,13 +42,14 @@ def config(**deployments):
 
 
 def call(cluster, method, body=None):
-    headers = {} if IS_OLD_RAY else {"Authorization": f"Bearer {os.environ['RAY_AUTH_TOKEN']}"}
+    headers = {"Authorization": f"Bearer {os.environ['RAY_AUTH_TOKEN']}"}
     url = f"{cluster.dashboard}/api/serve/applications/"
     return requests.request(method, url, json=body, headers=headers, timeout=120)
 
 
 def deploy(cluster, body):
-    call(cluster, "PUT", body).raise_for_status()
+    reply = call(cluster, "PUT", body)
+    assert reply.ok, reply.text
 
 
 def deployments(cluster):
@@ -55,3 +62,13 @@ def deployments(cluster):
 
 def running(deployment):
     return [replica for replica in deployment["replicas"] if replica["state"] == "RUNNING"]
+
+
+def status(cluster, name):
+    return call(cluster, "GET").json()["applications"].get(name, {}).get("status")
+
+
+def ask(name):
+    reply = requests.get(f"http://127.0.0.1:{PORT}/{name}", timeout=60)
+    reply.raise_for_status()
+    return reply

@@ -195,7 +195,7 @@ impl Run<'_> {
             Ending::Failed(name, reason) => format!("{name} failed to deploy: {reason}"),
             Ending::Overwritten(name) => format!("Another writer has changed {name} since."),
             Ending::TimedOut(name) => format!(
-                "{name} is not there yet after {}. The change stays in place.",
+                "{name} has not settled after {}. The change stays in place.",
                 humantime::format_duration(self.consent.timeout)
             ),
         };

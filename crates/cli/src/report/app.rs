@@ -185,8 +185,14 @@ impl Listed {
                 deployments: last.deployments,
             }
         };
-        let application = state.applications.get(name).cloned().unwrap_or_else(stopped);
+        let mut application = state.applications.get(name).cloned().unwrap_or_else(stopped);
         let config = application.config.clone().unwrap_or_default();
+        if application.deployments.is_empty() {
+            let listed = config["deployments"].as_array().into_iter().flatten();
+            application.deployments = listed
+                .map(|each| app::Deployment { name: app::name_of(each).to_owned(), ..Default::default() })
+                .collect();
+        }
         let part = |(deployment, resources): (&app::Deployment, Option<String>)| Part {
             name: deployment.name.clone(),
             status: deployment.status.clone(),

@@ -261,5 +261,8 @@ pub struct Job {
 
 pub fn jobs<'a>(snapshot: &Snapshot, ids: impl Iterator<Item = &'a Id>) -> Vec<Job> {
     let known = ids.collect::<BTreeSet<_>>().into_iter().filter_map(|id| snapshot.job(id));
+    // Serve deploys from the dashboard's own process, whose command line tells the user nothing.
+    let known =
+        known.filter(|job| !job.entrypoint.starts_with("ray-dashboard") && !job.entrypoint.contains("ray/dashboard/"));
     known.map(|job| Job { id: job.id.clone(), entrypoint: job.entrypoint.clone(), has_ended: job.has_ended }).collect()
 }

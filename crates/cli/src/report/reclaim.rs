@@ -232,7 +232,7 @@ fn reason(case: &Case, decision: &Decision) -> Option<String> {
         (Refusal::NeedsForce, ..) => "it is live work; --force accepts ending it".to_owned(),
         (Refusal::NeedsNaming, ..) => "it takes its id".to_owned(),
         (Refusal::ManagedByServe, ..) => {
-            "Serve would only make it again; change or delete the application instead".to_owned()
+            "Serve would only make it again; `rayfit app` stops or changes its application".to_owned()
         }
         (Refusal::Blind(rayfit_core::model::Gap::DashboardOnly), ..) => rayfit_cluster::Error::NeedsGcs.to_string(),
         (Refusal::Blind(gap), ..) => {

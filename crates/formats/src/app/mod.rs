@@ -7,6 +7,8 @@ mod models;
 mod outline;
 mod service;
 mod settings;
+#[cfg(test)]
+mod tests;
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};

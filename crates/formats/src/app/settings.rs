@@ -250,7 +250,7 @@ impl Editor<'_> {
         {
             let path = path.lines().next().unwrap_or_default();
             return refuse(format!(
-                "its model is read from {path} inside the image; copy that file out, and pass the copy as --model-file"
+                "its model is read from {path} inside the image; copy that file out, as with `kubectl cp`, and pass the copy as --model-file"
             ));
         }
         let (has_models, mut met) = (!inline.is_empty(), false);

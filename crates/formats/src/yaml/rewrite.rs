@@ -50,7 +50,7 @@ impl Rewriter<'_> {
                 self.map(field, wanted, depth - 1)
             }
             (Value::List(_), Json::Array(items)) if !is_flow && !items.is_empty() => self.list(field, items, depth - 1),
-            _ if is_flow && !field.items().is_empty() || is_flow && field.is_map() => {
+            _ if is_flow && (field.is_map() || !field.items().is_empty()) => {
                 Some(vec![Edit { spot: node.spot, text: wanted.to_string() }])
             }
             _ => None,

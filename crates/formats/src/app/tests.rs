@@ -1,0 +1,135 @@
+use rayfit_core::model::Amount;
+use serde_json::{Value, json};
+
+use super::*;
+
+fn known(options: &[(&str, Value)]) -> Vec<Deployment> {
+    options
+        .iter()
+        .map(|(name, options)| Deployment {
+            name: (*name).to_owned(),
+            options: options.clone(),
+            ..Deployment::default()
+        })
+        .collect()
+}
+
+fn set(config: &Value, known: &[Deployment], settings: Settings) -> Result<Value, String> {
+    let offered = ["accelerator_type:T4".to_owned(), "accelerator_type_l4".to_owned()].into();
+    settings.apply(config, known, &offered).map_err(|error| error.0)
+}
+
+fn accelerator(model: &str) -> Settings {
+    Settings { accelerator: Some(model.to_owned()), ..Settings::default() }
+}
+
+#[test]
+fn an_override_repeats_the_options_in_effect_but_not_the_applications_environment() {
+    let config = json!({"runtime_env": {"pip": ["a"], "env_vars": {"APP": "1"}}});
+    let in_effect =
+        json!({"num_gpus": 1.0, "memory": null, "runtime_env": {"pip": ["a"], "env_vars": {"APP": "1", "OWN": "2"}}});
+    let known = known(&[("A", json!({"ray_actor_options": in_effect}))]);
+    let edited =
+        set(&config, &known, Settings { options: vec![("num_cpus", Amount::whole(2))], ..Settings::default() })
+            .unwrap();
+    let options = json!({"num_cpus": 2, "num_gpus": 1.0, "runtime_env": {"env_vars": {"OWN": "2"}}});
+    assert_eq!(edited["deployments"], json!([{"name": "A", "ray_actor_options": options}]));
+}
+
+#[test]
+fn a_deployment_is_chosen_only_where_one_can_be_meant() {
+    let known =
+        known(&[("Api", json!({"ray_actor_options": {}})), ("Model", json!({"ray_actor_options": {"num_gpus": 1}}))]);
+    let with = |key, deployment: Option<&str>| {
+        let settings = Settings {
+            options: vec![(key, Amount::ONE)],
+            deployment: deployment.map(str::to_owned),
+            ..Settings::default()
+        };
+        set(&json!({}), &known, settings).map(|config| config["deployments"][0]["name"].to_string())
+    };
+    assert_eq!(with("num_gpus", None).unwrap(), "\"Model\"");
+    assert!(with("num_cpus", None).unwrap_err().contains("Api, Model"));
+    assert!(with("num_cpus", Some("Nope")).unwrap_err().contains("no deployment Nope"));
+}
+
+#[test]
+fn an_accelerator_changes_in_options_and_in_bundles_that_only_the_code_had() {
+    let options = json!({"ray_actor_options": {"accelerator_type": "A10G"}, "placement_group_bundles": [{"CPU": 1, "accelerator_type:A10G": 0.001}]});
+    let edited =
+        set(&json!({}), &known(&[("A", options), ("B", json!({"ray_actor_options": {}}))]), accelerator("t4")).unwrap();
+    let bundles = json!([{"CPU": 1, "accelerator_type:T4": 0.001}]);
+    assert_eq!(
+        edited["deployments"],
+        json!([{"name": "A", "ray_actor_options": {"accelerator_type": "T4"}, "placement_group_bundles": bundles}])
+    );
+}
+
+#[test]
+fn an_accelerator_changes_in_models_and_takes_the_name_that_the_cluster_has() {
+    let llm = json!({"args": {"llm_configs": [{"model_loading_config": {}, "accelerator_type": "A10G"}, {"model_loading_config": {}}]}});
+    let edited = set(
+        &llm,
+        &known(&[("LLMServer:m", json!({"placement_group_bundles": [{"accelerator_type:A10G": 0.001}]}))]),
+        accelerator("T4"),
+    )
+    .unwrap();
+    assert_eq!(
+        edited,
+        json!({"args": {"llm_configs": vec![json!({"model_loading_config": {}, "accelerator_type": "T4"}); 2]}})
+    );
+
+    let legacy = |name: &str| json!({"args": {"models": [{"scaling_config": {"resources_per_worker": {name: 0.01, "accelerator_type_cpu": 1}}}]}});
+    assert_eq!(set(&legacy("accelerator_type_a10"), &[], accelerator("L4")).unwrap(), legacy("accelerator_type_l4"));
+    assert_eq!(set(&legacy("accelerator_type_a10"), &[], accelerator("T4")).unwrap(), legacy("accelerator_type:T4"));
+}
+
+#[test]
+fn replicas_switch_between_a_number_and_a_range() {
+    let replicas = |options: Value, range| {
+        set(&json!({}), &known(&[("A", options)]), Settings { replicas: Some(range), ..Settings::default() }).unwrap()["deployments"][0].clone()
+    };
+    let scaling = json!({"autoscaling_config": {"min_replicas": 1, "initial_replicas": 1, "max_replicas": 2, "upscale_delay_s": 5}});
+    assert_eq!(replicas(scaling.clone(), (3, 3)), json!({"name": "A", "num_replicas": 3, "autoscaling_config": null}));
+    assert_eq!(replicas(json!({"num_replicas": 1}), (3, 3)), json!({"name": "A", "num_replicas": 3}));
+    let range = json!({"min_replicas": 2, "initial_replicas": 2, "max_replicas": 4, "upscale_delay_s": 5});
+    assert_eq!(replicas(scaling, (2, 4))["autoscaling_config"], range);
+}
+
+#[test]
+fn an_argument_is_set_by_its_path() {
+    let config = json!({"args": {"list": [{"a": 1}], "text": "x"}});
+    let arg =
+        |path: &str| set(&config, &[], Settings { args: vec![(path.to_owned(), json!(2))], ..Settings::default() });
+    assert_eq!(arg("list[0].b.c").unwrap()["args"]["list"], json!([{"a": 1, "b": {"c": 2}}]));
+    assert!(arg("list.1.a").is_err() && arg("text.a").is_err());
+}
+
+#[test]
+fn a_diff_shows_that_a_secret_changed_and_never_what_it_is() {
+    let config = |secret: &str| {
+        let args = json!({"hf_token": secret, "url": format!("https://host/x?sig={secret}"), "model": format!("env_vars:\n  A: {secret}")});
+        json!({"runtime_env": {"env_vars": {"MODE": secret}}, "args": args})
+    };
+    let differences = diff(Some(&config("hunter2")), Some(&config("hunter3")));
+    assert_eq!(differences.len(), 4);
+    assert!(!serde_json::to_string(&differences).unwrap().contains("hunter"));
+}
+
+#[test]
+fn a_write_keeps_what_is_declared_and_refuses_what_it_would_lose() {
+    let body = |details: Value| {
+        let instance = json!({"target_capacity": 50, "applications": {"other": details}});
+        serde_json::from_str::<Instance>(&instance.to_string())
+            .unwrap()
+            .body(&Default::default(), &Value::Null)
+            .map_err(|error| error.0)
+    };
+    let (config, none) = (json!({"name": "other"}), Ok(r#"{"applications":[],"target_capacity":50}"#.to_owned()));
+    assert!(body(json!({"status": "RUNNING", "deployed_app_config": config})).unwrap().contains("other"));
+    assert_eq!(body(json!({"status": "RUNNING", "source": "imperative", "deployed_app_config": config})), none);
+    assert_eq!(body(json!({"status": "DELETING", "deployed_app_config": config})), none);
+    assert!(body(json!({"status": "RUNNING", "deployed_app_config": null})).unwrap_err().contains("would delete it"));
+    let redacted = json!({"runtime_env": {"env_vars": {"A": "<redacted>"}}});
+    assert!(body(json!({"status": "RUNNING", "deployed_app_config": redacted})).unwrap_err().contains("redacted"));
+}
