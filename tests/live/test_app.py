@@ -139,6 +139,8 @@ def test_a_failure_gives_its_cause_and_the_way_back(host):
     assert "Serve refused" in apply(
         host, "bad", import_path="no_module", runtime_env={"env_vars": {"A": SECRET}}, status=1
     )
+    assert "must be a string" in apply(host, "bad", runtime_env={"env_vars": {"PORT": 8080}}, status=2)
+    assert "redacted" in apply(host, "bad", runtime_env={"env_vars": {"A": "***"}}, status=1)
     app(host.address, "stop", "broken", "--yes", "--no-wait")
 
 

@@ -18,7 +18,7 @@ const HISTORY_KEY: &str = "history.json";
 
 pub struct RayService {
     /// `NAMESPACE/NAME`
-    pub title: String,
+    title: String,
     name: String,
     server: String,
     deadline: Duration,
@@ -92,7 +92,7 @@ impl RayService {
             .map(drop)
     }
 
-    pub fn secret_name(&self) -> String {
+    fn secret_name(&self) -> String {
         format!("{}-rayfit-history", self.name)
     }
 

@@ -63,9 +63,18 @@ impl Intent {
             | Self::Rollback(name, _) => name,
             Self::Apply(document) => {
                 let configs = app::applications_in(document).map_err(|error| Failure::Usage(error.0))?;
-                let replace = |config: Value| {
+                let replace = |mut config: Value| {
                     let name = app::name_of(&config).to_owned();
-                    change(state, &name, Some(config), current(state, &name)?.unwrap_or_default())
+                    // Serve copies this option into each application.
+                    if let Some(logging) = document
+                        .get("logging_config")
+                        .filter(|_| state.service.is_none() && config["logging_config"].is_null())
+                    {
+                        config["logging_config"] = logging.clone();
+                    }
+                    let running = current(state, &name)?.unwrap_or_default();
+                    let is_only_restarted = !running.config.is_null() && app::is_alike(&running.config, &config);
+                    change(state, &name, Some(if is_only_restarted { running.config.clone() } else { config }), running)
                 };
                 return configs.into_iter().map(replace).collect();
             }
@@ -131,6 +140,8 @@ pub fn current(state: &State, name: &str) -> Result<Option<Revision>, Failure> {
 
 fn change(state: &State, name: &str, mut after: Option<Value>, source: Revision) -> Result<Change, Failure> {
     let before = current(state, name)?.map(|revision| revision.config);
+    before.iter().chain(&after).try_for_each(app::refuse_masked).map_err(Failure::refused)?;
+    after.iter().try_for_each(app::refuse_untyped_variables).map_err(|error| Failure::Usage(error.0))?;
     // Old Ray keeps an override after it is deleted, unless the application is built again.
     let restores = state.instance.as_ref().is_some_and(|instance| instance.restores_unset_config_options);
     if let (Some(before), Some(after)) = (&before, &mut after)

@@ -26,7 +26,7 @@ use crate::failure::Failure;
 /// Changes go to the RayService if there is one. The cluster then only says what is in effect.
 pub struct Target {
     cluster: Option<Cluster>,
-    pub service: Option<RayService>,
+    service: Option<RayService>,
 }
 
 #[derive(Default)]

@@ -53,6 +53,7 @@ impl Target {
             let (now, before) =
                 (config(&running), state.instance.as_ref().and_then(|instance| config(&instance.applications(None))));
             is_same(now.as_ref(), before.as_ref())
+                && !is_same(now.as_ref(), wanted[name].as_ref())
                 && !is_same(config(&state.applications).as_ref(), wanted[name].as_ref())
         };
         let is_current = !wanted.keys().any(is_old);

@@ -41,8 +41,7 @@ pub async fn write(
     }
     let (Some(cluster), Some(snapshot)) = (&mut target.cluster, &state.snapshot) else { return Ok(Written::Stale) };
     let serve = cluster.serve(snapshot).await?;
-    let written = serve.in_turn(async |turn| to_serve(&serve, turn, state, changes, verb, document).await).await?;
-    written.map_err(|failure| without_secrets(failure, state, changes))
+    serve.in_turn(async |turn| to_serve(&serve, turn, state, changes, verb, document).await).await?
 }
 
 fn config_of<'a>(applications: &'a BTreeMap<String, Application>, name: &str) -> Option<&'a Value> {
@@ -99,12 +98,28 @@ async fn to_serve(
         return Ok(Written::Stale);
     }
     let configs = changes.iter().map(|change| (change.name.clone(), change.after.clone())).collect();
-    turn.put(instance.body(&configs, document).map_err(Failure::refused)?).await?;
+    let put = turn.put(instance.body(&configs, document).map_err(Failure::refused)?).await;
 
-    let after = serve.instance().await?.applications(None);
+    let after = serve.instance().await.map(|instance| instance.applications(None));
+    if let Err(error) = put {
+        let stays = match after {
+            Ok(after) if is_as_planned(&after, changes) => return Err(without_secrets(error.into(), state, changes)),
+            Ok(_) => "It is stored all the same",
+            Err(_) => "It may be stored all the same",
+        };
+        let reason = without_secrets(error.into(), state, changes);
+        return Err(Failure::Refused(format!("{reason}. {stays}; `rayfit app rollback` or `stop` undoes it")));
+    }
+    let after = after?;
     let is_ours = |name: &String| configs.contains_key(name);
     let has_moved = |name: &&String| !is_ours(name) && !is_same(config_of(&before, name), config_of(&after, name));
-    let is_undone = |change: &&Change| config_of(&after, &change.name).is_some() != change.after.is_some();
+    let is_undone = |change: &&Change| {
+        let stored = config_of(&after, &change.name);
+        // A file may differ only by keys that Serve drops.
+        let only_adds = verb == "apply"
+            && app::diff(change.before.as_ref(), change.after.as_ref()).iter().all(|each| each.before.is_none());
+        stored.is_some() != change.after.is_some() || (is_same(stored, change.before.as_ref()) && !only_adds)
+    };
     if let Some(name) =
         before.keys().chain(after.keys()).find(has_moved).or(changes.iter().find(is_undone).map(|change| &change.name))
     {

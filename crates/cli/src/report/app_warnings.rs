@@ -16,7 +16,12 @@ pub fn warnings(state: &State, changes: &[Change], verb: &str, document: &Value)
         .collect();
     let is_last = others().next().is_none() && changes.iter().all(|change| change.after.is_none());
     let has_started = state.service.is_some() || state.instance.as_ref().is_some_and(Instance::has_started);
-    let options = document.as_object().into_iter().flatten().map(|(key, _)| key).filter(|key| *key != "applications");
+    let options = document
+        .as_object()
+        .into_iter()
+        .flatten()
+        .map(|(key, _)| key)
+        .filter(|key| *key != "applications" && (*key != "logging_config" || state.service.is_some()));
     let ignored: Vec<&String> = options.filter(|_| has_started && document.get("applications").is_some()).collect();
     let is_started = changes.iter().any(|change| change.before.is_none()) && matches!(verb, "set" | "restart");
     let each = [

@@ -65,6 +65,7 @@ impl Serve<'_> {
             let _held = self.local()?.lock()?;
             return Ok(work(&Turn { serve: self, lock: None }).await);
         };
+        let _held = self.local_in_use().map(LocalStore::lock).transpose()?;
         let lock = Lock::take(gcs).await?;
         let turn = Turn { serve: self, lock: Some(&lock) };
         let done = tokio::select! {
@@ -73,6 +74,11 @@ impl Serve<'_> {
         };
         lock.release(gcs).await;
         done
+    }
+
+    /// Once this machine has written through the dashboard, its file and its lock must keep up with the GCS's.
+    fn local_in_use(&self) -> Option<&LocalStore> {
+        self.local.as_ref().filter(|local| local.path.exists())
     }
 
     fn local(&self) -> Result<&LocalStore, Error> {
@@ -96,6 +102,7 @@ impl Turn<'_> {
     pub async fn save(&self, history: Vec<u8>) -> Result<(), Error> {
         self.check().await?;
         let Some(gcs) = self.serve.gcs else { return self.serve.local()?.save(&history) };
+        self.serve.local_in_use().map_or(Ok(()), |local| local.save(&history))?;
         gcs.store(HISTORY, history.clone(), true).await?;
         if gcs.load(HISTORY).await? == history {
             Ok(())

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 use serde_json::Value;
 
-use super::is_same;
+use super::{AppError, is_same};
 use crate::redact::{self, MASK};
 
 #[derive(Serialize)]
@@ -80,30 +80,36 @@ pub fn masked(config: &Value) -> Value {
     }
 }
 
-fn env_values<'a>(config: &'a Value, found: &mut Vec<&'a str>) {
-    found.extend(
-        config["env_vars"].as_object().into_iter().flat_map(|variables| variables.values()).filter_map(Value::as_str),
-    );
+fn variables(config: &Value) -> Vec<(&String, &Value)> {
     let parts = config
         .as_object()
         .into_iter()
         .flat_map(|entries| entries.values())
         .chain(config.as_array().into_iter().flatten());
-    parts.for_each(|part| env_values(part, found));
+    config["env_vars"].as_object().into_iter().flatten().chain(parts.flat_map(variables)).collect()
 }
 
-/// Whether an environment value is Ray's mask, or ours.
-pub fn has_masked_value(config: &Value) -> bool {
-    let mut values = Vec::new();
-    env_values(config, &mut values);
-    values.contains(&MASK) || config.to_string().contains("\"<redacted>\"")
+/// Refuses a config with a value that Ray or rayfit has masked: saved or written, it would replace the real one.
+pub fn refuse_masked(config: &Value) -> Result<(), AppError> {
+    match variables(config).iter().any(|(_, value)| *value == MASK) || config.to_string().contains("\"<redacted>\"") {
+        true => Err(AppError("a config has a redacted value, which must not be saved or written; if a proxy adds a browser's headers, reach the dashboard without it".to_owned())),
+        false => Ok(()),
+    }
+}
+
+/// Serve stores a config with such a value before it finds out, and then fails on every later write.
+pub fn refuse_untyped_variables(config: &Value) -> Result<(), AppError> {
+    let deployments = config["deployments"].as_array().into_iter().flatten().map(|each| &each["ray_actor_options"]);
+    let mut all = [config].into_iter().chain(deployments).flat_map(|owner| variables(&owner["runtime_env"]));
+    all.find(|(_, value)| !value.is_string()).map_or(Ok(()), |(name, _)| {
+        Err(AppError(format!("the value of {name} in env_vars must be a string; quote it")))
+    })
 }
 
 /// Serve's messages quote configs and tracebacks.
 pub fn without_env_values(message: &str, config: &Value) -> String {
     const SHORTEST: usize = 4;
-    let mut values = Vec::new();
-    env_values(config, &mut values);
+    let mut values: Vec<&str> = variables(config).into_iter().filter_map(|(_, value)| value.as_str()).collect();
     values.sort_by_key(|value| std::cmp::Reverse(value.len()));
     redact::command_line(
         &values

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::value::{RawValue, to_raw_value};
 use serde_json::{Map, Value, json};
 
-use super::{AppError, Application, Deployment, has_masked_value};
+use super::{AppError, Application, Deployment, refuse_masked};
 
 #[derive(Deserialize)]
 pub struct Instance {
@@ -125,9 +125,7 @@ impl Instance {
             );
         }
         let body = serde_json::to_string(&Body { applications, options }).map_err(unwritable)?;
-        if has_masked_value(&serde_json::from_str(&body).map_err(unwritable)?) {
-            return Err(AppError("a config has a redacted value, which must not be written back; if a proxy adds a browser's headers, reach the dashboard without it".to_owned()));
-        }
+        refuse_masked(&serde_json::from_str(&body).map_err(unwritable)?)?;
         Ok(body)
     }
 

@@ -13,7 +13,7 @@ mod tests;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-pub use diff::{Difference, diff, has_masked_value, masked, without_env_values};
+pub use diff::{Difference, diff, masked, refuse_masked, refuse_untyped_variables, without_env_values};
 pub use history::{History, Revision};
 pub use instance::Instance;
 pub use outline::{outline, workload};

@@ -28,11 +28,12 @@ pub fn path_of(model: &Value) -> Option<&str> {
     model.as_str().filter(|text| text.ends_with(".yaml") || text.ends_with(".yml") || text.contains('\n'))
 }
 
+pub fn id_of(model: &Value) -> Option<&str> {
+    ["model_loading_config", "engine_config", "model_config"].iter().find_map(|key| model[key]["model_id"].as_str())
+}
+
 /// Builders put the model's id in its deployment's name, with some characters changed.
 pub fn is_deployed_as(model: &Value, deployment: &str) -> bool {
     let plain = |text: &str| text.replace(|c: char| !c.is_alphanumeric(), "");
-    let id = ["model_loading_config", "engine_config", "model_config"]
-        .iter()
-        .find_map(|key| model[key]["model_id"].as_str());
-    id.is_some_and(|id| plain(deployment).ends_with(&plain(id)))
+    id_of(model).is_some_and(|id| plain(deployment).ends_with(&plain(id)))
 }

@@ -133,3 +133,53 @@ fn a_write_keeps_what_is_declared_and_refuses_what_it_would_lose() {
     let redacted = json!({"runtime_env": {"env_vars": {"A": "<redacted>"}}});
     assert!(body(json!({"status": "RUNNING", "deployed_app_config": redacted})).unwrap_err().contains("redacted"));
 }
+
+#[test]
+fn a_model_file_replaces_only_its_own_model_however_often_it_is_given() {
+    let model = json!({"engine_config": {"model_id": "a"}, "scaling_config": {}});
+    let with_file = |config: &Value, name: &str, settings: Settings| {
+        set(
+            config,
+            &[],
+            Settings { model_files: vec![ModelFile { name: name.to_owned(), model: model.clone() }], ..settings },
+        )
+    };
+    let config = json!({"args": {"models": ["./m/a.yaml", "./m/b.yaml"]}});
+    let once = with_file(&config, "copy/a.yaml", Settings::default()).unwrap();
+    assert_eq!(once["args"]["models"], json!([model, "./m/b.yaml"]));
+    assert_eq!(with_file(&once, "copy/a.yaml", Settings::default()).unwrap(), once);
+    assert!(with_file(&config, "c.yaml", Settings::default()).is_err());
+    assert!(with_file(&config, "a.yaml", accelerator("T4")).unwrap_err().contains("b.yaml"));
+}
+
+#[test]
+fn an_override_made_beside_a_changed_model_has_the_new_accelerator() {
+    let actor = |name: &str| json!({"num_cpus": 1, "resources": {name: 0.01}});
+    let config = json!({"args": {"models": [{"scaling_config": {}, "deployment_config": {"ray_actor_options": actor("accelerator_type_a10")}}]}});
+    let known = known(&[("A", json!({"ray_actor_options": actor("accelerator_type_a10")}))]);
+    let edited =
+        set(&config, &known, Settings { options: vec![("num_cpus", Amount::ONE)], ..accelerator("L4") }).unwrap();
+    assert_eq!(edited["deployments"][0]["ray_actor_options"], actor("accelerator_type_l4"));
+}
+
+#[test]
+fn a_variable_reaches_a_deployment_whose_code_has_an_environment() {
+    let known = known(&[
+        ("A", json!({"ray_actor_options": {"runtime_env": {"pip": ["a"]}}})),
+        ("B", json!({"ray_actor_options": {}})),
+    ]);
+    let edited =
+        set(&json!({}), &known, Settings { env: vec![("K".to_owned(), "1".to_owned())], ..Settings::default() })
+            .unwrap();
+    assert_eq!(edited, json!({"runtime_env": {"env_vars": {"K": "1"}}, "deployments": [{"name": "A"}]}));
+}
+
+#[test]
+fn a_range_is_refused_where_it_could_drop_the_codes_autoscaling() {
+    let unknown = known(&[("A", Value::Null)]);
+    assert!(
+        set(&json!({}), &unknown, Settings { replicas: Some((1, 2)), ..Settings::default() })
+            .unwrap_err()
+            .contains("not known")
+    );
+}

@@ -115,7 +115,8 @@ impl Rewriter<'_> {
     /// From its dash on, and the dash's column.
     fn item_lines(&self, item: &Field) -> Option<(Spot, usize)> {
         let start = item.node.as_ref()?.spot.start;
-        let dash = self.text[..start].rfind('-')?;
+        let mut dashes = self.text[..start].rmatch_indices('-').map(|(at, _)| at);
+        let dash = dashes.find(|&at| self.text[at - self.column(at)..at].trim().is_empty())?;
         Some((self.whole_lines(dash, false)?, self.column(dash)))
     }
 
@@ -171,7 +172,8 @@ applications:
 # between
 - name: b
   args: &shared {x: 1}
-- name: c
+- # c-3po
+  name: c
   args: *shared
 target_capacity: 50
 ";

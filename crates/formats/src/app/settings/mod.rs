@@ -1,10 +1,12 @@
 //! `app set`: from settings to a new config. Serve replaces `ray_actor_options` whole, so an override of one option
 //! has to repeat all that are in effect.
 
+mod rename;
+
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use rayfit_core::model::resource::{self, ACCELERATOR_PREFIX, GPU};
+use rayfit_core::model::resource::GPU;
 use rayfit_core::model::{Amount, Bundle};
 use serde_json::{Map, Value, json};
 
@@ -37,6 +39,12 @@ pub struct ModelFile {
 
 fn refuse<T>(reason: String) -> Result<T, AppError> {
     Err(AppError(reason))
+}
+
+fn refuse_unknown<T>(deployment: &str) -> Result<T, AppError> {
+    refuse(format!(
+        "the options that the code of {deployment} sets are not known, and an override would drop them; they show once Serve has built it, and for a RayService only with --address"
+    ))
 }
 
 /// The value at a path of keys, with maps made on the way.
@@ -117,11 +125,13 @@ impl Editor<'_> {
     }
 
     fn actor_options(&mut self, deployment: &str) -> Result<&mut Value, AppError> {
-        let options = self.effective(deployment, ACTOR);
+        let mut options = self.effective(deployment, ACTOR);
+        if listed(&self.config, deployment).get(ACTOR).is_none() {
+            // Its builder would have made them from the changed model.
+            self.rename_in(&mut options);
+        }
         if !options.is_object() {
-            return refuse(format!(
-                "the options that the code of {deployment} sets are not known, and an override would drop them; they show once Serve has built it, and for a RayService only with --address"
-            ));
+            return refuse_unknown(deployment);
         }
         let slot = &mut self.entry(deployment)[ACTOR];
         *slot = options;
@@ -152,27 +162,16 @@ impl Editor<'_> {
         if !models::is_inline(&file.model) {
             return refuse(format!("{} is neither a ray-llm model file nor an LLMConfig", file.name));
         }
-        let mut by_path: Vec<&mut Value> =
-            models::all(&mut self.config).into_iter().filter(|model| models::path_of(model).is_some()).collect();
-        let is_named_so = |model: &&mut Value| {
-            models::path_of(model).is_some_and(|path| Path::new(path).file_name() == Path::new(&file.name).file_name())
+        let mut all = models::all(&mut self.config);
+        let is_its_copy = |model: &&mut Value| match models::path_of(model) {
+            Some(path) => Path::new(path).file_name() == Path::new(&file.name).file_name(),
+            None => models::id_of(model).is_some_and(|id| models::id_of(&file.model) == Some(id)),
         };
-        let Some(index) = by_path.iter().position(is_named_so).or((by_path.len() == 1).then_some(0)) else {
-            // The command has been run before.
-            if models::all(&mut self.config).iter().any(|model| models::is_inline(model)) && self.paths().is_empty() {
-                return Ok(());
-            }
-            return refuse(format!(
-                "{} must have the file name of a model that the application names by path",
-                file.name
-            ));
+        let Some(index) = all.iter().position(is_its_copy).or((all.len() == 1).then_some(0)) else {
+            return refuse(format!("{} has neither the file name nor the model_id of one of its models", file.name));
         };
-        *by_path[index] = file.model.clone();
+        *all[index] = file.model.clone();
         Ok(())
-    }
-
-    fn paths(&mut self) -> Vec<String> {
-        models::all(&mut self.config).iter().filter_map(|model| models::path_of(model).map(str::to_owned)).collect()
     }
 
     fn set_arg(&mut self, path: &str, value: &Value) -> Result<(), AppError> {
@@ -186,127 +185,6 @@ impl Editor<'_> {
             };
         }
         *slot = value.clone();
-        Ok(())
-    }
-
-    /// What a resource name becomes, if it changes.
-    fn new_name(&self, name: &str) -> Option<String> {
-        if let Some((_, new)) = self.settings.renames.iter().find(|(old, _)| old == name) {
-            return Some(new.clone());
-        }
-        let model = self.settings.accelerator.as_deref().filter(|_| resource::accelerator_model(name).is_some())?;
-        let plain = |model: &str| model.to_lowercase().replace('-', "_");
-        let is_custom = !name.starts_with(ACCELERATOR_PREFIX);
-        let offered = self
-            .offered
-            .iter()
-            .filter(|each| resource::accelerator_model(each).is_some_and(|each| plain(each) == plain(model)));
-        let alike = offered.max_by_key(|each| each.starts_with(ACCELERATOR_PREFIX) != is_custom).cloned();
-        alike.or(Some(if is_custom {
-            format!("accelerator_type_{}", plain(model))
-        } else {
-            format!("{ACCELERATOR_PREFIX}{model}")
-        }))
-    }
-
-    /// Renames the keys of amounts, and changes `accelerator_type`, at any depth. Returns whether it met any.
-    fn rename_in(&self, value: &mut Value) -> bool {
-        if let Value::Array(items) = value {
-            return items.iter_mut().fold(false, |met, item| self.rename_in(item) | met);
-        }
-        let Value::Object(entries) = value else { return false };
-        let mut met = false;
-        for (key, mut value) in std::mem::take(entries) {
-            let new = self.new_name(&key).filter(|_| value.is_number());
-            met |= new.is_some() || (key != "runtime_env" && key != "engine_kwargs" && self.rename_in(&mut value));
-            if let Some(model) = value.as_str().filter(|_| key == "accelerator_type") {
-                let new = self.new_name(&format!("{ACCELERATOR_PREFIX}{model}"));
-                let new = new
-                    .as_deref()
-                    .and_then(|new| new.strip_prefix(ACCELERATOR_PREFIX))
-                    .or(self.settings.accelerator.as_deref());
-                met |= new.is_some();
-                value = new.map_or(value.clone(), Value::from);
-            }
-            entries.insert(new.unwrap_or(key), value);
-        }
-        met
-    }
-
-    fn rename_resources(&mut self) -> Result<(), AppError> {
-        let settings = self.settings;
-        if settings.accelerator.is_none() && settings.renames.is_empty() {
-            return Ok(());
-        }
-        let mut config = self.config.clone();
-        let mut models = models::all(&mut config);
-        let count = models.len();
-        models.retain(|model| {
-            count == 1 || settings.deployment.as_ref().is_none_or(|name| models::is_deployed_as(model, name))
-        });
-        let (inline, by_path): (Vec<_>, Vec<_>) = models.into_iter().partition(|model| models::is_inline(model));
-        if let Some(path) =
-            by_path.first().and_then(|model| models::path_of(model)).filter(|_| settings.model_files.is_empty())
-        {
-            let path = path.lines().next().unwrap_or_default();
-            return refuse(format!(
-                "its model is read from {path} inside the image; copy that file out, as with `kubectl cp`, and pass the copy as --model-file"
-            ));
-        }
-        let (has_models, mut met) = (!inline.is_empty(), false);
-        for model in inline {
-            met |= self.rename_in(model);
-            if let Some(accelerator) = settings
-                .accelerator
-                .as_ref()
-                .filter(|_| models::is_llm_config(model) && model["accelerator_type"].is_null())
-            {
-                (model["accelerator_type"], met) = (json!(accelerator), true);
-            }
-        }
-        self.config = config;
-        for name in self.names().iter().filter(|name| settings.deployment.as_ref().is_none_or(|chosen| chosen == *name))
-        {
-            // A builder makes the options from its models, so only an override needs changing.
-            for key in [ACTOR, BUNDLES]
-                .into_iter()
-                .filter(|key| !has_models || listed(&self.config, name).get(key).is_some())
-                .collect::<Vec<_>>()
-            {
-                let mut value = self.effective(name, key);
-                met |= self.rename_in(&mut value);
-                if value != self.effective(name, key) {
-                    self.entry(name)[key] = value;
-                }
-            }
-        }
-        match &settings.accelerator {
-            Some(model) if !met && !has_models => self.ask_for_accelerator(model),
-            _ if met || self.has_new_names() => Ok(()),
-            _ => refuse("nothing in it asks for a resource that this would rename".to_owned()),
-        }
-    }
-
-    fn has_new_names(&self) -> bool {
-        let text = self.config.to_string();
-        !self.settings.renames.is_empty()
-            && self.settings.renames.iter().all(|(_, new)| text.contains(&json!(new).to_string()))
-    }
-
-    /// For a deployment that named none. A replica in a group can have only what its bundle has.
-    fn ask_for_accelerator(&mut self, model: &str) -> Result<(), AppError> {
-        let name = self.chosen(true)?;
-        let marker = self.new_name(&format!("{ACCELERATOR_PREFIX}{model}")).unwrap_or_default();
-        let mut bundles = self.effective(&name, BUNDLES);
-        let Some(all) = bundles.as_array_mut() else {
-            self.actor_options(&name)?["accelerator_type"] =
-                json!(marker.strip_prefix(ACCELERATOR_PREFIX).unwrap_or(model));
-            return Ok(());
-        };
-        all.iter_mut()
-            .filter(|bundle| bundle.get(GPU).is_some())
-            .for_each(|bundle| bundle[&marker] = json!(Amount::MARKER));
-        self.entry(&name)[BUNDLES] = bundles;
         Ok(())
     }
 
@@ -332,21 +210,21 @@ impl Editor<'_> {
         if let Some(bundles) = &settings.bundles {
             self.entry(&name)[BUNDLES] = bundles.iter().map(|bundle| json!(bundle.resources)).collect();
         }
-        settings.replicas.into_iter().for_each(|(least, most)| self.set_replicas(&name, least, most));
-        Ok(())
+        settings.replicas.map_or(Ok(()), |(least, most)| self.set_replicas(&name, least, most))
     }
 
-    fn set_replicas(&mut self, name: &str, least: u64, most: u64) {
+    fn set_replicas(&mut self, name: &str, least: u64, most: u64) -> Result<(), AppError> {
         let mut range = self.effective(name, "autoscaling_config");
-        let may_autoscale =
-            !range.is_null() || self.known.iter().all(|each| each.name != name || each.options.is_null());
-        let Some(entry) = self.entry(name).as_object_mut() else { return };
+        let is_known = self.known.iter().any(|each| each.name == name && each.options.is_object());
+        if least < most && range.is_null() && !is_known && self.effective(name, "num_replicas").is_null() {
+            return refuse_unknown(name);
+        }
+        let Some(entry) = self.entry(name).as_object_mut() else { return Ok(()) };
         if least == most {
             // Only an explicit null turns off the code's autoscaling.
-            let was_fixed = entry.get("num_replicas").is_some_and(Value::is_number);
-            entry.extend((may_autoscale && !was_fixed).then(|| ("autoscaling_config".to_owned(), Value::Null)));
+            entry.extend((!range.is_null() || !is_known).then(|| ("autoscaling_config".to_owned(), Value::Null)));
             entry.insert("num_replicas".to_owned(), json!(least));
-            return;
+            return Ok(());
         }
         (*at(&mut range, &["min_replicas"]), range["max_replicas"]) = (json!(least), json!(most));
         if let Some(initial) = range["initial_replicas"].as_u64() {
@@ -354,6 +232,7 @@ impl Editor<'_> {
         }
         entry.retain(|key, value| key != "num_replicas" || !value.is_number());
         entry.insert("autoscaling_config".to_owned(), range);
+        Ok(())
     }
 
     fn set_env(&mut self) -> Result<(), AppError> {
@@ -370,6 +249,12 @@ impl Editor<'_> {
                 *at(self.actor_options(&name)?, &path) = json!(value);
             }
             if settings.deployment.is_none() {
+                // One with an environment in its code gets the application's only if it is listed.
+                let apart =
+                    self.names().into_iter().filter(|name| self.effective(name, ACTOR).get("runtime_env").is_some());
+                for name in apart.collect::<Vec<_>>() {
+                    self.entry(&name);
+                }
                 *at(&mut self.config, &path) = json!(value);
             }
         }
