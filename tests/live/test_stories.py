@@ -64,7 +64,8 @@ def test_story_3_enough_gpus_and_nothing_runs(tmp_path):
 
         saved = tmp_path / "story3.json"
         assert rayfit("snapshot", "-o", saved, "--address", cluster.address).returncode == 0
-        assert ageless(Report(saved).json) == ageless(report.json)
+        # A snapshot does not know where its cluster is.
+        assert ageless(Report(saved).json) == ageless(report.json).replace(f" --address {cluster.address}", "")
 
         cluster.shell(report.fix("idle-reservation", "remove-groups")["command"])
         assert retry.wait(60)
