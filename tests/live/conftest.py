@@ -2,6 +2,11 @@ import pytest
 from rig import TWO_NODES, Cluster
 
 
+def pytest_collection_modifyitems(items):
+    """The shared cluster's tests go last, so that it does not use CPU beside those that start their own."""
+    items.sort(key=lambda item: "two_nodes" in item.fixturenames)
+
+
 @pytest.fixture(scope="session")
 def two_nodes():
     with Cluster(*TWO_NODES, dashboard=True) as cluster:

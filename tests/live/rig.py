@@ -79,7 +79,7 @@ class Report:
 class Cluster:
     """Each node is a `ray start --block` of our own, given as a dict of its resources."""
 
-    def __init__(self, *nodes, dashboard=False, env=None, head_arguments=lambda address: [], address=None):
+    def __init__(self, *nodes, dashboard=False, logs=False, env=None, head_arguments=lambda address: [], address=None):
         self.address = address or f"127.0.0.1:{free_port()}"
         self.dashboard = f"http://127.0.0.1:{free_port()}" if dashboard else None
         self.env = env or {}
@@ -89,7 +89,7 @@ class Cluster:
         if dashboard:
             head += [f"--dashboard-port={self.dashboard.split(':')[2]}", f"--ray-client-server-port={free_port()}"]
         try:
-            self._start(nodes[0], head)
+            self._start(nodes[0], head, logs)
             for node in nodes[1:]:
                 self.add(node)
         except BaseException:
@@ -99,7 +99,8 @@ class Cluster:
     def add(self, node):
         self._start(node, [f"--address={self.address}"])
 
-    def _start(self, node, arguments):
+    def _start(self, node, arguments, logs=False):
+        """A log monitor is an idle node's largest use of CPU, so one runs only if `logs` must reach drivers."""
         resources = dict(node)
         labels = ",".join(f"{key}={value}" for key, value in resources.pop("labels", {}).items())
         command = [
@@ -111,6 +112,7 @@ class Cluster:
             f"--dashboard-agent-listen-port={free_port()}",
             *("--min-worker-port=0", "--max-worker-port=0"),
             *([f"--labels={labels}"] if labels and not IS_OLD_RAY else []),
+            *([] if IS_OLD_RAY else [f"--include-log-monitor={logs}"]),
         ]
         log = Path(os.environ.get("RAY_TMPDIR", "/tmp"), f"start-{secrets.token_hex(4)}.log")
         with log.open("w") as output:
@@ -118,6 +120,11 @@ class Cluster:
             self.nodes.append(psutil.Popen(command, env=env, stdout=output, stderr=output))
         wait_for(lambda: "Ray runtime started" in log.read_text() or self.nodes[-1].poll() is not None, log.read_text)
         assert self.nodes[-1].poll() is None, log.read_text()
+        if IS_OLD_RAY and not logs:
+            # It has no flag for this, and ends the node if a child exits.
+            for child in self.nodes[-1].children():
+                if any(word.endswith("log_monitor.py") for word in child.cmdline()):
+                    child.suspend()
 
     @staticmethod
     def kill(node):

@@ -18,7 +18,7 @@ from rig import IS_OLD_RAY, Cluster, rayfit, wait_for
 STORY = Path(__file__).parents[2] / "examples/story1-live"
 SECRET = "hunter2"
 
-pytestmark = pytest.mark.own_lane
+pytestmark = pytest.mark.second_lane
 
 
 @pytest.fixture(scope="module")

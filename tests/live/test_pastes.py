@@ -46,34 +46,34 @@ LESS_PRECISE = {
 
 
 @pytest.fixture(scope="module")
-def two_nodes():
+def own_cluster():
     """A cluster of its own, because `ray list` stops at 100 rows and other tests leave thousands."""
-    with Cluster(*TWO_NODES, dashboard=True) as cluster:
+    with Cluster(*TWO_NODES, dashboard=True, logs=True) as cluster:
         yield cluster
 
 
 @pytest.mark.parametrize("code", STATES)
-def test_text_agrees_with_the_live_answer(two_nodes, code, tmp_path):
+def test_text_agrees_with_the_live_answer(own_cluster, code, tmp_path):
     def ray_command(*arguments):
-        address = two_nodes.dashboard if arguments[0] == "list" else two_nodes.address
+        address = own_cluster.dashboard if arguments[0] == "list" else own_cluster.address
         output = subprocess.check_output([RAY, *arguments, "--address", address], text=True)
         return f"$ ray {' '.join(arguments)}\n{output}"
 
     def has_unfinished_tasks():
-        tasks = list_tasks(address=two_nodes.dashboard, limit=10_000, raise_on_missing_output=False)
+        tasks = list_tasks(address=own_cluster.dashboard, limit=10_000, raise_on_missing_output=False)
         return any(task.state not in ("FINISHED", "FAILED") for task in tasks)
 
     # Ray lists an ended job's tasks as waiting for another 15 s.
-    two_nodes.wait_until_empty()
+    own_cluster.wait_until_empty()
     wait_for(lambda: not has_unfinished_tasks())
     log = tmp_path / "driver.log"
     with log.open("w") as output:
         driver = subprocess.Popen(
-            [sys.executable, "-c", DRIVER, two_nodes.address, *STATES[code]], stdout=output, stderr=output
+            [sys.executable, "-c", DRIVER, own_cluster.address, *STATES[code]], stdout=output, stderr=output
         )
     try:
         wait_for(lambda: "available_resources" in log.read_text(), log.read_text)
-        two_nodes.until(lambda report: report.codes == {code})
+        own_cluster.until(lambda report: report.codes == {code})
         verbose = wait_for(lambda: "+ pending" in (text := ray_command("status", "-v")) and text)
         commands = [["status"], *(["list", t, "--detail"] for t in ("nodes", "actors", "tasks", "placement-groups"))]
         with ThreadPoolExecutor(2) as pool:

@@ -12,8 +12,6 @@ from rig import IS_OLD_RAY, Cluster, rayfit, wait_for
 from terminal import Terminal
 from work import actor, inside, nap, placed, running
 
-pytestmark = pytest.mark.own_lane
-
 ENDED_JOB = """
 import sys
 import ray
