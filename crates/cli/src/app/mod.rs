@@ -5,7 +5,7 @@ mod placement;
 mod wait;
 mod write;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use rayfit_cluster::kube::RayService;
@@ -103,9 +103,13 @@ async fn history_of(serve: &Serve<'_>) -> Result<History, Failure> {
 }
 
 impl State {
+    /// Deployed or saved.
+    pub fn names(&self) -> BTreeSet<&String> {
+        self.applications.keys().chain(self.history.applications.keys()).collect()
+    }
+
     pub fn unknown(&self, name: &str) -> Failure {
-        let names: std::collections::BTreeSet<_> =
-            self.applications.keys().chain(self.history.applications.keys()).collect();
+        let names = self.names();
         let known = if names.is_empty() {
             "there are none".to_owned()
         } else {
@@ -113,4 +117,12 @@ impl State {
         };
         Failure::Usage(format!("there is no application {name}; {known}"))
     }
+}
+
+fn config_of<'a>(applications: &'a BTreeMap<String, Application>, name: &str) -> Option<&'a serde_json::Value> {
+    applications.get(name)?.config.as_ref()
+}
+
+pub fn new_configs(changes: &[Change]) -> Wanted {
+    changes.iter().map(|change| (change.name.clone(), change.after.clone())).collect()
 }

@@ -7,6 +7,7 @@ use rayfit_formats::app::{self, Application};
 use serde_json::Value;
 
 use super::change::is_same;
+use super::config_of;
 use super::{State, Target};
 use crate::failure::Failure;
 use crate::report::app::{last_words, replicas};
@@ -46,15 +47,12 @@ impl Target {
         let Some(running) = running.filter(|_| !service.is_upgrading()) else {
             return Ok((stored, service.is_status_current()));
         };
+        let before = state.instance.as_ref().map(|instance| instance.applications(None)).unwrap_or_default();
         let is_old = |name: &String| {
-            let config = |applications: &BTreeMap<String, Application>| {
-                applications.get(name).and_then(|each| each.config.clone())
-            };
-            let (now, before) =
-                (config(&running), state.instance.as_ref().and_then(|instance| config(&instance.applications(None))));
-            is_same(now.as_ref(), before.as_ref())
-                && !is_same(now.as_ref(), wanted[name].as_ref())
-                && !is_same(config(&state.applications).as_ref(), wanted[name].as_ref())
+            let (now, wanted) = (config_of(&running, name), wanted[name].as_ref());
+            is_same(now, config_of(&before, name))
+                && !is_same(now, wanted)
+                && !is_same(config_of(&state.applications, name), wanted)
         };
         let is_current = !wanted.keys().any(is_old);
         stored.retain(|_, application| application.config.is_some());
@@ -83,9 +81,9 @@ pub async fn wait(target: &mut Target, state: &State, wanted: &Wanted, patience:
             // A controller that restarts does not answer for a while.
             Err(_) => Default::default(),
         };
-        let config = |name: &str| applications.get(name).and_then(|each| each.config.as_ref());
+
         if let Some((name, _)) =
-            wanted.iter().find(|(name, wanted)| is_current && !is_same(config(name), wanted.as_ref()))
+            wanted.iter().find(|(name, wanted)| is_current && !is_same(config_of(&applications, name), wanted.as_ref()))
         {
             return Ok(Ending::Overwritten(name.clone()));
         }

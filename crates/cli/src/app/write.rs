@@ -10,6 +10,7 @@ use serde_json::Value;
 
 use super::change::{current, is_same, now};
 use super::{Change, State, Target, history_of};
+use super::{config_of, new_configs};
 use crate::failure::Failure;
 
 /// The operator updates a RayService's status every few seconds, and each update is a conflict.
@@ -42,10 +43,6 @@ pub async fn write(
     let (Some(cluster), Some(snapshot)) = (&mut target.cluster, &state.snapshot) else { return Ok(Written::Stale) };
     let serve = cluster.serve(snapshot).await?;
     serve.in_turn(async |turn| to_serve(&serve, turn, state, changes, verb, document).await).await?
-}
-
-fn config_of<'a>(applications: &'a BTreeMap<String, Application>, name: &str) -> Option<&'a Value> {
-    applications.get(name)?.config.as_ref()
 }
 
 fn is_as_planned(applications: &BTreeMap<String, Application>, changes: &[Change]) -> bool {
@@ -97,7 +94,7 @@ async fn to_serve(
     if !is_as_planned(&before, changes) {
         return Ok(Written::Stale);
     }
-    let configs = changes.iter().map(|change| (change.name.clone(), change.after.clone())).collect();
+    let configs = new_configs(changes);
     let put = turn.put(instance.body(&configs, document).map_err(Failure::refused)?).await;
 
     let after = serve.instance().await.map(|instance| instance.applications(None));

@@ -1,15 +1,14 @@
-use std::io::{self, IsTerminal};
 use std::path::Path;
 
-use rayfit_formats::InputError;
 use rayfit_formats::app::{self as configs, ModelFile, Settings};
-use rayfit_formats::config::{File, Role};
+use rayfit_formats::config::Role;
 use serde_json::Value;
 
 use super::{Outcome, live};
 use crate::app::{self, Change, Ending, Intent, State, Target, Written};
 use crate::args::app::{App, Command, Consent, Set};
 use crate::failure::Failure;
+use crate::lint;
 use crate::report::app::{Changed, Report};
 use crate::report::app_warnings::warnings;
 use crate::report::phrases::{and, shell_word};
@@ -38,8 +37,7 @@ pub fn run(args: &App) -> Outcome {
 }
 
 fn document(path: &Path) -> Result<Value, Failure> {
-    let file = if path == Path::new("-") { File::read("-", io::stdin().lock()) } else { File::open(path, Role::Given) };
-    let file = file.map_err(|source| InputError::Unreadable { file: path.to_string_lossy().into_owned(), source })?;
+    let file = lint::open(path, Role::Given).map_err(|source| lint::unreadable(path, source))?;
     Ok(configs::document(&file)?)
 }
 
@@ -140,15 +138,14 @@ impl Run<'_> {
             (Some(changes.iter().map(changed).collect()), app::obstacles(state, &changes)?);
         report.warnings = warnings(state, &changes, verb, &document);
         if let Some(instance) = state.instance.as_ref().filter(|_| state.service.is_none()) {
-            let configs = changes.iter().map(|change| (change.name.clone(), change.after.clone())).collect();
-            instance.body(&configs, &document).map_err(Failure::refused)?;
+            instance.body(&app::new_configs(&changes), &document).map_err(Failure::refused)?;
         }
         let is_refused = report.is_blocked() && !self.consent.force;
         if !self.args.json {
             terminal::print(&terminal::app::app(&report))?;
             (report.findings, report.warnings) = Default::default();
         }
-        let can_ask = !self.args.json && io::stdin().is_terminal() && io::stdout().is_terminal();
+        let can_ask = !self.args.json && terminal::is_interactive();
         let (summary, outcome) = match self.consent.yes {
             _ if is_refused => (
                 "Refused: it could not run, and Serve stops the old replicas first. --force goes ahead all the same.",

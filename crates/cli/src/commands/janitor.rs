@@ -7,7 +7,7 @@ use std::time::SystemTime;
 use rayfit_core::model::Id;
 use serde::Serialize;
 
-use super::live::{self, Outage};
+use super::live::Outage;
 use super::{Outcome, stop::Stop};
 use crate::args::Reclaim;
 use crate::failure::Failure;
@@ -33,7 +33,7 @@ struct Janitor<'a> {
 
 /// Only the first connection must succeed. A signal ends it between removals, so that none goes unlogged.
 pub async fn run(args: &Reclaim, choice: &Choice) -> Outcome {
-    let first = Session::new(live::connect(&args.live).await?).await?;
+    let first = Session::connect(&args.live).await?;
     first.can_remove()?;
     let mut janitor = Janitor { args, choice, stop: Stop::on_signals(&[])?, mentioned: HashSet::new() };
     let (mut session, mut outage) = (Some(first), Outage::default());
@@ -54,10 +54,7 @@ pub async fn run(args: &Reclaim, choice: &Choice) -> Outcome {
 impl Janitor<'_> {
     /// A failure drops the session, and with it all that watching had shown.
     async fn round(&mut self, kept: &mut Option<Session>) -> Result<Reader, Failure> {
-        let mut session = match kept.take() {
-            Some(session) => session,
-            None => Session::new(live::connect(&self.args.live).await?).await?,
-        };
+        let mut session = Session::resume(kept, &self.args.live).await?;
         let plan = session.plan(self.choice).await?;
         self.mentioned.retain(|id| plan.items.iter().any(|item| item.case.id == *id));
         if self.args.yes && plan.removals().next().is_some() {

@@ -1,5 +1,3 @@
-use std::io::{self, IsTerminal};
-
 use rayfit_core::reclaim::{Case, Standing};
 
 use super::stop::Stop;
@@ -23,13 +21,13 @@ pub fn run(args: &args::Reclaim) -> Outcome {
 }
 
 async fn once(args: &args::Reclaim, choice: &Choice) -> Outcome {
-    let mut session = Session::new(live::connect(&args.live).await?).await?;
+    let mut session = Session::connect(&args.live).await?;
     let plan = session.plan(choice).await?;
     let mut report = Reclaim::new(&plan, &args.live.flags());
     if !args.json {
         terminal::print(&terminal::reclaim::plan(&report))?;
     }
-    let can_ask = !args.json && session.can_remove().is_ok() && io::stdin().is_terminal() && io::stdout().is_terminal();
+    let can_ask = !args.json && session.can_remove().is_ok() && terminal::is_interactive();
     let agreed = match args.yes {
         true => plan.removals().map(|item| (&item.case, choice.clone())).collect(),
         false if can_ask => ask(&plan, &report, choice),

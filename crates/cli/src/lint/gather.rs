@@ -18,8 +18,7 @@ pub fn gather(paths: &[PathBuf]) -> Result<(Files, Option<Snapshot>), Failure> {
         if !seen.insert(path.canonicalize().unwrap_or_else(|_| path.clone())) {
             continue;
         }
-        let file = if path == Path::new("-") { File::read("-", io::stdin().lock()) } else { File::open(&path, role) };
-        let file = match file {
+        let file = match open(&path, role) {
             Err(error) if role == Role::Found && error.kind() == io::ErrorKind::FileTooLarge => {
                 crate::terminal::inform(&format!("Skipped {}: {error}.", path.display()));
                 continue;
@@ -62,6 +61,11 @@ fn listed(path: &Path) -> Result<Vec<(PathBuf, Role)>, Failure> {
     Ok(found)
 }
 
-fn unreadable(path: &Path, source: io::Error) -> Failure {
+/// `-` is standard input.
+pub fn open(path: &Path, role: Role) -> io::Result<File> {
+    if path == Path::new("-") { File::read("-", io::stdin().lock()) } else { File::open(path, role) }
+}
+
+pub fn unreadable(path: &Path, source: io::Error) -> Failure {
     InputError::Unreadable { file: path.to_string_lossy().into_owned(), source }.into()
 }

@@ -10,7 +10,7 @@ use rayfit_core::model::{Snapshot, Workload};
 use rayfit_core::place::DEFAULT_STEPS;
 use rayfit_formats::config::{self, Cluster, ConfigError, Configs, Files, Group, Origin, Role, Target, Work};
 
-pub use gather::gather;
+pub use gather::{gather, open, unreadable};
 
 /// What comes from the command line and not from a config.
 #[derive(Default)]

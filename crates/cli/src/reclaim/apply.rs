@@ -6,6 +6,8 @@ use rayfit_core::place::DEFAULT_STEPS;
 use rayfit_core::reclaim::{self, Case, Standing, Watch};
 
 use super::{Choice, Decision, Plan};
+use crate::args::Live;
+use crate::commands::live;
 use crate::failure::Failure;
 
 /// Work submitted a moment ago is in none of Ray's reports until this much later.
@@ -29,12 +31,21 @@ pub enum Done {
 }
 
 impl Session {
-    pub async fn new(cluster: Cluster) -> Result<Self, Failure> {
+    pub async fn connect(args: &Live) -> Result<Self, Failure> {
+        let cluster = live::connect(args).await?;
         let id = match cluster.id().await {
             Err(Error::NeedsGcs) => None,
             id => Some(id?),
         };
         Ok(Self { cluster, id, watch: Watch::default() })
+    }
+
+    /// Takes the kept session or makes a new one. The caller puts it back only if its round succeeds.
+    pub async fn resume(kept: &mut Option<Self>, args: &Live) -> Result<Self, Failure> {
+        match kept.take() {
+            Some(session) => Ok(session),
+            None => Self::connect(args).await,
+        }
     }
 
     pub fn can_remove(&self) -> Result<&ClusterId, Error> {

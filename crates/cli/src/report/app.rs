@@ -93,8 +93,8 @@ impl Report {
     }
 
     pub fn list(state: &State, only: Option<&str>, mut findings: Vec<Finding>) -> Self {
-        let names: BTreeSet<&String> = state.applications.keys().chain(state.history.applications.keys()).collect();
-        let listed: Vec<Listed> = names
+        let listed: Vec<Listed> = state
+            .names()
             .into_iter()
             .filter(|name| only.is_none_or(|only| only == *name))
             .map(|name| Listed::new(state, name, only.is_some()))
@@ -164,9 +164,7 @@ impl Finding {
             .iter()
             .filter(|waiting| !waiting.applications.is_empty())
             .map(|waiting| format!("waiting: {}", waiting.summary));
-        let resources = finding.resources.iter().map(|resource| format!("{}: {}", resource.name, resource.summary()));
-        let holders = finding.holders.iter().map(|holder| format!("held by {}", holder.summary));
-        let details = waiting.chain(resources).chain(holders).collect();
+        let details = waiting.chain(finding.amounts_and_holders()).collect();
         let fixes = finding.fixes.into_iter().filter(|fix| fix.python.is_none() || fix.command.is_some());
         let fixes = fixes.map(|fix| check::Fix::advice(fix.summary, fix.command)).collect();
         let summary = format!("{}: {}", and(&applications), finding.summary);
@@ -188,8 +186,7 @@ impl Listed {
         let mut application = state.applications.get(name).cloned().unwrap_or_else(stopped);
         let config = application.config.clone().unwrap_or_default();
         if application.deployments.is_empty() {
-            let listed = config["deployments"].as_array().into_iter().flatten();
-            application.deployments = listed
+            application.deployments = app::overrides(&config)
                 .map(|each| app::Deployment { name: app::name_of(each).to_owned(), ..Default::default() })
                 .collect();
         }

@@ -80,6 +80,12 @@ fn exit_code(mut severities: impl Iterator<Item = Severity>) -> ExitCode {
 }
 
 impl Finding {
+    /// As lines, for reports that have no rows of their own for them.
+    fn amounts_and_holders(&self) -> impl Iterator<Item = String> {
+        let resources = self.resources.iter().map(|resource| format!("{}: {}", resource.name, resource.summary()));
+        resources.chain(self.holders.iter().map(|holder| format!("held by {}", holder.summary)))
+    }
+
     fn new(snapshot: &Snapshot, finding: &diagnose::Finding, flags: &str) -> Self {
         let demands = || finding.waiting.iter().map(|&index| &snapshot.demands[index]);
         let described =

@@ -10,7 +10,7 @@ mod status;
 mod usage;
 
 use std::fmt::Display;
-use std::io::{self, Write};
+use std::io::{self, IsTerminal, Write};
 
 pub use check::check;
 pub use findings::{why, why_within};
@@ -88,4 +88,8 @@ pub fn escaped(json: &str) -> String {
         if c != '\n' && page::is_control(c) { safe += &format!("\\u{:04x}", u32::from(c)) } else { safe.push(c) }
     }
     safe + "\n"
+}
+
+pub fn is_interactive() -> bool {
+    io::stdin().is_terminal() && io::stdout().is_terminal()
 }

@@ -98,10 +98,7 @@ impl Reader {
     /// A failure drops the session.
     async fn view(&mut self) -> Result<View, Failure> {
         let planned = self.planned.take();
-        let mut session = match self.session.take() {
-            Some(session) => session,
-            None => Session::new(live::connect(&self.live).await?).await?,
-        };
+        let mut session = Session::resume(&mut self.session, &self.live).await?;
         let snapshot = session.look(Depth::Causes).await?;
         let usage = Usage::new(&snapshot, session.cluster.measure(&snapshot).await);
         (self.session, self.planned) = (Some(session), planned);

@@ -7,7 +7,7 @@ mod state;
 #[cfg(test)]
 mod tests;
 
-use std::io::{self, IsTerminal};
+use std::io;
 use std::process::ExitCode;
 use std::time::Duration;
 
@@ -23,7 +23,7 @@ use keys::Effect;
 use state::State;
 
 pub fn run(args: &Top) -> Outcome {
-    if !io::stdout().is_terminal() || !io::stdin().is_terminal() {
+    if !crate::terminal::is_interactive() {
         return Err(Failure::Usage("top needs a terminal; `rayfit status --usage` prints the same once".to_owned()));
     }
     // An unreachable cluster is reported on the ordinary screen.

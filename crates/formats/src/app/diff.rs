@@ -99,7 +99,7 @@ pub fn refuse_masked(config: &Value) -> Result<(), AppError> {
 
 /// Serve stores a config with such a value before it finds out, and then fails on every later write.
 pub fn refuse_untyped_variables(config: &Value) -> Result<(), AppError> {
-    let deployments = config["deployments"].as_array().into_iter().flatten().map(|each| &each["ray_actor_options"]);
+    let deployments = super::overrides(config).map(|each| &each["ray_actor_options"]);
     let mut all = [config].into_iter().chain(deployments).flat_map(|owner| variables(&owner["runtime_env"]));
     all.find(|(_, value)| !value.is_string()).map_or(Ok(()), |(name, _)| {
         Err(AppError(format!("the value of {name} in env_vars must be a string; quote it")))

@@ -65,6 +65,11 @@ pub fn name_of(config: &Value) -> &str {
     config["name"].as_str().unwrap_or("default")
 }
 
+/// The entries of a config's `deployments`.
+pub fn overrides(config: &Value) -> impl Iterator<Item = &Value> {
+    config["deployments"].as_array().into_iter().flatten()
+}
+
 pub fn restarted(config: &Value, mark: &str) -> Value {
     let mut config = config.clone();
     *settings::at(&mut config, &["runtime_env", "env_vars", RESTART_VARIABLE]) = json!(mark);
@@ -82,7 +87,7 @@ pub fn drops_an_override(old: &Value, new: &Value) -> bool {
         let after = settings::listed(new, name_of(before));
         before.as_object().into_iter().flatten().any(|(key, _)| after.get(key).is_none())
     };
-    old["deployments"].as_array().into_iter().flatten().any(is_dropped)
+    overrides(old).any(is_dropped)
 }
 
 /// A file's one document.

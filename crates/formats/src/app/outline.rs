@@ -27,11 +27,7 @@ pub fn outline(config: &Value, source: Option<&Value>, known: &[Deployment]) -> 
         options.insert("name".to_owned(), json!(deployment.name));
         Value::from(options)
     };
-    let others = config["deployments"]
-        .as_array()
-        .into_iter()
-        .flatten()
-        .filter(|listed| known.iter().all(|each| each.name != name_of(listed)));
+    let others = super::overrides(config).filter(|listed| known.iter().all(|each| each.name != name_of(listed)));
     outline["deployments"] = known.iter().map(merged).chain(others.cloned()).collect();
     outline["args"] = json!({});
     outline

@@ -61,6 +61,11 @@ impl Field {
         items.iter().map(item).collect()
     }
 
+    /// For a field that takes a list, or one value in its place.
+    pub fn one_or_more(&self) -> Vec<Self> {
+        if self.is_list() { self.items() } else { self.clone().if_set().into_iter().collect() }
+    }
+
     pub fn name(&self) -> &str {
         &self.name
     }

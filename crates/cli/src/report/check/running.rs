@@ -46,11 +46,10 @@ pub fn findings(lint: &Lint, pairing: &Pairing, snapshot: &Snapshot) -> Vec<Find
     }
     let reword = |finding| {
         let worded = report::Finding::new(&held.snapshot, finding, &lint.given.flags);
-        let resources = worded.resources.iter().map(|resource| format!("{}: {}", resource.name, resource.summary()));
-        let holders = worded.holders.iter().map(|holder| format!("held by {}", holder.summary));
+
         let may_grow = if pairing.cluster.supply.autoscales { Severity::Note } else { Severity::Error };
         about(Finding {
-            details: resources.chain(holders).collect(),
+            details: worded.amounts_and_holders().collect(),
             fixes: worded.fixes.into_iter().map(|fix| Fix::advice(fix.summary, fix.command)).collect(),
             ..Finding::bare(
                 worded.code,

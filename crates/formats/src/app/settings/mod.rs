@@ -59,12 +59,7 @@ pub(super) fn at<'a>(root: &'a mut Value, path: &[&str]) -> &'a mut Value {
 
 /// A deployment's entry in a config, or null.
 pub(super) fn listed<'a>(config: &'a Value, deployment: &str) -> &'a Value {
-    config["deployments"]
-        .as_array()
-        .into_iter()
-        .flatten()
-        .find(|each| name_of(each) == deployment)
-        .unwrap_or(&Value::Null)
+    super::overrides(config).find(|each| name_of(each) == deployment).unwrap_or(&Value::Null)
 }
 
 struct Editor<'a> {
@@ -93,7 +88,7 @@ impl Settings {
 
 impl Editor<'_> {
     fn names(&self) -> BTreeSet<String> {
-        let listed = self.config["deployments"].as_array().into_iter().flatten().map(|each| name_of(each).to_owned());
+        let listed = super::overrides(&self.config).map(|each| name_of(each).to_owned());
         self.known.iter().map(|each| each.name.clone()).chain(listed).collect()
     }
 

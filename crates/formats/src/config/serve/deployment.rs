@@ -76,8 +76,7 @@ fn bundles(reader: &mut Reader, field: &Field, actor: Option<&Bundle>, origin: &
         if item.is_map() && item.entries().iter().all(|entry| entry.number() == Some(0.0)) {
             reader.refuse(item, "Ray refuses a bundle that asks for nothing");
         }
-        let selector = selectors.get(if selectors.len() == 1 { 0 } else { index });
-        bundles.push(Bundle::new(resources, selector.cloned().into_iter().collect()));
+        bundles.push(options::selected(resources, index, &selectors));
     }
     let first = &bundles.first()?.resources;
     match actor {

@@ -2,7 +2,7 @@
 
 use rayfit_core::diagnose::Severity;
 use rayfit_core::model::resource::{CPU, GPU};
-use rayfit_core::model::{Amount, Bundle, Kind, Request, Resources, Workload};
+use rayfit_core::model::{Amount, Kind, Request, Resources, Workload};
 
 use super::{Application, options, replicas};
 use crate::config::reader::Reader;
@@ -33,9 +33,7 @@ pub fn application(
     let builder = import_path.text().unwrap_or_default();
     let singles =
         ["llm_config", "prefill_config", "decode_config"].into_iter().filter_map(|key| args.get(key).if_set());
-    let listed = args.get("llm_configs");
-    let items = if listed.is_list() { listed.items() } else { listed.if_set().into_iter().collect() };
-    let items: Vec<Field> = items.into_iter().chain(singles).collect();
+    let items: Vec<Field> = args.get("llm_configs").one_or_more().into_iter().chain(singles).collect();
     let mut stays_up = false;
     for item in &items {
         stays_up |= reader.model(item).filter(is_one).is_none_or(|config| {
@@ -90,12 +88,7 @@ pub fn model(reader: &mut Reader, app: &Application, config: &Field, is_data_par
             origin.selects.clear();
             let selectors = deployment.get("placement_group_bundle_label_selector").items();
             let selectors: Vec<_> = selectors.iter().map(|map| options::selector(reader, map, &mut origin)).collect();
-            let select = |(index, resources)| {
-                Bundle::new(
-                    resources,
-                    selectors.get(if selectors.len() == 1 { 0 } else { index }).cloned().into_iter().collect(),
-                )
-            };
+            let select = |(index, resources)| options::selected(resources, index, &selectors);
             Workload::once(Kind::Group, Request::new(bundles.into_iter().enumerate().map(select).collect(), strategy))
         }
         None => {

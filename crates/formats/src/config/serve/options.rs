@@ -87,3 +87,9 @@ pub fn strategy(reader: &mut Reader, field: &Field) -> Strategy {
     }
     meant.unwrap_or_default()
 }
+
+/// One selector is for every bundle; otherwise each has its own.
+pub fn selected(resources: Resources, index: usize, selectors: &[Selector]) -> Bundle {
+    let selector = selectors.get(if selectors.len() == 1 { 0 } else { index });
+    Bundle::new(resources, selector.cloned().into_iter().collect())
+}

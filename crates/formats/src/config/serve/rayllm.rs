@@ -20,9 +20,7 @@ pub fn application(reader: &mut Reader, app: &Application, import_path: &Field, 
     // Any application may have an argument called `models`.
     let is_rayllm = import_path.text().is_some_and(|path| path.starts_with("rayllm") || path.starts_with("aviary"));
     let lists = ["models", "embedding_models", "trtllm_models"].map(|key| args.get(key));
-    let items = lists
-        .iter()
-        .flat_map(|list| if list.is_list() { list.items() } else { list.clone().if_set().into_iter().collect() });
+    let items = lists.iter().flat_map(Field::one_or_more);
     let items: Vec<Field> = items.filter(|item| is_rayllm || is_one(item)).collect();
     for item in &items {
         reader.model(item).into_iter().for_each(|config| model(reader, app, &config));
