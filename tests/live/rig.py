@@ -14,6 +14,7 @@ import psutil
 import ray
 
 IS_OLD_RAY = ray.__version__ == "2.9.3"
+ROOT = Path(__file__).parents[2]
 RAY = str(Path(sys.executable).with_name("ray"))
 TWO_NODES = (
     {"CPU": 4, "GPU": 2, "accelerator_type:T4": 1, "trainer": 1, "labels": {"zone": "a"}},
@@ -22,6 +23,7 @@ TWO_NODES = (
 SMALL_STORE = 80 << 20
 PATIENCE = int(os.environ.get("PATIENCE", 90))
 
+os.environ["RAYFIT_BINARY"] = os.environ["RAYFIT"]
 os.environ.setdefault("RAY_AUTH_TOKEN", secrets.token_hex(16))
 os.environ.update(
     # Declared CPUs are many and real ones are few, so start no worker before it is needed.
@@ -29,7 +31,7 @@ os.environ.update(
     RAY_prestart_worker_first_driver="0",
     RAY_memory_monitor_refresh_ms="0",
     AUTOSCALER_UPDATE_INTERVAL_S="1",
-    PYTHONPATH=str(Path(__file__).parent),
+    PYTHONPATH=os.pathsep.join(map(str, [Path(__file__).parent, ROOT / "python"])),
     PATH=os.pathsep.join(
         map(str, [Path(os.environ["RAYFIT"]).parent, Path(sys.executable).parent, os.environ["PATH"]])
     ),

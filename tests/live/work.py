@@ -3,7 +3,7 @@
 import time
 
 import ray
-from ray.util.placement_group import placement_group
+from ray.util.placement_group import placement_group, placement_group_table
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy, PlacementGroupSchedulingStrategy
 
 FOREVER = 3600
@@ -69,3 +69,16 @@ def node_with(cpus):
 
 def on(node):
     return {"scheduling_strategy": NodeAffinitySchedulingStrategy(node, soft=False)}
+
+
+def groups_made(action):
+    """The bundles and strategy of each kind of group that Ray makes meanwhile."""
+    before = placement_group_table()
+    action()
+    made = [group for id, group in placement_group_table().items() if id not in before]
+    shapes = [([whole(bundle) for bundle in group["bundles"].values()], group["strategy"]) for group in made]
+    return sorted({str(shape): shape for shape in shapes}.values(), key=str)
+
+
+def whole(bundle):
+    return {name: int(amount) if amount % 1 == 0 else amount for name, amount in sorted(bundle.items()) if amount}

@@ -7,6 +7,7 @@ mod failure;
 mod lint;
 mod reclaim;
 mod report;
+mod run;
 mod terminal;
 mod top;
 
@@ -21,6 +22,7 @@ fn main() -> ExitCode {
         Command::Why(args) => commands::why::run(&args),
         Command::Check(args) => commands::check::run(&args),
         Command::Reclaim(args) => commands::reclaim::run(&args),
+        Command::Run(args) => run::run(args),
         Command::Top(args) => top::run(&args),
         Command::App(args) => commands::app::run(&args),
         Command::Status(args) => commands::status::run(&args),

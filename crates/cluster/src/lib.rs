@@ -4,6 +4,7 @@ mod address;
 mod dashboard;
 mod error;
 mod gcs;
+mod jobs;
 pub mod kube;
 mod local;
 pub mod serve;
@@ -21,6 +22,7 @@ use dashboard::Dashboard;
 pub use error::Error;
 pub use gcs::ClusterId;
 use gcs::Gcs;
+pub use jobs::{Activity, Driver};
 use sightings::Sightings;
 
 #[derive(Clone, Copy)]

@@ -7,3 +7,4 @@ pub mod place;
 pub mod reclaim;
 mod search;
 pub mod usage;
+pub mod vigil;

@@ -1,5 +1,6 @@
 pub mod app;
 
+use std::ffi::OsString;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -37,6 +38,8 @@ pub enum Command {
     Reclaim(Reclaim),
     /// List, stop, start, edit or roll back one Serve application, and leave the others alone
     App(app::App),
+    /// Run a driver, say why its work waits, and end it if that work can never be placed
+    Run(Run),
     /// Show reserved beside measured use, full screen
     Top(Top),
     /// Save the cluster's state, without secrets, for `why` to read later
@@ -58,6 +61,18 @@ pub struct Why {
     /// Print JSON
     #[arg(long)]
     pub json: bool,
+    /// For the Python package: explain only this group
+    #[arg(long, hide = true, value_parser = hex)]
+    pub group: Option<String>,
+    #[command(flatten)]
+    pub package: Package,
+}
+
+#[derive(clap::Args)]
+pub struct Package {
+    /// For the Python package: add the report for people to the JSON
+    #[arg(long, hide = true, requires = "json")]
+    pub with_text: bool,
 }
 
 #[derive(clap::Args)]
@@ -69,7 +84,7 @@ Examples:
   helm template CHART | rayfit check -")]
 pub struct Check {
     /// KubeRay manifests, launcher files, Serve configs, model files, a snapshot, or folders; `-` for standard input
-    #[arg(value_name = "FILE", required_unless_present = "bundles")]
+    #[arg(value_name = "FILE", required_unless_present_any = ["bundles", "objects"])]
     pub files: Vec<PathBuf>,
     /// Also check a placement group, such as '{CPU:1} + 4x{CPU:8,GPU:1}'
     #[arg(long, value_parser = |text: &str| typed_bundles(text).map(Bundles))]
@@ -94,6 +109,11 @@ pub struct Check {
     /// Print JSON
     #[arg(long, conflicts_with = "format")]
     pub json: bool,
+    /// For the Python package: read its account of Ray's objects from standard input
+    #[arg(long, hide = true)]
+    pub objects: bool,
+    #[command(flatten)]
+    pub package: Package,
 }
 
 #[derive(Clone)]
@@ -162,6 +182,30 @@ pub struct Reclaim {
     /// Print JSON
     #[arg(long)]
     pub json: bool,
+    #[command(flatten)]
+    pub package: Package,
+}
+
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  rayfit run -- python train.py
+  rayfit run --grace 30s -- uv run train.py
+  ray job submit -- rayfit run -- python train.py
+
+The exit status is the command's own, or 1 if rayfit ended it.")]
+pub struct Run {
+    /// How long its work must be unplaceable, with none running, before the command is ended
+    #[arg(long, value_name = "TIME", default_value = "2m", value_parser = duration)]
+    pub grace: Duration,
+    /// Only explain; never end the command
+    #[arg(long)]
+    pub keep_waiting: bool,
+    #[command(flatten)]
+    pub live: Live,
+    /// A Ray driver, or a wrapper that starts one
+    #[arg(value_name = "COMMAND", required = true, trailing_var_arg = true)]
+    pub command: Vec<OsString>,
 }
 
 #[derive(clap::Args)]

@@ -1,7 +1,7 @@
-use std::io;
+use std::io::{self, Read};
 
 use rayfit_core::model::{Kind, Request, Workload};
-use rayfit_formats::config::{File, Files};
+use rayfit_formats::config::{self, File, Files, Objects};
 
 use super::replace::replace;
 use super::{Outcome, live};
@@ -26,6 +26,7 @@ pub fn run(args: &Check) -> Outcome {
     let mut given = Given {
         running,
         typed,
+        objects: if args.objects { objects()? } else { Objects::default() },
         accelerator: args.accelerator_type.clone(),
         allowed: args.allow.clone(),
         keeps_neighbours: false,
@@ -34,6 +35,9 @@ pub fn run(args: &Check) -> Outcome {
     };
     // Files are read first, so that a broken one is reported whether or not the cluster answers.
     let offline = Lint::new(files.clone(), &given)?;
+    if args.objects && offline.pairings.is_empty() && !args.files.is_empty() {
+        return Err(Failure::Usage(format!("{} describes no cluster", given.paths.join(", "))));
+    }
     let has_no_cluster = offline.pairings.is_empty() && !offline.homeless.is_empty();
     let is_implied = has_no_cluster
         && (args.files.is_empty() || std::env::var("RAY_ADDRESS").is_ok_and(|address| !address.is_empty()));
@@ -44,10 +48,20 @@ pub fn run(args: &Check) -> Outcome {
     finish(Lint::new(files, &given)?, args)
 }
 
+fn objects() -> Result<Objects, Failure> {
+    let mut json = Vec::new();
+    io::stdin().read_to_end(&mut json).map_err(|source| lint::unreadable("-".as_ref(), source))?;
+    config::read_objects(&json).map_err(|reason| Failure::Usage(format!("cannot read the objects: {reason}")))
+}
+
 fn finish(lint: Lint, args: &Check) -> Outcome {
     let (lint, fixed) = if args.fix { fix(lint)? } else { (lint, Vec::new()) };
     let mut report = Report::new(&lint);
     report.fixed = fixed;
+    if args.package.with_text {
+        terminal::print(&terminal::json_with_text(&report, &terminal::check(&report)))?;
+        return Ok(report.exit_code());
+    }
     show(&report, if args.json { Format::Json } else { args.format })
 }
 

@@ -48,7 +48,11 @@ async fn once(args: &args::Reclaim, choice: &Choice) -> Outcome {
             break;
         }
     }
-    if args.json {
+    if args.package.with_text {
+        let actions = report.actions.iter().map(|action| format!("\n{}", terminal::reclaim::action(action)));
+        let text = terminal::reclaim::plan(&report) + &actions.collect::<String>();
+        terminal::print(&terminal::json_with_text(&report, &text))?;
+    } else if args.json {
         terminal::print(&terminal::json(&report))?;
     }
     if report.actions.len() < agreed.len() && stop.has_come() {

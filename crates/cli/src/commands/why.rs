@@ -2,6 +2,8 @@ use std::fs::File;
 use std::io;
 use std::path::{Path, PathBuf};
 
+use rayfit_core::place::DEFAULT_STEPS;
+use rayfit_core::vigil::Focus;
 use rayfit_formats::config::Files;
 use rayfit_formats::{InputError, Inputs};
 
@@ -23,8 +25,20 @@ pub fn run(args: &Why) -> Outcome {
     } else {
         inputs.into_snapshot()?
     };
-    let report = Report::new(&snapshot, &args.live.flags());
-    terminal::print(&if args.json { terminal::json(&report) } else { terminal::why(&report) })?;
+    let report = match &args.group {
+        None => Report::new(&snapshot, &args.live.flags()),
+        Some(group) => {
+            let focus = Focus::on(snapshot, |waiter| waiter.id.as_ref() == Some(group), DEFAULT_STEPS);
+            let mut report = Report::of(&focus.snapshot, &focus.findings, &args.live.flags());
+            report.hopeless = Some(focus.is_hopeless);
+            report
+        }
+    };
+    terminal::print(&match (args.json, args.package.with_text) {
+        (false, _) => terminal::why(&report),
+        (true, false) => terminal::json(&report),
+        (true, true) => terminal::json_with_text(&report, &terminal::why(&report)),
+    })?;
     Ok(report.exit_code())
 }
 

@@ -8,7 +8,7 @@ use rayfit_core::check::{self, Finding};
 use rayfit_core::diagnose::{Code, Severity};
 use rayfit_core::model::{Snapshot, Workload};
 use rayfit_core::place::DEFAULT_STEPS;
-use rayfit_formats::config::{self, Cluster, ConfigError, Configs, Files, Group, Origin, Role, Target, Work};
+use rayfit_formats::config::{self, Cluster, ConfigError, Configs, Files, Group, Objects, Origin, Role, Target, Work};
 
 pub use gather::{gather, open, unreadable};
 
@@ -18,6 +18,7 @@ pub struct Given {
     /// It stands in for every cluster in the files.
     pub running: Option<Snapshot>,
     pub typed: Option<Workload>,
+    pub objects: Objects,
     pub accelerator: Option<String>,
     pub allowed: Vec<Code>,
     /// The running applications that the files do not name stay.
@@ -55,7 +56,8 @@ impl<'a> Lint<'a> {
             target: Target::Any,
             origin: Origin::default(),
         };
-        configs.works.extend(given.typed.iter().map(typed));
+        configs.works.extend(given.typed.iter().map(typed).chain(given.objects.works.iter().cloned()));
+        configs.faults.extend(given.objects.faults.iter().cloned());
         let clusters =
             given.running.as_ref().map_or_else(|| configs.clusters.clone(), |snapshot| vec![running(snapshot)]);
         let has_shared = clusters.iter().any(|cluster| !cluster.is_dedicated);

@@ -73,8 +73,8 @@ pub fn of(snapshot: &Snapshot, finding: &Finding, flags: &str) -> Vec<Fix> {
     solved.chain(advice::of(snapshot, finding, flags)).collect()
 }
 
-fn rewrite(demand: &Demand, change: Change, request: &Request, outlook: Outlook) -> Fix {
-    let action = match change {
+pub(super) fn action(change: Change, request: &Request) -> String {
+    match change {
         Change::Respell => "ask for this instead".to_owned(),
         Change::SwitchAccelerator => {
             let total = request.total();
@@ -94,13 +94,19 @@ fn rewrite(demand: &Demand, change: Change, request: &Request, outlook: Outlook)
         Change::ReorderBundles => {
             "create the group with its bundles in this order, and adjust any bundle indexes".to_owned()
         }
+        Change::GrowGroup => {
+            "give the group bundles for all its work; in Tune, pass them to PlacementGroupFactory".to_owned()
+        }
+    }
+}
+
+fn rewrite(demand: &Demand, change: Change, request: &Request, outlook: Outlook) -> Fix {
+    let action = match change {
         Change::GrowGroup if demand.waiters.is_empty() => {
             "give the group one bundle like the last for each worker; in Tune, pass them to PlacementGroupFactory"
                 .to_owned()
         }
-        Change::GrowGroup => {
-            "give the group bundles for all its work; in Tune, pass them to PlacementGroupFactory".to_owned()
-        }
+        _ => action(change, request),
     };
     let result = match outlook {
         Outlook::PlacedNow => "checked: Ray would place it now",
@@ -171,10 +177,14 @@ fn remove_groups(snapshot: &Snapshot, groups: &[usize], one_at_a_time: bool, fla
     }
 }
 
+/// Only the GCS can remove.
+pub(super) fn removal_flags<'a>(snapshot: &Snapshot, flags: &'a str) -> &'a str {
+    if snapshot.source == Source::Dashboard { " --address HEAD:6379" } else { flags }
+}
+
 /// An id that is not plain hex, as in an edited snapshot, gets none.
 pub(super) fn reclaim_command(snapshot: &Snapshot, ids: &[Id], flags: &str) -> Option<String> {
-    // Only the GCS can remove.
-    let flags = if snapshot.source == Source::Dashboard { " --address HEAD:6379" } else { flags };
+    let flags = removal_flags(snapshot, flags);
     let short: Vec<&str> = ids.iter().map(|id| phrases::short_id(id)).collect();
     (!ids.is_empty() && ids.iter().all(|id| phrases::is_rays_id(id)))
         .then(|| format!("rayfit reclaim {} --yes{flags}", short.join(" ")))

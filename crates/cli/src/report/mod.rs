@@ -37,6 +37,9 @@ pub struct Report {
     pub summary: String,
     pub findings: Vec<Finding>,
     pub gaps: Vec<Gap>,
+    /// In a report on one group: waiting cannot help it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub hopeless: Option<bool>,
 }
 
 #[derive(Serialize)]
@@ -61,12 +64,16 @@ pub struct Finding {
 impl Report {
     /// `flags` end the commands that act on the cluster.
     pub fn new(snapshot: &Snapshot, flags: &str) -> Self {
-        let findings = diagnose::diagnose(snapshot, DEFAULT_STEPS);
+        Self::of(snapshot, &diagnose::diagnose(snapshot, DEFAULT_STEPS), flags)
+    }
+
+    pub fn of(snapshot: &Snapshot, findings: &[diagnose::Finding], flags: &str) -> Self {
         Self {
             schema: 1,
             summary: headline(snapshot),
             findings: findings.iter().map(|finding| Finding::new(snapshot, finding, flags)).collect(),
             gaps: snapshot.gaps.iter().map(Gap::new).collect(),
+            hopeless: None,
         }
     }
 

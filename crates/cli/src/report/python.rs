@@ -1,7 +1,7 @@
 //! Fixes as code to paste. Every name goes through JSON quoting, which Python reads alike.
 
 use rayfit_core::model::resource::{ACCELERATOR_PREFIX, CPU, GPU, MEMORY};
-use rayfit_core::model::{Amount, Bundle, Group, Labels, NODE_ID_LABEL, Request, Resources, Selector};
+use rayfit_core::model::{Amount, Bundle, Group, Labels, NODE_ID_LABEL, Request, Resources, Selector, Strategy};
 use serde_json::{Map, Value, json};
 
 fn literal(value: &Value) -> String {
@@ -37,25 +37,85 @@ pub fn selectors(request: &Request) -> Option<Vec<Labels>> {
         .filter(|all| all.iter().any(|labels| !labels.is_empty()))
 }
 
+fn bundles(request: &Request) -> String {
+    list(&request.bundles.iter().map(|bundle| json!(bundle.resources)).collect::<Vec<_>>(), 3)
+}
+
+/// `, NAME=[...]`, or nothing if no bundle has a selector.
+fn selector_argument(name: &str, request: &Request) -> String {
+    let all = selectors(request).map(|all| list(&all.iter().map(|labels| json!(labels)).collect::<Vec<_>>(), 16));
+    all.map(|list| format!(", {name}={list}")).unwrap_or_default()
+}
+
 pub fn group(request: &Request) -> String {
-    let bundles: Vec<Value> = request.bundles.iter().map(|bundle| json!(bundle.resources)).collect();
+    format!("placement_group({}, {})", bundles(request), arrangement(request))
+}
+
+pub fn reservation(request: &Request) -> String {
+    format!("with rayfit.reserve({}, {}) as group:", bundles(request), arrangement(request))
+}
+
+pub fn factory(request: &Request, has_empty_head: bool) -> String {
+    let head = if has_empty_head { "[{}] + " } else { "" };
+    let is_plain = request.strategy == Strategy::Pack && !request.needs_labels();
+    let rest = if is_plain { String::new() } else { format!(", {}", arrangement(request)) };
+    format!("tune.PlacementGroupFactory({head}{}{rest})", bundles(request))
+}
+
+/// For a request of equal workers.
+pub fn scaling(request: &Request) -> String {
+    let each = request.bundles.first().map(|bundle| bundle.resources.clone()).unwrap_or_default();
+    let model = accelerator(&each);
+    let amounts = each.only(|name| name.strip_prefix(ACCELERATOR_PREFIX).is_none_or(|named| Some(named) != model));
+    let arguments = [
+        Some(format!("num_workers={}", request.bundles.len())),
+        each.has(GPU).then(|| "use_gpu=True".to_owned()),
+        each.has("TPU").then(|| "use_tpu=True".to_owned()),
+        Some(format!("resources_per_worker={}", literal(&json!(amounts)))),
+        model.map(self::model),
+        (request.strategy != Strategy::Pack).then(|| format!("placement_strategy={}", json!(request.strategy))),
+    ];
+    let arguments = arguments.into_iter().flatten().collect::<Vec<_>>().join(", ");
+    format!("ScalingConfig({arguments}{})", selector_argument("label_selector", request))
+}
+
+pub fn model(model: &str) -> String {
+    format!("accelerator_type={}", json!(model))
+}
+
+/// `ray_actor_options` is replaced as a whole, so what is unset is left out.
+pub fn replica(options: &Map<String, Value>) -> String {
+    let set: Map<String, Value> = options.clone().into_iter().filter(|(_, value)| !value.is_null()).collect();
+    format!(".options(ray_actor_options={})", literal(&Value::Object(set)))
+}
+
+pub fn replica_group(request: &Request) -> String {
+    format!(
+        ".options(placement_group_bundles={}, placement_group_strategy={}{})",
+        bundles(request),
+        json!(request.strategy),
+        selector_argument("placement_group_bundle_label_selector", request)
+    )
+}
+
+fn arrangement(request: &Request) -> String {
     let strategy = match &request.same_label {
         Some(key) => {
             format!("topology_strategy={}", literal(&json!({key: "STRICT_PACK", NODE_ID_LABEL: request.strategy})))
         }
         None => format!("strategy={}", json!(request.strategy)),
     };
-    let selectors = selectors(request).map(|all| list(&all.iter().map(|labels| json!(labels)).collect::<Vec<_>>(), 16));
-    let selectors = selectors.map(|list| format!(", bundle_label_selector={list}")).unwrap_or_default();
-    format!("placement_group({}, {strategy}{selectors})", list(&bundles, 3))
+    strategy + &selector_argument("bundle_label_selector", request)
+}
+
+/// The model that an `accelerator_type` option asks for.
+pub fn accelerator(resources: &Resources) -> Option<&str> {
+    let mut markers = resources.iter().filter(|(_, amount)| *amount == Amount::MARKER);
+    markers.find_map(|(name, _)| name.strip_prefix(ACCELERATOR_PREFIX))
 }
 
 /// The arguments of `.options()` that turn the request `before` into `after`.
 pub fn options(before: &Bundle, after: &Bundle) -> Map<String, Value> {
-    let accelerator = |resources: &Resources| {
-        let mut markers = resources.iter().filter(|(_, amount)| *amount == Amount::MARKER);
-        markers.find_map(|(name, _)| name.strip_prefix(ACCELERATOR_PREFIX).map(str::to_owned))
-    };
     let custom = |resources: &Resources| {
         let named = accelerator(resources).map(|model| format!("{ACCELERATOR_PREFIX}{model}"));
         resources.only(|name| ![CPU, GPU, MEMORY].contains(&name) && Some(name) != named.as_deref())

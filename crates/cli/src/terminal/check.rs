@@ -6,7 +6,8 @@ use textwrap::core::display_width;
 
 use super::findings::{colour, title};
 use super::page::{Page, printable};
-use crate::report::check::{Finding, Fix, Mark, Report};
+use crate::report::check::{Finding, Fix, Mark, Report, Workload};
+use crate::report::phrases;
 
 const MOST_FINDINGS: usize = 50;
 const MOST_ROWS: usize = 8;
@@ -41,6 +42,12 @@ pub fn check(report: &Report) -> String {
             page.paragraph("  ", &format!("and {more} more, which --json lists"), 4);
         }
     }
+    report
+        .workloads
+        .iter()
+        .filter(|each| !each.roles.is_empty())
+        .take(MOST_ROWS)
+        .for_each(|each| roles(&mut page, each));
     if !report.gaps.is_empty() {
         page.heading("Not checked");
     }
@@ -49,6 +56,18 @@ pub fn check(report: &Report) -> String {
         gap.command.iter().for_each(|command| page.code_at(6, command));
     }
     page.text
+}
+
+fn roles(page: &mut Page, workload: &Workload) {
+    page.heading(&format!("Bundles of {}", printable(&workload.name)));
+    let bundles: Vec<_> = workload.bundles.iter().zip(&workload.roles).collect();
+    for run in bundles.chunk_by(PartialEq::eq).take(MOST_FINDINGS) {
+        page.paragraph("  ", &format!("{} x {}: {}", run.len(), phrases::shape(run[0].0), run[0].1), 4);
+    }
+    if let Some(factory) = &workload.factory {
+        page.paragraph("  ", "A training function that builds it must reserve them, with tune.with_resources and:", 4);
+        page.code_at(6, factory);
+    }
 }
 
 fn finding(page: &mut Page, finding: &Finding) {
@@ -100,5 +119,5 @@ fn fix<'a>(page: &mut Page, label: &str, fix: &'a Fix, shown: &mut Option<&'a st
             );
         }
     }
-    fix.command.iter().for_each(|command| page.code(command));
+    fix.command.iter().chain(&fix.python).for_each(|code| page.code(code));
 }

@@ -53,6 +53,11 @@ pub fn on_cleared_screen(text: &str) -> String {
     format!("{CLEAR_SCREEN}{}\n{rest}", shown.join("\n"))
 }
 
+/// A whole report, beside another program's output.
+pub fn aside(text: &str) {
+    let _ = anstream::stderr().write_all(text.as_bytes());
+}
+
 pub fn inform(message: &str) {
     // With standard error gone there is nobody left to tell.
     let _ = writeln!(io::stderr(), "{}", page::printable(message));
@@ -75,6 +80,16 @@ pub fn lines(lines: &[String]) -> String {
 
 pub fn json(report: &impl Serialize) -> String {
     escaped(&serde_json::to_string_pretty(report).unwrap_or_default())
+}
+
+pub fn json_with_text(report: &impl Serialize, text: &str) -> String {
+    #[derive(Serialize)]
+    struct Both<Report> {
+        #[serde(flatten)]
+        report: Report,
+        text: String,
+    }
+    json_line(&Both { report, text: anstream::adapter::strip_str(text).to_string() })
 }
 
 pub fn json_line(report: &impl Serialize) -> String {

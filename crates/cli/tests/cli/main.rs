@@ -7,3 +7,4 @@ mod pastes;
 mod run;
 mod snapshot_files;
 mod stories;
+mod wrapping;

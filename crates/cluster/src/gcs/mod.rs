@@ -15,7 +15,7 @@ use prost::Message;
 use prost::bytes::Bytes;
 use rayfit_core::model::{Gap, Group, GroupState, Job, RayVersion, Source, Table};
 
-use crate::{Deadlines, Depth, Error, token};
+use crate::{Deadlines, Depth, Driver, Error, token};
 use client::Client;
 use dialect::Dialect;
 use rayfit_formats::state::tables::{ActorRow, Progress, Tables, TaskKind, TaskRow, Tasks};
@@ -201,17 +201,37 @@ impl Gcs {
         Ok(reply.num_status_task_events_dropped.max(0) as u64)
     }
 
-    async fn jobs(&self) -> Result<Vec<Job>, Error> {
+    pub async fn ended_tasks(&self) -> Result<Tasks, Error> {
+        let mut tasks = Tasks::default();
+        self.tasks(Rows::History, &mut tasks).await?;
+        Ok(tasks)
+    }
+
+    async fn job_rows(&self) -> Result<Vec<wire::JobTableData>, Error> {
         // Otherwise the GCS calls every driver, and waits for one that hangs.
         let request =
             wire::GetAllJobInfoRequest { skip_submission_job_info_field: true, skip_is_running_tasks_field: true };
         let reply: wire::GetAllJobInfoReply = self.client.call(JOBS, request).await?;
         self.client.check(JOBS, reply.status)?;
+        Ok(reply.job_info_list)
+    }
+
+    pub async fn drivers(&self) -> Result<Vec<Driver>, Error> {
+        let driver = |row: wire::JobTableData| {
+            let address = row.driver_address.filter(|_| !row.is_dead)?;
+            let port = u16::try_from(address.port).ok().filter(|&port| port > 0);
+            let (job, pid) = (const_hex::encode(row.job_id), row.driver_pid.try_into().ok()?);
+            Some(Driver { job, pid, host: address.ip_address, port })
+        };
+        Ok(self.job_rows().await?.into_iter().filter_map(driver).collect())
+    }
+
+    async fn jobs(&self) -> Result<Vec<Job>, Error> {
         let job = |row: wire::JobTableData| {
             let entrypoint = token::without_secrets(&row.entrypoint, self.client.token.as_ref());
             Job { id: const_hex::encode(row.job_id), entrypoint, has_ended: row.is_dead }
         };
-        Ok(reply.job_info_list.into_iter().map(job).collect())
+        Ok(self.job_rows().await?.into_iter().map(job).collect())
     }
 }
 

@@ -356,6 +356,10 @@ pub struct ActorTableData {
 pub struct Address {
     #[prost(bytes = "bytes", tag = "1")]
     pub node_id: Bytes,
+    #[prost(string, tag = "2")]
+    pub ip_address: String,
+    #[prost(int32, tag = "3")]
+    pub port: i32,
     #[prost(bytes = "bytes", tag = "4")]
     pub worker_id: Bytes,
 }
@@ -398,8 +402,12 @@ pub struct JobTableData {
     pub job_id: Bytes,
     #[prost(bool, tag = "2")]
     pub is_dead: bool,
+    #[prost(int64, tag = "5")]
+    pub driver_pid: i64,
     #[prost(string, tag = "9")]
     pub entrypoint: String,
+    #[prost(message, optional, tag = "12")]
+    pub driver_address: Option<Address>,
 }
 
 #[derive(Message)]

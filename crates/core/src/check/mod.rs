@@ -5,12 +5,16 @@
 mod alone;
 mod combined;
 mod finding;
+mod rewrites;
 mod running;
 mod shortage;
 mod trial;
+mod trials;
 
 pub use finding::{Finding, Problem, Shortage, Squeeze};
+pub use rewrites::rewrites;
 pub use running::{Crowding, crowding, supply_of};
+pub use trials::{Crew, Outgrown, at_once, outgrown};
 
 use std::collections::BTreeSet;
 

@@ -60,7 +60,12 @@ pub fn crowding(snapshot: &Snapshot, workloads: &[&Workload], replaced: &[Holder
     snapshot.demands = vec![Demand { kind: Kind::Group, request, count: 1, ..Demand::default() }];
     let mut findings = diagnose::diagnose(&snapshot, steps);
     let held = [Code::IdleReservation, Code::Busy, Code::Fragmented, Code::FractionalSplit, Code::ReplicaCap];
-    findings.retain(|finding| held.contains(&finding.cause.code()));
-    findings.iter_mut().for_each(|finding| finding.fixes.retain(|fix| !matches!(fix, Fix::Rewrite { .. })));
+    // Ray's placer takes one group at a time, so what it would make of several as one means nothing.
+    let is_one_group = matches!(loads[..], [Load { count: 1, .. }]);
+    let misses = |code| code == Code::PlacerMiss && is_one_group;
+    findings.retain(|finding| held.contains(&finding.cause.code()) || misses(finding.cause.code()));
+    for finding in findings.iter_mut().filter(|finding| !misses(finding.cause.code())) {
+        finding.fixes.retain(|fix| !matches!(fix, Fix::Rewrite { .. }));
+    }
     Crowding { snapshot, findings }
 }

@@ -12,6 +12,7 @@ mod fixes;
 mod fold;
 mod growth;
 mod holds;
+mod hopeless;
 mod inside;
 mod ladder;
 pub(crate) mod names;
@@ -24,6 +25,7 @@ mod standing;
 
 pub use finding::{Cause, Change, Code, Finding, Fix, Outlook, Severity, Unsettled};
 pub use holds::Holder;
+pub use hopeless::{hopeless, misfits};
 pub use release::{unblocked_by, without};
 
 use crate::model::Snapshot;

@@ -1,8 +1,8 @@
 use std::collections::HashSet;
 
 use super::{Case, GRACE, Standing};
-use crate::diagnose::{self, Cause};
-use crate::model::{Gap, Group, GroupState, Id, Kind, SERVE_CONTROLLER, Snapshot, Tenant};
+use crate::diagnose;
+use crate::model::{Group, GroupState, Id, Kind, SERVE_CONTROLLER, Snapshot, Tenant};
 
 /// Every group and actor, those that look most abandoned first.
 pub fn survey(snapshot: &Snapshot, steps: u64) -> Vec<Case> {
@@ -82,27 +82,8 @@ fn is_orphaned(snapshot: &Snapshot, group: &Group) -> bool {
     group.creator_gone && !group.is_detached && moments.into_iter().all(|moment| snapshot.age(moment) >= Some(GRACE))
 }
 
-/// The ids of waiting groups and actors that no emptying of the cluster, and no node in sight, would place.
 fn hopeless(snapshot: &Snapshot, steps: u64) -> HashSet<&str> {
-    if snapshot.gaps.iter().any(|gap| matches!(gap, Gap::AutoscalerReport { .. })) {
-        return HashSet::new();
-    }
-    let (mut never, mut perhaps) = (HashSet::new(), HashSet::new());
-    for finding in diagnose::diagnose(snapshot, steps) {
-        match finding.cause {
-            Cause::UnknownResource { .. }
-            | Cause::MisspelledResource { .. }
-            | Cause::WrongAccelerator { .. }
-            | Cause::LabelMismatch { .. }
-            | Cause::MissingNode { .. }
-            | Cause::ExceedsNode
-            | Cause::ExceedsCluster
-            | Cause::TooFewNodes
-            | Cause::StaleDemand { is_group: false } => never.extend(finding.waiting),
-            Cause::ScaleLimit { .. } => perhaps.extend(finding.waiting),
-            _ => {}
-        }
-    }
-    let waiters = never.difference(&perhaps).flat_map(|&index| &snapshot.demands[index].waiters);
+    let misfits = diagnose::misfits(snapshot, &diagnose::diagnose(snapshot, steps));
+    let waiters = misfits.into_iter().flat_map(|index| &snapshot.demands[index].waiters);
     waiters.filter_map(|waiter| waiter.id.as_deref()).collect()
 }

@@ -11,3 +11,4 @@ mod solver;
 mod solver_properties;
 mod strategies;
 mod usage;
+mod vigil;

@@ -2,6 +2,7 @@
 //! would be refused in them. Each figure keeps the field that it came from.
 
 mod accelerator;
+mod code;
 mod documents;
 pub mod edits;
 mod excerpt;
@@ -16,10 +17,12 @@ mod serve;
 mod typed;
 
 use std::collections::BTreeMap;
+use std::rc::Rc;
 
 use rayfit_core::diagnose::{Code, Severity};
 use rayfit_core::model::{Supply, Workload};
 
+pub use code::{Coded, Objects, Style, read_objects};
 pub(crate) use documents::broken;
 pub use documents::read;
 pub use excerpt::Excerpt;
@@ -123,7 +126,7 @@ pub struct Work {
 /// Where a workload's figures were written.
 #[derive(Clone, Default)]
 pub struct Origin {
-    /// `None` for a request typed on the command line.
+    /// `None` for a request typed on the command line, or made in code.
     pub heading: Option<Field>,
     pub asks: Vec<Ask>,
     /// By label.
@@ -136,6 +139,7 @@ pub struct Origin {
     pub most_per_node: Field,
     /// Why the request is not quite what is written.
     pub remarks: Vec<String>,
+    pub coded: Option<Rc<Coded>>,
 }
 
 #[derive(Clone)]

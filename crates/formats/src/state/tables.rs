@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use crate::group_names;
 use rayfit_core::model::*;
+use rayfit_core::vigil::computes;
 
 /// Amounts under Ray's own names, those for groups included.
 pub type Raw = BTreeMap<String, f64>;
@@ -133,6 +134,8 @@ pub struct Tasks {
     pub training_actors: HashSet<Id>,
     pub groups_in_use: HashSet<Id>,
     pub last_end_in_group: HashMap<Id, Millis>,
+    /// Of those that held a CPU or a GPU.
+    pub last_end_in_job: HashMap<Id, Millis>,
     /// Of those that finished. Ray drops these first, and keeps failed ones for much longer.
     pub earliest_end: Option<Millis>,
     /// The jobs whose driver is on record, as it is from the job's start until the GCS restarts.
@@ -151,6 +154,11 @@ impl Tasks {
         self.jobs.extend(task.job.clone().filter(|_| task.kind == TaskKind::Driver));
         if has_ended && !task.has_failed && task.kind != TaskKind::Driver {
             self.earliest_end = earliest(self.earliest_end, task.since);
+        }
+        if let Some(job) = task.job.as_ref().filter(|_| has_ended && computes(&task.shape.bundle.resources))
+            && task.since > self.last_end_in_job.get(job).copied()
+        {
+            self.last_end_in_job.insert(job.clone(), task.since.unwrap_or_default());
         }
         match (task.kind, &task.actor, task.shape.group()) {
             (TaskKind::Constructor, Some(actor), _) => {

@@ -15,13 +15,15 @@ const MOST_TRIES: usize = 24;
 
 #[derive(Serialize)]
 pub struct Fix {
-    kind: &'static str,
+    pub(super) kind: &'static str,
     pub summary: String,
     /// `--fix` makes it.
-    automatic: bool,
+    pub(super) automatic: bool,
     pub edits: Vec<Change>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub command: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub python: Option<String>,
 }
 
 /// One line, or as much of it as may be shown, before and after.
@@ -51,7 +53,11 @@ pub struct Checker<'a> {
 
 impl Fix {
     pub fn advice(summary: String, command: Option<String>) -> Self {
-        Self { kind: "advice", summary, automatic: false, edits: Vec::new(), command }
+        Self { kind: "advice", summary, automatic: false, edits: Vec::new(), command, python: None }
+    }
+
+    pub fn code(summary: String, python: Option<String>) -> Self {
+        Self { kind: "rewrite", python, ..Self::advice(summary, None) }
     }
 
     fn edit(lint: &Lint, summary: String, edits: &[Edit], automatic: bool) -> Self {
@@ -65,7 +71,14 @@ impl Fix {
             Change { file: file.name.clone(), line: excerpt.line, before, after }
         };
         let edits: BTreeSet<&Edit> = edits.iter().collect();
-        Self { kind: "edit", summary, automatic, edits: edits.into_iter().map(change).collect(), command: None }
+        Self {
+            kind: "edit",
+            summary,
+            automatic,
+            edits: edits.into_iter().map(change).collect(),
+            command: None,
+            python: None,
+        }
     }
 }
 
@@ -86,7 +99,8 @@ impl<'a> Checker<'a> {
     pub fn for_finding(&mut self, pairing: &Pairing, finding: &check::Finding) -> Vec<Fix> {
         let suggestions = suggestions::of(self.lint, pairing, finding).into_iter();
         let wanted = suggestions.filter(|each| finding.severity > Severity::Note || each.edits.is_none());
-        let mut fixes: Vec<Fix> = wanted.filter_map(|each| self.fix(&pairing.key(finding), each)).collect();
+        let mut fixes = super::code::fixes(pairing, finding);
+        fixes.extend(wanted.filter_map(|each| self.fix(&pairing.key(finding), each)));
         if let Some(chosen) = fixes.iter().position(|fix| fix.automatic) {
             fixes = vec![fixes.swap_remove(chosen)];
         }

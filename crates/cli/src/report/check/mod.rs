@@ -1,12 +1,14 @@
 //! What `check` found, in words and at lines. As for `why`, these structures are the JSON output.
 
 pub mod ci;
+mod code;
 mod fixes;
 mod marks;
 mod nodes;
 mod running;
 mod suggestions;
 mod summary;
+mod trials;
 mod unchecked;
 
 use std::cmp::Reverse;
@@ -15,16 +17,17 @@ use std::process::ExitCode;
 use rayfit_core::check;
 use rayfit_core::diagnose::{Code, Severity};
 use rayfit_core::place::DEFAULT_STEPS;
-use rayfit_formats::config::{Fault, Work};
+use rayfit_formats::config::{Fault, Style, Work};
 use serde::Serialize;
 
 pub use fixes::{Fix, next_automatic};
 pub use marks::Mark;
 pub use summary::each_replica;
 
-use super::phrases;
+use super::{phrases, python};
 use crate::lint::{Lint, Pairing};
 use fixes::Checker;
+use trials::Trials;
 
 #[derive(Serialize)]
 pub struct Report {
@@ -58,13 +61,21 @@ pub struct Workload {
     pub name: String,
     pub cluster: String,
     pub summary: String,
-    bundles: Vec<rayfit_core::model::Resources>,
+    pub bundles: Vec<rayfit_core::model::Resources>,
     strategy: Option<rayfit_core::model::Strategy>,
     min_replicas: u64,
     max_replicas: u64,
     /// No finding is about it, or only one that says how far it can grow.
     pub fits: bool,
     reachable_replicas: Option<u64>,
+    /// What each bundle is for.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub roles: Vec<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    trials_at_once: Option<u64>,
+    /// What a training function that builds this algorithm must reserve.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub factory: Option<String>,
 }
 
 impl Report {
@@ -76,17 +87,20 @@ impl Report {
         for pairing in &lint.pairings {
             findings.extend(pairing.findings.iter().map(|finding| Finding::new(lint, pairing, finding, &mut checker)));
             let crowding = lint.given.running.as_ref().map(|snapshot| running::findings(lint, pairing, snapshot));
-            let crowding = crowding.unwrap_or_default();
+            let mut others = crowding.unwrap_or_default();
             let all = pairing.workloads();
             for (index, work) in pairing.works.iter().enumerate() {
-                let reach = check::reach(&pairing.cluster.supply, &all, &pairing.findings, index, DEFAULT_STEPS);
+                let trials = Trials::of(pairing, index);
+                others.extend(trials.iter().flat_map(Trials::findings));
+                let reach = || check::reach(&pairing.cluster.supply, &all, &pairing.findings, index, DEFAULT_STEPS);
+                let reach = trials.is_none().then(reach).flatten();
                 findings.extend(reach.map(|reach| Finding::of_reach(lint, pairing, index, reach)));
                 let fits = !is_refused(lint, work)
                     && pairing.findings.iter().all(|finding| !finding.workloads.contains(&index))
-                    && crowding.iter().all(|finding| !finding.workloads.contains(&work.name));
-                workloads.push(Workload::new(pairing, index, fits, reach));
+                    && others.iter().all(|finding| !finding.workloads.contains(&work.name));
+                workloads.push(Workload::new(pairing, index, fits, reach, trials));
             }
-            findings.extend(crowding);
+            findings.extend(others);
         }
         for finding in findings.iter_mut().filter(|finding| lint.given.allowed.contains(&finding.code)) {
             (finding.allowed, finding.severity) = (finding.severity > Severity::Note, Severity::Note);
@@ -165,19 +179,26 @@ impl Finding {
 }
 
 impl Workload {
-    fn new(pairing: &Pairing, index: usize, fits: bool, reach: Option<u64>) -> Self {
+    fn new(pairing: &Pairing, index: usize, fits: bool, reach: Option<u64>, trials: Option<Trials>) -> Self {
         let work = &pairing.works[index];
-        let workload = &work.workload;
+        let (workload, coded) = (&work.workload, work.origin.coded.as_deref());
+        let trials_at_once = trials.as_ref().and_then(|trials| trials.at_once);
+        let algorithm = coded.filter(|coded| coded.style == Style::Algorithm);
         Self {
             name: work.name.clone(),
             cluster: pairing.cluster.title.clone(),
-            summary: summary::replicas(workload, reach.unwrap_or(workload.most)),
+            summary: trials
+                .as_ref()
+                .map_or_else(|| summary::replicas(workload, reach.unwrap_or(workload.most)), Trials::summary),
             bundles: workload.request.bundles.iter().map(|bundle| bundle.resources.clone()).collect(),
             strategy: (workload.kind == rayfit_core::model::Kind::Group).then_some(workload.request.strategy),
             min_replicas: workload.least,
             max_replicas: workload.most,
             fits,
-            reachable_replicas: reach.or(fits.then_some(workload.most)),
+            reachable_replicas: if trials.is_some() { trials_at_once } else { reach.or(fits.then_some(workload.most)) },
+            roles: coded.map(|coded| coded.roles.clone()).unwrap_or_default(),
+            trials_at_once,
+            factory: algorithm.map(|coded| python::factory(&workload.request, coded.crew.has_empty_head)),
         }
     }
 }

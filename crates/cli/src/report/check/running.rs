@@ -16,18 +16,27 @@ pub fn findings(lint: &Lint, pairing: &Pairing, snapshot: &Snapshot) -> Vec<Find
     let works = pairing.works.iter().enumerate().filter(|(index, _)| !check::is_blocked(&pairing.findings, *index));
     let works: Vec<&Work> =
         works.map(|(_, work)| work).filter(|work| work.workload.least > 0 && !work.workload.is_superseded).collect();
+    if works.iter().all(|work| work.workload.is_passing) {
+        // They can take turns, so only the first that would wait is of interest.
+        return works
+            .iter()
+            .map(|work| together(lint, pairing, snapshot, &[work]))
+            .find(|all| !all.is_empty())
+            .unwrap_or_default();
+    }
+    together(lint, pairing, snapshot, &works)
+}
+
+fn together(lint: &Lint, pairing: &Pairing, snapshot: &Snapshot, works: &[&Work]) -> Vec<Finding> {
     let applications: BTreeSet<&str> = pairing.works.iter().filter_map(|work| work.application.as_deref()).collect();
     let crowding = |works: &[&Work], is_replaced: &dyn Fn(&str) -> bool| {
         let workloads: Vec<_> = works.iter().map(|work| &work.workload).collect();
         check::crowding(snapshot, &workloads, &replicas(snapshot, is_replaced), DEFAULT_STEPS)
     };
-    if works.is_empty() {
-        return Vec::new();
-    }
     // Deploying a Serve config replaces every application, and `rayfit app` only its own.
     let deploys =
         |app: &str| if lint.given.keeps_neighbours { applications.contains(app) } else { !applications.is_empty() };
-    let held = crowding(&works, &deploys);
+    let held = crowding(works, &deploys);
     let names: Vec<String> = works.iter().map(|work| work.name.clone()).collect();
     let about = |finding: Finding| Finding {
         cluster: Some(pairing.cluster.title.clone()),
@@ -37,7 +46,7 @@ pub fn findings(lint: &Lint, pairing: &Pairing, snapshot: &Snapshot) -> Vec<Find
     };
     if held.findings.is_empty() {
         let needs_theirs =
-            !applications.is_empty() && !crowding(&works, &|app| applications.contains(app)).findings.is_empty();
+            !applications.is_empty() && !crowding(works, &|app| applications.contains(app)).findings.is_empty();
         let summary = "the room is there only once Serve's other applications are gone: `serve deploy` deletes those that its config leaves out, but not those from `serve.run`";
         return needs_theirs
             .then(|| about(Finding::bare(Code::Busy, Severity::Note, summary.to_owned())))
@@ -50,7 +59,11 @@ pub fn findings(lint: &Lint, pairing: &Pairing, snapshot: &Snapshot) -> Vec<Find
         let may_grow = if pairing.cluster.supply.autoscales { Severity::Note } else { Severity::Error };
         about(Finding {
             details: worded.amounts_and_holders().collect(),
-            fixes: worded.fixes.into_iter().map(|fix| Fix::advice(fix.summary, fix.command)).collect(),
+            fixes: worded
+                .fixes
+                .into_iter()
+                .map(|fix| Fix { python: fix.python, ..Fix::advice(fix.summary, fix.command) })
+                .collect(),
             ..Finding::bare(
                 worded.code,
                 worded.severity.min(may_grow),

@@ -36,7 +36,11 @@ pub fn of(lint: &Lint, pairing: &Pairing, finding: &Finding) -> Vec<Suggestion> 
         let each = pairs.iter().map(|(old, new)| edits::rename(&lint.files, &work.origin, old, new));
         each.collect::<Option<Vec<_>>>().map(|all| all.concat())
     };
+    // A request in code has fixes of its own.
+    let is_coded = work.origin.coded.is_some();
     match &finding.problem {
+        Problem::Misspelled { .. } if is_coded => Vec::new(),
+        Problem::PlacerMiss { .. } if is_coded => vec![advice("add a node, or make the bundles equal")],
         Problem::Misspelled { names } => {
             let is_actors = |(old, new): &(String, String)| {
                 BUILT_IN.contains(&new.as_str())
@@ -45,9 +49,7 @@ pub fn of(lint: &Lint, pairing: &Pairing, finding: &Finding) -> Vec<Suggestion> 
             if names.iter().any(is_actors) {
                 return vec![advice("ask with num_cpus, num_gpus or memory, and not under `resources`")];
             }
-            let summary =
-                format!("write {}", and(names.iter().map(|(asked, meant)| format!("{meant} in place of {asked}"))));
-            vec![Suggestion { edits: renamed(names), is_automatic: true, ..advice(summary) }]
+            vec![Suggestion { edits: renamed(names), is_automatic: true, ..advice(respelling(names)) }]
         }
         Problem::WrongAccelerator { asked: names, .. } | Problem::UnknownResource { names } => {
             let asked: Vec<&String> = names.iter().filter(|name| resource::accelerator_model(name).is_some()).collect();
@@ -64,7 +66,8 @@ pub fn of(lint: &Lint, pairing: &Pairing, finding: &Finding) -> Vec<Suggestion> 
                     is_chosen.then(|| format!("asking for {model} would not place it either, so `--fix` leaves it"));
                 Suggestion { edits: renamed(&pairs), is_automatic: is_chosen, flags, if_not, ..advice(summary) }
             };
-            let switches = accelerators(lint, &finding.problem).into_iter().filter(|_| !asked.is_empty()).map(switch);
+            let switches =
+                accelerators(lint, &finding.problem).into_iter().filter(|_| !asked.is_empty() && !is_coded).map(switch);
             switches.chain(declarations(pairing, finding, work, names)).collect()
         }
         Problem::Unadvertised { names } => declarations(pairing, finding, work, names),
@@ -92,6 +95,10 @@ pub fn of(lint: &Lint, pairing: &Pairing, finding: &Finding) -> Vec<Suggestion> 
         }
         Problem::Undecided => Vec::new(),
     }
+}
+
+pub fn respelling(names: &[(String, String)]) -> String {
+    format!("write {}", and(names.iter().map(|(asked, meant)| format!("{meant} in place of {asked}"))))
 }
 
 /// The names to offer instead, each with whether `--accelerator-type` has chosen it.

@@ -44,6 +44,7 @@ pub fn gaps(lint: &Lint) -> Vec<Gap> {
         let summary = "Any workload: no request for resources could be read from these files. This tries one:";
         gaps.push(gap("no-workload", summary, Some(format!("{again} --bundles '2x{{CPU:1,GPU:1}}'"))));
     }
+    gaps.extend(lint.given.objects.unchecked.iter().map(|summary| gap("code", summary, None)));
     gaps.extend(hinted_models(lint));
     if lint.pairings.iter().any(|pairing| pairing.cluster.supply.has_unlisted_types) {
         let summary = "The nodes that the autoscaler could add, which Ray does not publish. Check against the cluster's manifest.";

@@ -12,6 +12,7 @@ use serde::Serialize;
 
 pub use action::Action;
 
+use super::fixes;
 use super::phrases::{self, and, quoted, short_id};
 use super::{Gap, Job, Report, Waiting, parties};
 use crate::reclaim::{Decision, Item, Plan};
@@ -117,7 +118,7 @@ fn group_of<'a>(snapshot: &'a Snapshot, case: &Case) -> Option<&'a Group> {
     snapshot.groups.get(case.group?)
 }
 
-fn title(case: &Case) -> String {
+pub fn title(case: &Case) -> String {
     let name = if case.name.is_empty() { String::new() } else { format!(" {}", quoted(&case.name)) };
     format!("{} {}{name}", if case.kind == Kind::Group { "group" } else { "actor" }, short_id(&case.id))
 }
@@ -244,8 +245,9 @@ impl Candidate {
                 Decision::Refuse(_) => "refuse",
             },
             reason: reason(case, &item.decision),
-            command: (item.decision == Decision::Leave)
-                .then(|| format!("rayfit reclaim {}{force} --yes{flags}", short_id(&case.id))),
+            command: (item.decision == Decision::Leave).then(|| {
+                format!("rayfit reclaim {}{force} --yes{}", short_id(&case.id), fixes::removal_flags(snapshot, flags))
+            }),
         }
     }
 }

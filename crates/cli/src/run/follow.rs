@@ -1,0 +1,140 @@
+//! The command's jobs on one cluster.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::{Duration, Instant};
+
+use rayfit_cluster::{Activity, Depth};
+use rayfit_core::model::{Id, Waiter};
+use rayfit_core::place::DEFAULT_STEPS;
+use rayfit_core::vigil::{Focus, Prognosis};
+
+use super::news::News;
+use super::processes::Processes;
+use crate::args::{Live, Run};
+use crate::failure::Failure;
+use crate::reclaim::Session;
+use crate::terminal;
+
+/// Some waiting work shows only in the tables.
+const FULL_READ_EVERY: Duration = Duration::from_secs(10);
+/// A Ray that is starting or stopping does not answer either.
+const LONG_OUTAGE: Duration = Duration::from_secs(30);
+
+pub struct Followed {
+    pub live: Live,
+    pub session: Option<Session>,
+    /// Their drivers' process ids.
+    pub jobs: BTreeMap<Id, u32>,
+    /// The command runs one of its nodes.
+    pub is_hosted: bool,
+    flags: String,
+    grace: Duration,
+    news: News,
+    /// The last pulse at which nothing waited.
+    calm: Option<(Instant, u64)>,
+    activity: Option<(Instant, Activity)>,
+    /// Since when it has not answered, and whether that has been said.
+    outage: Option<(Instant, bool)>,
+}
+
+pub struct Look {
+    pub prognosis: Prognosis,
+    pub setting: Setting,
+}
+
+/// A change in any of this starts the grace again.
+#[derive(Default, PartialEq)]
+pub struct Setting {
+    jobs: BTreeSet<Id>,
+    nodes: BTreeSet<Id>,
+    /// Short tasks can run between any two looks.
+    activity: Option<Activity>,
+}
+
+impl Followed {
+    pub fn new(address: String, args: &Run) -> Self {
+        let live = Live { address: Some(address), timeout: args.live.timeout };
+        Self {
+            flags: live.flags(),
+            live,
+            session: None,
+            jobs: BTreeMap::new(),
+            is_hosted: false,
+            grace: args.grace,
+            news: News::default(),
+            calm: None,
+            activity: None,
+            outage: None,
+        }
+    }
+
+    pub fn has_jobs(&self) -> bool {
+        !self.jobs.is_empty()
+    }
+
+    pub fn has_been_explained(&self) -> bool {
+        self.news.is_told()
+    }
+
+    /// `None` if the command has no job here.
+    pub async fn look(&mut self, processes: &Processes, root: u32) -> Option<Look> {
+        match self.try_look(processes, root).await {
+            Ok(look) => {
+                self.outage = None;
+                look
+            }
+            Err(failure) => {
+                let (since, is_told) = self.outage.get_or_insert((Instant::now(), false));
+                if since.elapsed() > LONG_OUTAGE && !std::mem::replace(is_told, true) {
+                    terminal::inform(&format!("rayfit: {failure}. The command goes on, and no job there is followed."));
+                }
+                self.has_jobs().then(Look::viable)
+            }
+        }
+    }
+
+    async fn try_look(&mut self, processes: &Processes, root: u32) -> Result<Option<Look>, Failure> {
+        let mut session = Session::resume(&mut self.session, &self.live).await?;
+        let drivers = session.cluster.drivers().await?;
+        let is_own = |driver: &&rayfit_cluster::Driver| {
+            self.jobs.get(&driver.job) == Some(&driver.pid) || processes.is_driver_of(root, driver)
+        };
+        self.jobs = drivers.iter().filter(is_own).map(|driver| (driver.job.clone(), driver.pid)).collect();
+        self.is_hosted = self.live.address.iter().any(|address| processes.clusters_beneath(root).contains(address));
+        let look = if self.has_jobs() { Some(self.judge(&mut session).await?) } else { None };
+        self.session = Some(session);
+        Ok(look)
+    }
+
+    async fn judge(&mut self, session: &mut Session) -> Result<Look, Failure> {
+        let pulse = session.cluster.pulse().await?;
+        if self.calm.is_some_and(|(at, seen)| Some(seen) == pulse && at.elapsed() < FULL_READ_EVERY) {
+            return Ok(Look::viable());
+        }
+        let snapshot = session.look(Depth::Causes).await?;
+        let jobs: BTreeSet<Id> = self.jobs.keys().cloned().collect();
+        let is_own = |job: &Option<Id>| job.as_ref().is_some_and(|job| jobs.contains(job));
+        let hosts_others = self.is_hosted && snapshot.work.iter().any(|work| !is_own(&work.job));
+        let is_calm = snapshot.demands.is_empty() && self.activity.is_none();
+        self.calm = pulse.filter(|_| is_calm).map(|pulse| (Instant::now(), pulse));
+
+        let focus = Focus::on(snapshot, |waiter: &Waiter| is_own(&waiter.job), DEFAULT_STEPS);
+        self.news.tell(&focus, &jobs, &self.flags);
+        let may_be_doomed = focus.prognosis(&jobs, true) == Prognosis::Doomed;
+        // History is slow to read.
+        if may_be_doomed && self.activity.is_none_or(|(at, _)| at.elapsed() >= (self.grace / 4).min(FULL_READ_EVERY)) {
+            self.activity = Some((Instant::now(), session.cluster.activity(&jobs).await?));
+        }
+        self.activity.take_if(|(at, _)| !may_be_doomed && at.elapsed() > FULL_READ_EVERY * 2);
+        let activity = self.activity.map(|(_, activity)| activity);
+        let prognosis = focus.prognosis(&jobs, activity.is_none_or(|activity| activity.is_recorded));
+        let nodes = focus.snapshot.nodes.iter().filter_map(|node| node.id.clone()).collect();
+        Ok(if hosts_others { Look::viable() } else { Look { prognosis, setting: Setting { jobs, nodes, activity } } })
+    }
+}
+
+impl Look {
+    fn viable() -> Self {
+        Self { prognosis: Prognosis::Viable, setting: Setting::default() }
+    }
+}

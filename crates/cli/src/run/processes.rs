@@ -1,0 +1,114 @@
+//! This machine's processes, and which of them belong to the command.
+
+use std::collections::{BTreeSet, HashMap};
+use std::net::UdpSocket;
+
+use rayfit_cluster::Driver;
+use sysinfo::{Pid, Process, ProcessRefreshKind, ProcessStatus, ProcessesToUpdate, Signal, System, UpdateKind};
+
+const SHELLS: [&str; 6] = ["sh", "bash", "dash", "zsh", "ksh", "ash"];
+
+pub struct Processes {
+    /// `None` where the system does not list them, and then nothing is followed.
+    system: Option<System>,
+    children: HashMap<Pid, Vec<Pid>>,
+}
+
+/// A process, told from a later one with its id by when it started.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Known(Pid, u64);
+
+impl Processes {
+    pub fn read() -> Self {
+        let Ok(mut system) = System::new() else { return Self { system: None, children: HashMap::new() } };
+        let bare = ProcessRefreshKind::nothing().without_tasks();
+        system.refresh_processes_specifics(ProcessesToUpdate::All, true, bare);
+        let raylets: Vec<Pid> = system.processes().values().filter(|each| is_raylet(each)).map(Process::pid).collect();
+        system.refresh_processes_specifics(ProcessesToUpdate::Some(&raylets), false, bare.with_cmd(UpdateKind::Always));
+        let mut children: HashMap<Pid, Vec<Pid>> = HashMap::new();
+        for (&pid, process) in system.processes() {
+            process.parent().into_iter().for_each(|parent| children.entry(parent).or_default().push(pid));
+        }
+        Self { system: Some(system), children }
+    }
+
+    fn get(&self, pid: Pid) -> Option<&Process> {
+        self.system.as_ref()?.process(pid)
+    }
+
+    /// A process and those beneath it, without looking beneath those that `opens` turns down.
+    fn beneath(&self, root: u32, opens: impl Fn(&Process) -> bool) -> Vec<&Process> {
+        let (mut found, mut seen, mut next) = (Vec::new(), BTreeSet::new(), vec![Pid::from_u32(root)]);
+        while let Some(pid) = next.pop() {
+            let Some(process) = self.get(pid).filter(|_| seen.insert(pid)) else { continue };
+            next.extend(self.children.get(&pid).filter(|_| opens(process)).into_iter().flatten());
+            found.push(process);
+        }
+        found
+    }
+
+    /// Each driver needs a raylet on its own machine, so its cluster is one of these.
+    pub fn clusters(&self) -> BTreeSet<String> {
+        self.system.iter().flat_map(|system| system.processes().values()).filter_map(gcs_address).collect()
+    }
+
+    /// The clusters that would lose a node with the command.
+    pub fn clusters_beneath(&self, root: u32) -> BTreeSet<String> {
+        self.beneath(root, |_| true).into_iter().filter_map(gcs_address).collect()
+    }
+
+    /// A driver beneath a raylet is a job that was submitted to the command's Ray, by anyone. One on another
+    /// machine, or in another container, may have the same process id as one here.
+    pub fn is_driver_of(&self, root: u32, driver: &Driver) -> bool {
+        self.beneath(root, |process| !is_raylet(process)).iter().any(|process| process.pid().as_u32() == driver.pid)
+            && UdpSocket::bind((driver.host.as_str(), 0)).is_ok()
+            && driver.port.is_none_or(|port| super::system::may_listen(driver.pid, port))
+    }
+
+    /// Outermost first, so that no wrapper goes on to its next step when the driver ends.
+    pub fn wrappers_and(&self, root: u32, drivers: &[u32]) -> Vec<Known> {
+        let leads_there = |process: &&Process| {
+            self.beneath(process.pid().as_u32(), |_| true).iter().any(|each| drivers.contains(&each.pid().as_u32()))
+        };
+        self.beneath(root, |process| !is_raylet(process)).into_iter().filter(leads_there).map(known).collect()
+    }
+
+    pub fn family(&self, root: u32) -> Vec<Known> {
+        self.beneath(root, |_| true).into_iter().map(known).collect()
+    }
+
+    /// What a shell runs, which it would not pass a signal on to.
+    pub fn through_shells(&self, root: u32) -> Vec<Known> {
+        self.beneath(root, |process| SHELLS.iter().any(|shell| process.name() == *shell))
+            .into_iter()
+            .map(known)
+            .collect()
+    }
+
+    fn find(&self, Known(pid, started): Known) -> Option<&Process> {
+        self.get(pid).filter(|found| found.start_time() == started && found.status() != ProcessStatus::Zombie)
+    }
+
+    pub fn has(&self, process: Known) -> bool {
+        self.find(process).is_some()
+    }
+
+    /// Where the system has no such signal, the process is killed.
+    pub fn signal(&self, targets: &[Known], signal: Signal) {
+        for process in targets.iter().filter_map(|&target| self.find(target)) {
+            process.kill_with(signal).unwrap_or_else(|| process.kill());
+        }
+    }
+}
+
+fn known(process: &Process) -> Known {
+    Known(process.pid(), process.start_time())
+}
+
+fn is_raylet(process: &Process) -> bool {
+    process.name() == "raylet" || process.name() == "raylet.exe"
+}
+
+fn gcs_address(process: &Process) -> Option<String> {
+    process.cmd().iter().find_map(|argument| argument.to_str()?.strip_prefix("--gcs-address=")).map(str::to_owned)
+}

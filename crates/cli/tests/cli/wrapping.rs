@@ -1,0 +1,53 @@
+//! `rayfit run` around commands that use no Ray.
+#![cfg(unix)]
+
+use std::io::{BufRead, BufReader, Read, Write};
+use std::os::unix::process::CommandExt;
+use std::process::{Command, Stdio};
+
+use rustix::process::{Pid, Signal, kill_process, kill_process_group};
+
+fn wrapped(command: &[&str]) -> Command {
+    let mut rayfit = Command::new(env!("CARGO_BIN_EXE_rayfit"));
+    rayfit.args(["run", "--"]).args(command).env_remove("RAY_ADDRESS").process_group(0);
+    rayfit.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+    rayfit
+}
+
+#[test]
+fn input_output_and_status_pass_through() {
+    let mut child = wrapped(&["sh", "-c", "cat; echo \"$0\" >&2; exit 42", "--grace"]).spawn().unwrap();
+    child.stdin.take().unwrap().write_all(b"\xff\x1b[1m").unwrap();
+    let output = child.wait_with_output().unwrap();
+    assert_eq!(
+        (output.status.code(), &output.stdout[..], &output.stderr[..]),
+        (Some(42), &b"\xff\x1b[1m"[..], &b"--grace\n"[..])
+    );
+    assert_eq!(wrapped(&["sh", "-c", "kill -9 $$"]).output().unwrap().status.code(), Some(137));
+}
+
+#[test]
+fn a_missing_command_is_bad_usage() {
+    let output = wrapped(&["no-such-program"]).output().unwrap();
+    assert_eq!(output.status.code(), Some(2));
+    assert!(String::from_utf8_lossy(&output.stderr).contains("cannot run no-such-program"));
+}
+
+#[test]
+fn each_signal_arrives_once() {
+    let script = "
+import os, signal, time
+signal.signal(signal.SIGINT, lambda *_: os.write(1, b'interrupt\\n'))
+signal.signal(signal.SIGTERM, lambda *_: os._exit(5))
+os.write(1, b'ready\\n')
+time.sleep(60)";
+    let mut child = wrapped(&["python3", "-c", script]).spawn().unwrap();
+    let (pid, mut output) = (Pid::from_child(&child), BufReader::new(child.stdout.take().unwrap()));
+    let mut heard = String::new();
+    output.read_line(&mut heard).unwrap();
+    kill_process_group(pid, Signal::INT).unwrap();
+    output.read_line(&mut heard).unwrap();
+    kill_process(pid, Signal::TERM).unwrap();
+    output.read_to_string(&mut heard).unwrap();
+    assert_eq!((heard.as_str(), child.wait().unwrap().code()), ("ready\ninterrupt\n", Some(5)));
+}

@@ -1,0 +1,160 @@
+//! What the Python package found in Ray's objects. The two ship together, so this format is private to them.
+
+use std::ops::Range;
+use std::rc::Rc;
+
+use rayfit_core::check::Crew;
+use rayfit_core::diagnose::{Code, Severity};
+use rayfit_core::model::{Bundle, Kind, Labels, Request, Resources, Selector, Strategy, Workload};
+use serde::Deserialize;
+
+use super::{Fault, Origin, Target, Work};
+
+#[derive(Default)]
+pub struct Objects {
+    pub works: Vec<Work>,
+    pub faults: Vec<Fault>,
+    /// What the objects do not show, in words.
+    pub unchecked: Vec<String>,
+}
+
+/// How a request is written in Python.
+#[derive(Clone, Copy, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Style {
+    Group,
+    Remote,
+    Trial,
+    Train,
+    Algorithm,
+    Replica,
+    ReplicaGroup,
+    Model,
+}
+
+/// What a workload in code has besides its request.
+pub struct Coded {
+    pub style: Style,
+    /// What each bundle is for; empty where they have no names.
+    pub roles: Vec<String>,
+    /// The bundles that one setting repeats, and what that setting asks for. The first may hold more than that.
+    pub workers: Option<(Range<usize>, Resources)>,
+    pub crew: Crew,
+    /// The groups that a trial's code makes, each outside the trial's own.
+    pub starts: Vec<Request>,
+    /// For trials, how many there are in all.
+    pub count: Option<u64>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Document {
+    needs: Vec<Need>,
+    warnings: Vec<Warning>,
+    unchecked: Vec<String>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Warning {
+    summary: String,
+    advice: String,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Need {
+    name: String,
+    style: Style,
+    bundles: Vec<Part>,
+    strategy: Strategy,
+    least: u64,
+    most: Option<u64>,
+    gang: u64,
+    is_passing: bool,
+    most_per_node: Option<u64>,
+    application: Option<String>,
+    workers: Option<(usize, usize, Resources)>,
+    has_empty_head: bool,
+    main: Resources,
+    children: Vec<Part>,
+    starts: Vec<Need>,
+    count: Option<u64>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Part {
+    resources: Resources,
+    selectors: Vec<Labels>,
+    role: Option<String>,
+    index: Option<usize>,
+}
+
+pub fn read_objects(json: &[u8]) -> Result<Objects, String> {
+    let Document { needs, warnings, unchecked } = serde_json::from_slice(json).map_err(|error| error.to_string())?;
+    let fault = |Warning { summary, advice }| Fault {
+        code: Code::InvalidConfig,
+        severity: Severity::Warning,
+        summary,
+        spots: Vec::new(),
+        advice: Some(advice),
+        edit: None,
+    };
+    let works = needs.into_iter().map(Need::into_work).collect::<Result<_, _>>()?;
+    Ok(Objects { works, faults: warnings.into_iter().map(fault).collect(), unchecked })
+}
+
+impl Need {
+    fn request(&self) -> Request {
+        let bundle =
+            |part: &Part| Bundle::new(part.resources.clone(), part.selectors.iter().map(Selector::parse).collect());
+        Request::new(self.bundles.iter().map(bundle).collect(), self.strategy)
+    }
+
+    fn into_work(self) -> Result<Work, String> {
+        let are_listed = |(start, end, _): &(usize, usize, _)| start < end && *end <= self.bundles.len();
+        if self.bundles.is_empty() || self.gang == 0 || !self.workers.iter().all(are_listed) {
+            return Err(format!("{} has no bundles, or counts some that it does not have", self.name));
+        }
+        let kind = if matches!(self.style, Style::Remote | Style::Replica) { Kind::Actor } else { Kind::Group };
+        let workload = Workload {
+            least: self.least,
+            most: self.most.unwrap_or(u64::MAX),
+            gang: self.gang,
+            most_per_node: self.most_per_node,
+            is_passing: self.is_passing,
+            ..Workload::once(kind, self.request())
+        };
+        let workers = self.children.into_iter().map(|child| (child.resources, child.index)).collect();
+        let coded = Coded {
+            style: self.style,
+            roles: self.bundles.into_iter().filter_map(|part| part.role).collect(),
+            workers: self.workers.map(|(start, end, each)| (start..end, each)),
+            crew: Crew { has_empty_head: self.has_empty_head, main: self.main, workers },
+            starts: self.starts.iter().map(Self::request).collect(),
+            count: self.count,
+        };
+        let origin = Origin { coded: Some(Rc::new(coded)), ..Origin::default() };
+        Ok(Work { name: self.name, application: self.application, workload, target: Target::Any, origin })
+    }
+}
+
+impl Coded {
+    /// The part of a request that the user's own settings spell out.
+    pub fn as_written(&self, request: &Request) -> Request {
+        let Some((range, each)) = &self.workers else { return request.clone() };
+        let bare = |bundle: &Bundle| Bundle::new(each.clone(), bundle.selectors.clone());
+        request.with_bundles(request.bundles[range.clone()].iter().map(bare).collect())
+    }
+
+    /// What Ray would ask for in place of `request`, were `written` in those settings.
+    pub fn completed(&self, request: &Request, written: &Request) -> Request {
+        let Some((range, each)) = &self.workers else { return written.clone() };
+        let mut bundles = request.bundles.clone();
+        let overhead = bundles[range.start].resources.minus(each);
+        bundles.splice(range.clone(), written.bundles.iter().cloned());
+        bundles[range.start].resources.add(&overhead);
+        written.with_bundles(bundles)
+    }
+}

@@ -1,0 +1,104 @@
+"""What objects ask of a cluster, in the form that `rayfit check --objects` reads."""
+
+from __future__ import annotations
+
+import json
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, field
+from numbers import Real
+from typing import Any
+
+Resources = dict[str, float]
+
+
+@dataclass
+class Part:
+    """A bundle, or one worker's request. Any one of the selectors will do."""
+
+    resources: Resources
+    selectors: list[dict[str, str]] = field(default_factory=list)
+    role: str | None = None
+    # For a trial's worker, the one bundle that it may use.
+    index: int | None = None
+
+
+@dataclass
+class Need:
+    name: str
+    # How it is written in Python, which is how its fixes are written.
+    style: str
+    bundles: list[Part]
+    strategy: str = "PACK"
+    # How many run at once.
+    least: int = 1
+    most: int | None = 1
+    gang: int = 1
+    most_per_node: int | None = None
+    # It ends by itself, so others of its kind can take turns with it.
+    is_passing: bool = False
+    application: str | None = None
+    # The start and end of the bundles that one setting repeats, and what that setting asks for.
+    workers: tuple[int, int, Resources] | None = None
+    # The rest is about trials.
+    has_empty_head: bool = False
+    main: Resources = field(default_factory=dict)
+    children: list[Part] = field(default_factory=list)
+    starts: list[Need] = field(default_factory=list)
+    count: int | None = None
+
+
+@dataclass
+class Account:
+    needs: list[Need] = field(default_factory=list)
+    warnings: list[dict[str, str]] = field(default_factory=list)
+    unchecked: list[str] = field(default_factory=list)
+
+    def warn(self, summary: str, advice: str) -> None:
+        if (warning := {"summary": summary, "advice": advice}) not in self.warnings:
+            self.warnings.append(warning)
+
+    def skip(self, what: str) -> None:
+        if what not in self.unchecked:
+            self.unchecked.append(what)
+
+    def to_json(self) -> str:
+        return json.dumps(asdict(self))
+
+
+def amounts(given: Mapping[str, Any]) -> Resources:
+    for name, amount in given.items():
+        is_number = isinstance(amount, Real) and not isinstance(amount, bool)
+        if not (isinstance(name, str) and is_number and math.isfinite(amount) and amount >= 0):
+            raise ValueError(f"resources are names with finite amounts of 0 or more, not {name!r}: {amount!r}")
+    return {name: float(amount) for name, amount in given.items() if amount}
+
+
+def parts(bundles: Sequence[Mapping[str, Any]], *choices: Sequence[Mapping[str, str]] | None) -> list[Part]:
+    """Each choice has a selector for each bundle, or one for all."""
+    listed = [[*choice] * (len(bundles) if len(choice) == 1 else 1) for choice in choices if choice]
+    if any(len(choice) != len(bundles) for choice in listed):
+        raise ValueError(f"there are {len(bundles)} bundles, and not as many label selectors")
+    return [Part(amounts(bundle), [dict(each[at]) for each in listed]) for at, bundle in enumerate(bundles)]
+
+
+def is_a(thing: object, package: str, *names: str) -> bool:
+    """`isinstance`, without importing the package."""
+    return descends(type(thing), package, *names)
+
+
+def descends(kind: object, package: str, *names: str) -> bool:
+    bases = kind.__mro__ if isinstance(kind, type) else ()
+    return any(base.__name__ in names and base.__module__.startswith(package) for base in bases)
+
+
+def closure(function: object) -> dict[str, Any]:
+    function = getattr(function, "__func__", function)
+    names = getattr(getattr(function, "__code__", None), "co_freevars", ())
+    found = {}
+    for name, cell in zip(names, getattr(function, "__closure__", None) or ()):
+        try:
+            found[name] = cell.cell_contents
+        except ValueError:
+            continue
+    return found

@@ -1,0 +1,73 @@
+"""Ray Core: bundles, remote functions and actor classes."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from .account import Account, Need, Part, amounts, closure, is_a, parts
+
+_STRATEGIES = ("PACK", "SPREAD", "STRICT_PACK", "STRICT_SPREAD")
+_RESOURCE_OPTIONS = ("num_cpus", "num_gpus", "memory", "resources", "accelerator_type")
+
+
+def group(bundles: Sequence[Mapping[str, float]], strategy: str, selectors: Sequence[Mapping[str, str]] | None) -> Need:
+    if isinstance(bundles, Mapping) or not all(isinstance(bundle, Mapping) for bundle in bundles):
+        raise TypeError('bundles are a list of dicts, such as [{"CPU": 8, "GPU": 1}] * 4')
+    if strategy not in _STRATEGIES:
+        raise ValueError(f"the strategy must be one of {', '.join(_STRATEGIES)}, not {strategy!r}")
+    listed = parts(bundles, selectors)
+    if not listed or not all(part.resources for part in listed):
+        raise ValueError("Ray refuses a group with no bundles, or with a bundle that asks for nothing")
+    return Need("the group", "group", listed, strategy)
+
+
+def is_remote(thing: object) -> bool:
+    is_wrapper = is_a(thing, "ray.", "FuncWrapper", "ActorOptionWrapper")
+    return is_wrapper or is_a(thing, "ray.", "RemoteFunction", "ActorClass")
+
+
+def _unwrapped(remote: Any) -> tuple[Any, dict[str, Any]]:
+    if hasattr(remote, "_default_options"):
+        return remote, remote._default_options
+    cells = closure(remote.remote)
+    return cells.get("func_cls", cells.get("actor_cls")), cells["updated_options"]
+
+
+def request(options: Mapping[str, Any]) -> Part:
+    try:
+        from ray._common.utils import resources_from_ray_options
+    except ImportError:
+        from ray._private.utils import resources_from_ray_options
+
+    resources = {"CPU": 1, **resources_from_ray_options(dict(options))}
+    strategy: Any = options.get("scheduling_strategy")
+    if is_a(strategy, "ray.", "NodeAffinitySchedulingStrategy") and not strategy.soft:
+        return Part(amounts(resources), [{"ray.io/node-id": strategy.node_id}])
+    fallbacks = [each.get("label_selector") or {} for each in options.get("fallback_strategy") or []]
+    return Part(amounts(resources), [options["label_selector"], *fallbacks] if options.get("label_selector") else [])
+
+
+def held_by(remote: object) -> Part:
+    """An actor with no options needs a CPU to start, and then holds nothing."""
+    target, options = _unwrapped(remote)
+    is_bare = is_a(target, "ray.", "ActorClass") and all(options.get(name) is None for name in _RESOURCE_OPTIONS)
+    return Part({}) if is_bare else request(options)
+
+
+def add_remote(account: Account, remote: object) -> None:
+    target, options = _unwrapped(remote)
+    if is_a(target, "ray.", "ActorClass"):
+        name = f"actor {target.__ray_metadata__.class_name}"
+    else:
+        name = f"task {getattr(target._function, '__name__', target._function_name)}"
+    strategy = options.get("scheduling_strategy")
+    if any(
+        is_a(getattr(each, "placement_group", each), "ray.", "PlacementGroup")
+        for each in (strategy, options.get("placement_group"))
+    ):
+        account.skip(f"{name}, which runs inside a placement group. Check that group's bundles instead.")
+        return
+    if is_a(strategy, "ray.", "NodeLabelSchedulingStrategy"):
+        account.skip(f"The NodeLabelSchedulingStrategy of {name}. A label_selector would be checked.")
+    account.needs.append(Need(name, "remote", [request(options)]))
