@@ -2,7 +2,8 @@
 
 import pytest
 from ray import tune
-from rig import ROOT, Cluster
+from rig import Cluster
+from test_objects import CLUSTER
 from work import groups_made
 
 import rayfit
@@ -62,14 +63,15 @@ def test_num_gpus_that_reserves_nothing_is_flagged(node):
     assert rayfit.check(ppo().learners(num_gpus_per_learner=1)).workloads[0].bundles[0]["GPU"] == 1
 
 
-def test_a_models_bundles_are_those_that_serve_would_ask_for(node):
+def test_a_models_bundles_are_those_that_serve_would_ask_for(node, tmp_path):
     from ray.serve.llm import LLMConfig, build_llm_deployment, build_openai_app
 
     def model(**options):
         return LLMConfig(model_loading_config={"model_id": "m"}, engine_kwargs={"tensor_parallel_size": 2}, **options)
 
     config = model(accelerator_type="A10G", deployment_config={"autoscaling_config": {"max_replicas": 2}})
-    report = rayfit.check(config, cluster=ROOT / "examples/story1.yaml")
+    (path := tmp_path / "cluster.yaml").write_text(CLUSTER)
+    report = rayfit.check(config, cluster=path)
     assert any(fix.python == 'accelerator_type="T4"' for finding in report.findings for fix in finding.fixes)
     (own,), (built,) = rayfit.check(config).workloads, rayfit.check(build_llm_deployment(config)).workloads
     assert (own.bundles, own.strategy, own.json["max_replicas"]) == (built.bundles, built.strategy, 2)

@@ -20,9 +20,10 @@ TYPES = {
     9: "string",
     11: "message",
     12: "bytes",
+    13: "uint32",
     14: "int32",
 }
-RENAMED = {"raylet_id": "node_id", "added_num": "added"}
+RENAMED = {"raylet_id": "node_id", "added_num": "added", "min_bundles": "resource_requests"}
 # The same on the wire.
 ALIKE = {("bytes", "message"), ("bool", "int32")}
 ONLY_IN_OLD_RAY = {"pending_node_assignment_ts", "submitted_to_worker_ts", "running_ts", "finished_ts", "failed_ts"}

@@ -5,6 +5,7 @@ mod args;
 mod commands;
 mod failure;
 mod lint;
+mod plan;
 mod reclaim;
 mod report;
 mod run;
@@ -21,6 +22,7 @@ fn main() -> ExitCode {
     let outcome = match Args::parse().command {
         Command::Why(args) => commands::why::run(&args),
         Command::Check(args) => commands::check::run(&args),
+        Command::Plan(args) => commands::plan::run(&args),
         Command::Reclaim(args) => commands::reclaim::run(&args),
         Command::Run(args) => run::run(args),
         Command::Top(args) => top::run(&args),

@@ -4,6 +4,7 @@ pub mod check;
 pub mod diagnose;
 pub mod model;
 pub mod place;
+pub mod plan;
 pub mod reclaim;
 mod search;
 pub mod usage;

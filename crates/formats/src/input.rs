@@ -70,6 +70,10 @@ impl Inputs {
         Ok(())
     }
 
+    pub fn configs(&self) -> &[File] {
+        &self.configs
+    }
+
     /// The configs, if there is nothing else.
     pub fn only_configs(&self) -> Option<&[File]> {
         self.files.is_empty().then_some(&self.configs)

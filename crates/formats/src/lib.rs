@@ -4,6 +4,8 @@ pub mod app;
 pub mod config;
 pub mod group_names;
 mod input;
+pub mod prices;
+pub mod problem;
 pub mod redact;
 pub mod snapshot_file;
 pub mod state;

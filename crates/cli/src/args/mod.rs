@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use clap::{Parser, Subcommand, ValueEnum};
 use rayfit_core::diagnose::Code;
-use rayfit_core::model::{Bundle, Strategy};
+use rayfit_core::model::{Bundle, Kind, Request, Strategy, Workload};
 use rayfit_formats::config::typed_bundles;
 
 use crate::reclaim::Pattern;
@@ -34,6 +34,8 @@ pub enum Command {
     Check(Check),
     /// Show nodes and resources, who holds them, and what waits
     Status(Status),
+    /// Find the cheapest nodes to add, so that the work is placed
+    Plan(Plan),
     /// List the placement groups that look abandoned, and remove those that you choose
     Reclaim(Reclaim),
     /// List, stop, start, edit or roll back one Serve application, and leave the others alone
@@ -86,12 +88,8 @@ pub struct Check {
     /// KubeRay manifests, launcher files, Serve configs, model files, a snapshot, or folders; `-` for standard input
     #[arg(value_name = "FILE", required_unless_present_any = ["bundles", "objects"])]
     pub files: Vec<PathBuf>,
-    /// Also check a placement group, such as '{CPU:1} + 4x{CPU:8,GPU:1}'
-    #[arg(long, value_parser = |text: &str| typed_bundles(text).map(Bundles))]
-    pub bundles: Option<Bundles>,
-    /// Its strategy: PACK, SPREAD, STRICT_PACK or STRICT_SPREAD
-    #[arg(long, default_value = "PACK", value_parser = strategy, requires = "bundles")]
-    pub strategy: Strategy,
+    #[command(flatten)]
+    pub typed: Typed,
     /// Make the edits that are unambiguous and have been checked
     #[arg(long)]
     pub fix: bool,
@@ -114,6 +112,49 @@ pub struct Check {
     pub objects: bool,
     #[command(flatten)]
     pub package: Package,
+}
+
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  rayfit plan                                         for what waits on the live cluster
+  rayfit plan cluster.yaml --address HEAD:6379        the same, with all its node types and limits
+  rayfit plan service.yaml --price gpu=3.06 --price cpu=0.38
+  rayfit plan cluster.yaml --bundles '16x{CPU:8,GPU:1}'
+  rayfit plan problem.json --json")]
+pub struct Plan {
+    /// A problem in JSON, or what `check` and `why` read; `-` for standard input [default: the live cluster]
+    #[arg(value_name = "FILE")]
+    pub files: Vec<PathBuf>,
+    /// What one node of a type costs an hour; may be repeated [default: minimise size]
+    #[arg(long, value_name = "TYPE=N", value_parser = crate::plan::price)]
+    pub price: Vec<(String, f64)>,
+    /// The same from YAML or JSON, as `TYPE: N`
+    #[arg(long, value_name = "FILE", alias = "price-file")]
+    pub prices: Option<PathBuf>,
+    #[command(flatten)]
+    pub typed: Typed,
+    #[command(flatten)]
+    pub live: Live,
+    /// Print JSON
+    #[arg(long)]
+    pub json: bool,
+}
+
+#[derive(clap::Args)]
+pub struct Typed {
+    /// Add a placement group, such as '{CPU:1} + 4x{CPU:8,GPU:1}'
+    #[arg(long, value_parser = |text: &str| typed_bundles(text).map(Bundles))]
+    bundles: Option<Bundles>,
+    /// Its strategy: PACK, SPREAD, STRICT_PACK or STRICT_SPREAD
+    #[arg(long, default_value = "PACK", value_parser = strategy, requires = "bundles")]
+    strategy: Strategy,
+}
+
+impl Typed {
+    pub fn workload(&self) -> Option<Workload> {
+        Some(Workload::once(Kind::Group, Request::new(self.bundles.as_ref()?.0.clone(), self.strategy)))
+    }
 }
 
 #[derive(Clone)]

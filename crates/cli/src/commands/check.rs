@@ -1,6 +1,5 @@
 use std::io::{self, Read};
 
-use rayfit_core::model::{Kind, Request, Workload};
 use rayfit_formats::config::{self, File, Files, Objects};
 
 use super::replace::replace;
@@ -19,13 +18,10 @@ pub fn run(args: &Check) -> Outcome {
     if args.fix && files.0.iter().any(|file| file.path.as_ref().is_none_or(|path| !path.is_file())) {
         return Err(Failure::Usage("--fix edits files, and cannot edit standard input or a pipe".to_owned()));
     }
-    let typed = args
-        .bundles
-        .as_ref()
-        .map(|bundles| Workload::once(Kind::Group, Request::new(bundles.0.clone(), args.strategy)));
+
     let mut given = Given {
         running,
-        typed,
+        typed: args.typed.workload(),
         objects: if args.objects { objects()? } else { Objects::default() },
         accelerator: args.accelerator_type.clone(),
         allowed: args.allow.clone(),

@@ -2,6 +2,7 @@ pub mod app;
 pub mod check;
 mod janitor;
 pub mod live;
+pub mod plan;
 pub mod reclaim;
 mod replace;
 pub mod snapshot;

@@ -57,7 +57,10 @@ pub fn of(snapshot: &Snapshot, finding: &Finding, flags: &str) -> Option<Fix> {
         Cause::Deadlock => {
             say("have the parents hold less of it, or run fewer of them at once (in Tune, max_concurrent_trials)", None)
         }
-        Cause::ScaleLimit { .. } if finding.severity > Severity::Note => say(
+        Cause::ScaleLimit { likely: true, .. } if !finding.fixes.is_empty() => {
+            say("in a launcher file, check the max_workers of the whole cluster too", None)
+        }
+        Cause::ScaleLimit { .. } if finding.severity > Severity::Note && finding.fixes.is_empty() => say(
             "raise maxReplicas (KubeRay) or max_workers (cluster launcher), for the group and for the cluster",
             None,
         ),

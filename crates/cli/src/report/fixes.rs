@@ -1,6 +1,6 @@
 //! Solved fixes in words and code.
 
-use rayfit_core::diagnose::{self, Change, Finding, Outlook};
+use rayfit_core::diagnose::{self, Change, Finding, Launch, Outlook};
 use rayfit_core::model::{
     Demand, GroupState, Id, Kind, Labels, Replica, Request, Resources, Snapshot, Source, Strategy, resource,
 };
@@ -40,6 +40,10 @@ enum Data {
     Holders {
         ids: Vec<Id>,
     },
+    Launch {
+        nodes: Vec<Launch>,
+        max_workers: Option<u64>,
+    },
     Nodes {
         count: u64,
         resources: Resources,
@@ -63,6 +67,7 @@ pub fn of(snapshot: &Snapshot, finding: &Finding, flags: &str) -> Vec<Fix> {
             Some(remove_groups(snapshot, groups, *one_at_a_time, flags))
         }
         diagnose::Fix::EndWork { holders } => Some(end_work(snapshot, holders)),
+        diagnose::Fix::Launch { nodes, workers } => Some(launch(snapshot, nodes, *workers)),
         diagnose::Fix::AddNodes { count, each } => Some(Fix {
             kind: "add-nodes",
             summary: format!("add {} with at least {}", phrases::counted(*count, "node"), phrases::shape(each)),
@@ -71,6 +76,25 @@ pub fn of(snapshot: &Snapshot, finding: &Finding, flags: &str) -> Vec<Fix> {
         }),
     });
     solved.chain(advice::of(snapshot, finding, flags)).collect()
+}
+
+fn launch(snapshot: &Snapshot, nodes: &[Launch], workers: Option<u64>) -> Fix {
+    let is_by_hand = snapshot.autoscaler.as_ref().is_some_and(|autoscaler| autoscaler.is_off);
+    let setting = if is_by_hand { "replicas" } else { "maxReplicas (or max_workers)" };
+    let added = nodes.iter().map(|each| phrases::counted(each.count, &format!("{} worker", each.node_type)));
+    let raise = |each: &Launch| match nodes.len() {
+        1 => format!("{setting} to {}", each.replicas),
+        _ => format!("{}'s {setting} to {}", each.node_type, each.replicas),
+    };
+    let mut raises: Vec<String> = nodes.iter().filter(|each| each.is_over_limit).map(raise).collect();
+    raises.extend(workers.map(|workers| format!("the cluster's max_workers to {workers}")));
+    let how = if raises.is_empty() { String::new() } else { format!(": raise {}", phrases::and(raises)) };
+    Fix {
+        kind: "launch",
+        summary: format!("add {}{how} (checked: that makes room)", phrases::and(added)),
+        data: Some(Data::Launch { nodes: nodes.to_vec(), max_workers: workers }),
+        ..Fix::default()
+    }
 }
 
 pub(super) fn action(change: Change, request: &Request) -> String {

@@ -12,6 +12,7 @@ mod gaps;
 mod overview;
 mod parties;
 pub mod phrases;
+pub mod plan;
 mod python;
 pub mod reclaim;
 mod summary;

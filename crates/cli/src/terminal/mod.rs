@@ -5,6 +5,7 @@ mod check;
 mod findings;
 pub mod gauge;
 mod page;
+mod plan;
 pub mod reclaim;
 mod status;
 mod usage;
@@ -15,6 +16,7 @@ use std::io::{self, IsTerminal, Write};
 pub use check::check;
 pub use findings::{why, why_within};
 pub use page::printable;
+pub use plan::plan;
 use serde::Serialize;
 pub use status::status;
 
@@ -98,6 +100,9 @@ pub fn json_line(report: &impl Serialize) -> String {
 
 /// JSON allows some characters that a terminal would act on.
 pub fn escaped(json: &str) -> String {
+    if json.is_ascii() && !json.contains('\x7f') {
+        return format!("{json}\n");
+    }
     let mut safe = String::with_capacity(json.len() + 1);
     for c in json.chars() {
         if c != '\n' && page::is_control(c) { safe += &format!("\\u{:04x}", u32::from(c)) } else { safe.push(c) }

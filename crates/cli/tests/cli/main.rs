@@ -4,6 +4,7 @@
 mod bad_input;
 mod damage;
 mod pastes;
+mod plans;
 mod run;
 mod snapshot_files;
 mod stories;

@@ -31,10 +31,31 @@ pub fn add(tables: &mut Tables, v2: Option<wire::AutoscalingState>, config: &[u8
     }
 }
 
+/// Autoscaler v1 reads it from the key-value store, and v2 from the cluster's state.
+pub fn add_floor(tables: &mut Tables, v2: Vec<wire::ClusterResourceConstraint>, v1: &[u8]) {
+    let Some(autoscaler) = &mut tables.snapshot.autoscaler else { return };
+    let counted = |each: wire::ResourceRequestByCount| Some((each.request?, each.count.try_into().ok()?));
+    let mut listed: Vec<(wire::ResourceRequest, u64)> =
+        v2.into_iter().flat_map(|each| each.resource_requests).filter_map(counted).collect();
+    if listed.is_empty() {
+        let bundles: Vec<BTreeMap<String, f64>> = serde_json::from_slice(v1).unwrap_or_default();
+
+        listed.extend(
+            bundles
+                .into_iter()
+                .map(|resources_bundle| (wire::ResourceRequest { resources_bundle, label_selectors: Vec::new() }, 1)),
+        );
+    }
+    let mut floor = BTreeMap::new();
+    listed.into_iter().for_each(|(request, count)| *floor.entry(rows::request(request).bundle).or_default() += count);
+    autoscaler.floor = floor.into_iter().collect();
+}
+
 fn node_types(config: &[u8]) -> Vec<NodeType> {
     let node_type = |group: wire::NodeGroupConfig| NodeType {
         name: group.name,
         resources: group.resources.into_iter().map(|(name, amount)| (name, Amount::whole(amount))).collect(),
+        min_count: group.min_count.into(),
         max_count: group.max_count.try_into().ok(),
         ..NodeType::default()
     };

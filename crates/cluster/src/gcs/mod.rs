@@ -85,12 +85,13 @@ impl Gcs {
             tables.snapshot.gaps.push(Gap::Unreadable { table: Table::Groups, reason });
         }
         (tables.snapshot.source, tables.snapshot.ray_version) = (Source::Gcs, self.version);
-        let (status, nodes, usage, config, v1_report) = tokio::try_join!(
+        let (status, nodes, usage, config, v1_report, v1_floor) = tokio::try_join!(
             self.client.call::<_, wire::GetClusterStatusReply>(STATUS, wire::Empty {}),
             self.client.call::<_, wire::GetAllNodeInfoReply>(NODES, wire::Empty {}),
             self.client.call::<_, wire::GetAllResourceUsageReply>(USAGE, wire::Empty {}),
             self.value("__autoscaler", "__autoscaler_cluster_config"),
             self.value("", "__autoscaling_status"),
+            self.value("", "autoscaler_resource_request"),
         )?;
         self.client.check(NODES, nodes.status)?;
         self.client.check(USAGE, usage.status)?;
@@ -99,6 +100,7 @@ impl Gcs {
         rows::add_nodes(&mut tables, nodes.node_info_list, state.node_states);
         add_queues(&mut tables, usage.resource_usage_data.unwrap_or_default());
         autoscaler::add(&mut tables, status.autoscaling_state, &config, &v1_report);
+        autoscaler::add_floor(&mut tables, state.cluster_resource_constraints, &v1_floor);
 
         // Groups come before their tenants, so that a group is never seen without a tenant that it already had.
         tables.groups = self.groups().await?;

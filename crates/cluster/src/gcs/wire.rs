@@ -81,6 +81,14 @@ pub struct ClusterResourceState {
     pub pending_resource_requests: Vec<ResourceRequestByCount>,
     #[prost(message, repeated, tag = "5")]
     pub pending_gang_resource_requests: Vec<GangResourceRequest>,
+    #[prost(message, repeated, tag = "6")]
+    pub cluster_resource_constraints: Vec<ClusterResourceConstraint>,
+}
+
+#[derive(Message)]
+pub struct ClusterResourceConstraint {
+    #[prost(message, repeated, tag = "1")]
+    pub resource_requests: Vec<ResourceRequestByCount>,
 }
 
 #[derive(Message)]
@@ -193,6 +201,8 @@ pub struct ClusterConfig {
 pub struct NodeGroupConfig {
     #[prost(btree_map = "string, uint64", tag = "1")]
     pub resources: BTreeMap<String, u64>,
+    #[prost(uint32, tag = "2")]
+    pub min_count: u32,
     #[prost(int32, tag = "3")]
     pub max_count: i32,
     #[prost(string, tag = "4")]

@@ -63,8 +63,8 @@ pub struct Shortage {
     pub nodes: u64,
     /// For a single workload, how many replicas do fit.
     pub room_for: Option<u64>,
-    /// Offers, each with a number of nodes that would be enough.
-    pub enough: Vec<(usize, u64)>,
+    /// Ways to have enough: in each, offers with their number of nodes.
+    pub enough: Vec<Vec<(usize, u64)>>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

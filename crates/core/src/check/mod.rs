@@ -5,6 +5,7 @@
 mod alone;
 mod combined;
 mod finding;
+mod planning;
 mod rewrites;
 mod running;
 mod shortage;
@@ -12,6 +13,7 @@ mod trial;
 mod trials;
 
 pub use finding::{Finding, Problem, Shortage, Squeeze};
+pub use planning::{Posed, capped, pose};
 pub use rewrites::rewrites;
 pub use running::{Crowding, crowding, supply_of};
 pub use trials::{Crew, Outgrown, at_once, outgrown};

@@ -8,6 +8,7 @@ use super::{Finding, Problem, Shortage, Squeeze};
 use crate::diagnose::Severity;
 use crate::model::{Amount, Belief, Offer, Request, Sight, Strategy, resource};
 use crate::place::{Fit, Host, Shortfall};
+use crate::plan;
 use crate::search::least;
 
 const MOST_TO_MEASURE: u64 = 1_024;
@@ -72,6 +73,9 @@ fn explain(trial: &Trial, loads: &[Load], parts: &Request, severity: Severity) -
         squeezes.push(Squeeze::Limit);
     }
     let mut enough = if is_small { enough(trial, loads, &offers) } else { Vec::new() };
+    if enough.is_empty() {
+        enough.extend(planned(trial, loads));
+    }
     let finding = |&squeeze: &Squeeze| {
         let enough = std::mem::take(&mut enough);
         let problem = Problem::Shortage(Shortage { squeeze, lacks: lacks.clone(), nodes, room_for, enough });
@@ -122,7 +126,7 @@ fn lacks(trial: &Trial, loads: &[Load], parts: &Request) -> Vec<Shortfall> {
 }
 
 /// The offers of which more alone would do, those that need fewest more first.
-fn enough(trial: &Trial, loads: &[Load], offers: &[usize]) -> Vec<(usize, u64)> {
+fn enough(trial: &Trial, loads: &[Load], offers: &[usize]) -> Vec<Vec<(usize, u64)>> {
     const MOST_OFFERS: usize = 8;
     let trial = Trial { steps: trial.steps / 8, ..*trial };
     let bundles = combined::request(loads, Rules::ALL).bundles.len() as u64;
@@ -137,5 +141,16 @@ fn enough(trial: &Trial, loads: &[Load], offers: &[usize]) -> Vec<(usize, u64)> 
         Some((more, index, now.saturating_add(more)))
     };
     let enough: BTreeSet<_> = offers.iter().filter(can_grow).take(MOST_OFFERS).filter_map(nodes_of).collect();
-    enough.into_iter().map(|(_, index, nodes)| (index, nodes)).collect()
+    enough.into_iter().map(|(_, index, nodes)| vec![(index, nodes)]).collect()
+}
+
+/// The smallest mix, where no one offer will do or there is too much to search offer by offer.
+fn planned(trial: &Trial, loads: &[Load]) -> Option<Vec<(usize, u64)>> {
+    let loads: Vec<_> = loads.iter().map(|load| (load.workload, load.count)).collect();
+    let has_files = trial.supply.offers.iter().all(|offer| offer.sight != Sight::Running);
+    let super::Posed { problem, offers, .. } = has_files.then(|| super::pose(trial.supply, &loads))??;
+    let plan = plan::beyond_limits(&problem, trial.steps * 20);
+    let sizes = problem.types.iter().zip(offers).zip(&plan.launch).filter(|(_, count)| **count > 0);
+    let sizes: Vec<_> = sizes.map(|((kind, offer), count)| (offer, kind.running + count)).collect();
+    (plan.unplaced(&problem) == 0 && !sizes.is_empty()).then_some(sizes)
 }

@@ -231,6 +231,20 @@ pub enum Fix {
         count: u64,
         each: Resources,
     },
+    /// Nodes of known types. `workers` is what the limit on all workers must become, if it is in the way.
+    Launch {
+        nodes: Vec<Launch>,
+        workers: Option<u64>,
+    },
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
+pub struct Launch {
+    pub node_type: String,
+    pub count: u64,
+    /// How many replicas the type then has.
+    pub replicas: u64,
+    pub is_over_limit: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]

@@ -78,6 +78,12 @@ impl Growth {
         self.hosts(|kind| if self.is_active { u64::MAX } else { kind.absent })
     }
 
+    /// The types whose size is known, each with how many of it are on their way.
+    pub fn known_types(&self) -> impl Iterator<Item = (&str, &Host, u64)> {
+        let coming = |kind: &Type| if kind.is_coming() { kind.starting } else { 0 };
+        self.types.iter().filter_map(move |(name, kind)| Some((name.as_str(), kind.host.as_ref()?, coming(kind))))
+    }
+
     fn hosts(&self, copies: impl Fn(&Type) -> u64) -> impl Iterator<Item = Host> {
         let hosts =
             self.types.values().filter_map(move |kind| Some(Host { copies: copies(kind), ..kind.host.clone()? }));
@@ -155,7 +161,7 @@ impl Type {
 }
 
 /// One more node like this one.
-fn another(node: &Node) -> Host {
+pub fn another(node: &Node) -> Host {
     let stocks = node.inventory.stocks.iter().filter(|(name, _)| !name.starts_with(resource::NODE_PREFIX));
     let resources: Resources = stocks.map(|(name, stock)| (name, stock.total.at_most)).collect();
     let mut labels = node.labels.clone();

@@ -18,14 +18,16 @@ mod ladder;
 pub(crate) mod names;
 mod never;
 mod patience;
+mod planning;
 mod ready;
 mod release;
 mod rooms;
 mod standing;
 
-pub use finding::{Cause, Change, Code, Finding, Fix, Outlook, Severity, Unsettled};
+pub use finding::{Cause, Change, Code, Finding, Fix, Launch, Outlook, Severity, Unsettled};
 pub use holds::Holder;
 pub use hopeless::{hopeless, misfits};
+pub use planning::problem;
 pub use release::{unblocked_by, without};
 
 use crate::model::Snapshot;

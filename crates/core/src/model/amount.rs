@@ -71,6 +71,11 @@ impl Amount {
         Self(self.0 / i128::from(count.max(1)))
     }
 
+    /// The largest amount of which both are multiples.
+    pub fn common_unit(self, other: Self) -> Self {
+        if other.is_zero() { self } else { other.common_unit(Self(self.0 % other.0)) }
+    }
+
     /// How many of `each` this amount holds.
     pub fn fits(self, each: Self) -> u64 {
         self.0.checked_div(each.0).and_then(|count| count.try_into().ok()).unwrap_or(u64::MAX)

@@ -1,6 +1,6 @@
 use serde::{Deserialize, Serialize};
 
-use super::{Location, Millis, Resources, Unlisted};
+use super::{Bundle, Labels, Location, Millis, Resources, Unlisted};
 
 /// An autoscaler that can add nodes. The monitor of a fixed cluster is none.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -10,12 +10,18 @@ pub struct Autoscaler {
     pub node_types: Vec<NodeType>,
     pub starting: Vec<Starting>,
     pub failures: Vec<LaunchFailure>,
-    /// Nodes that a manifest promises and the cluster lacks. Like the next, it is never stored.
+    /// What `request_resources` asks the cluster to be large enough for, with counts.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub floor: Vec<(Bundle, u64)>,
+    /// Nodes that a manifest promises and the cluster lacks. Like the next two, it is never stored.
     #[serde(skip)]
     pub absent: Vec<Starting>,
     /// A manifest gives the node types, and shows that nothing adds nodes.
     #[serde(skip)]
     pub is_off: bool,
+    /// What a manifest's limit on all workers leaves.
+    #[serde(skip)]
+    pub spare_workers: Option<u64>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -24,6 +30,13 @@ pub struct NodeType {
     pub resources: Resources,
     /// `None` for no limit.
     pub max_count: Option<u64>,
+    #[serde(default)]
+    pub min_count: u64,
+    /// The nodes in one replica, and their labels, where a manifest says.
+    #[serde(skip)]
+    pub hosts: u64,
+    #[serde(skip)]
+    pub labels: Option<Labels>,
     /// What a manifest leaves open. An autoscaler lists everything, so it is never stored.
     #[serde(skip)]
     pub unlisted: Unlisted,

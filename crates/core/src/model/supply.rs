@@ -33,6 +33,8 @@ pub struct Offer {
     pub least: u64,
     pub at_start: u64,
     pub most: u64,
+    /// Nodes come this many at a time; 0 means 1.
+    pub hosts: u64,
 }
 
 /// How much of a node the source shows.

@@ -11,6 +11,7 @@ mod verify;
 
 pub use budget::DEFAULT_STEPS;
 pub use devices::Devices;
+pub(crate) use exact::fits_devices;
 pub use exact::solve;
 pub use fit::{Doubt, Fit, Proof, Shortfall, Slot, Witness};
 pub use greedy::{Prediction, predict};
@@ -20,7 +21,7 @@ pub use verify::{Flaw, verify};
 
 /// Which end of every unknown to assume.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Case {
+pub(crate) enum Case {
     Worst,
     Best,
 }

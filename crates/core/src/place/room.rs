@@ -50,7 +50,7 @@ impl Host {
         })
     }
 
-    pub(super) fn is_selected_by(&self, bundle: &Bundle, case: Case) -> bool {
+    pub(crate) fn is_selected_by(&self, bundle: &Bundle, case: Case) -> bool {
         match &self.labels {
             Some(labels) => bundle.selects(labels),
             None if bundle.selectors.is_empty() => true,

@@ -5,6 +5,7 @@ mod build;
 mod ladder;
 mod ladder_properties;
 mod placer;
+mod planner;
 mod reclaim;
 mod scaling;
 mod solver;

@@ -43,19 +43,24 @@ pub fn reword(files: &Files, field: &Field, word: &str) -> Option<Edit> {
     field.reword(word, &files.text(field.spot()))
 }
 
-/// The fields to set, and their values, for a group to have this many nodes.
-pub fn counts_for(cluster: &Cluster, offer: usize, nodes: u64) -> Vec<(&Field, u64)> {
-    let (group, supply) = (&cluster.groups[offer], &cluster.supply);
-    let replicas = nodes.div_ceil(group.hosts.max(1));
+/// The fields to set, and their values, for these offers to have this many nodes each.
+pub fn counts_for<'a>(cluster: &'a Cluster, sizes: &[(usize, u64)]) -> Vec<(&'a Field, u64)> {
+    let supply = &cluster.supply;
     let is_below = |field: &Field, count: u64| field.number().is_some_and(|now| now < count as f64);
     let mut counts = Vec::new();
-    if cluster.manager == Manager::KubeRay && !supply.autoscales && group.replicas.number() < Some(replicas as f64) {
-        counts.push((&group.replicas, replicas));
+    for &(offer, nodes) in sizes {
+        let (group, replicas) = (&cluster.groups[offer], nodes.div_ceil(supply.offers[offer].hosts.max(1)));
+        if cluster.manager == Manager::KubeRay && !supply.autoscales && group.replicas.number() < Some(replicas as f64)
+        {
+            counts.push((&group.replicas, replicas));
+        }
+        counts.extend(is_below(&group.most, replicas).then_some((&group.most, replicas)));
     }
-    counts.extend(is_below(&group.most, replicas).then_some((&group.most, replicas)));
     if let Some(most_workers) = supply.most_workers {
-        let others = supply.offers.iter().enumerate().filter(|(index, other)| *index != offer && !other.is_head);
-        let all = others.fold(nodes, |sum, (_, other)| sum.saturating_add(other.least));
+        let workers = supply.offers.iter().enumerate().filter(|(_, offer)| !offer.is_head);
+        let nodes =
+            workers.map(|(index, offer)| sizes.iter().find(|size| size.0 == index).map_or(offer.least, |size| size.1));
+        let all = nodes.fold(0, u64::saturating_add);
         counts.extend((all > most_workers).then_some((&cluster.scaling, all)));
     }
     counts

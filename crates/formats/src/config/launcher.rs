@@ -93,8 +93,7 @@ fn sets_resources(commands: &Field) -> bool {
 fn node_type(reader: &mut Reader, kind: &Field, provider: &str) -> (Offer, Group) {
     let resources = kind.get("resources");
     let mut offer = Offer { name: kind.name().to_owned(), ..Offer::default() };
-    let mut group =
-        Group { heading: kind.clone(), hosts: 1, custom: Custom::Numbers(resources.clone()), ..Group::default() };
+    let mut group = Group { heading: kind.clone(), custom: Custom::Numbers(resources.clone()), ..Group::default() };
     for entry in reader.entries(&resources) {
         offer.amounts.insert(entry.name().to_owned(), reader.amount(&entry));
         group.gives.insert(entry.name().to_owned(), entry.spot());

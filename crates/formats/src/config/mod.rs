@@ -89,8 +89,6 @@ pub struct Group {
     pub replicas: Field,
     pub most: Field,
     pub suspended_by: Option<Field>,
-    /// Nodes for each replica.
-    pub hosts: u64,
     /// Where one more custom resource would be declared.
     pub custom: Custom,
 }

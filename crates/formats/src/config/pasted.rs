@@ -100,9 +100,18 @@ pub fn add_to_snapshot(snapshot: &mut Snapshot, clusters: &[Cluster]) {
             resources
                 .set(MEMORY, offer.amounts.get(MEMORY).copied().flatten().unwrap_or(Amount::whole(u64::MAX >> 12)));
             let max_count = Some(offer.most.min(running(snapshot, offer).saturating_add(spare)));
-            NodeType { name: offer.name.clone(), resources, max_count, unlisted: unlisted(offer) }
+            NodeType {
+                name: offer.name.clone(),
+                resources,
+                max_count,
+                min_count: offer.least,
+                hosts: offer.hosts,
+                labels: Some(offer.labels.clone()),
+                unlisted: unlisted(offer),
+            }
         };
         autoscaler.node_types = workers().map(node_type).collect();
+        autoscaler.spare_workers = supply.most_workers.map(|_| spare);
     }
     snapshot.autoscaler = Some(Autoscaler { absent, is_off: !supply.autoscales, ..autoscaler });
     snapshot.gaps.retain(|gap| *gap != Gap::NodeTypes);

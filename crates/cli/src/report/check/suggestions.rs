@@ -172,22 +172,32 @@ fn for_shortage(lint: &Lint, pairing: &Pairing, finding: &Finding, shortage: &Sh
     for suspend in finding.offers.iter().filter_map(|&index| cluster.groups[index].suspended_by.as_ref()).take(1) {
         suggestions.push(Suggestion { edits: one(edits::set(suspend, false)), ..advice("turn suspend off") });
     }
-    for &(index, nodes) in
-        shortage.enough.iter().filter(|(index, _)| cluster.groups[*index].suspended_by.is_none()).take(MOST_GROUPS)
-    {
-        let (name, counts) = (&cluster.supply.offers[index].name, edits::counts_for(cluster, index, nodes));
+    let is_on =
+        |sizes: &&Vec<(usize, u64)>| sizes.iter().all(|(index, _)| cluster.groups[*index].suspended_by.is_none());
+    for sizes in shortage.enough.iter().filter(is_on).take(MOST_GROUPS) {
+        let (name, counts) = (|index: usize| &cluster.supply.offers[index].name, edits::counts_for(cluster, sizes));
         let changes = and(counts.iter().map(|(field, count)| {
-            let whose = if field.spot() == cluster.scaling.spot() && cluster.supply.most_workers.is_some() {
-                "the cluster's "
-            } else {
-                ""
-            };
+            let mut groups = sizes.iter().map(|&(index, _)| (index, &cluster.groups[index]));
+            let whose =
+                match groups.find(|(_, group)| [group.replicas.spot(), group.most.spot()].contains(&field.spot())) {
+                    _ if field.spot() == cluster.scaling.spot() && cluster.supply.most_workers.is_some() => {
+                        "the cluster's ".to_owned()
+                    }
+                    Some((index, _)) if sizes.len() > 1 => format!("{}'s ", name(index)),
+                    _ => String::new(),
+                };
             format!("{whose}{} to {count}", field.name())
         }));
         suggestions.push(match counts.is_empty() {
-            true => advice(format!("allow {} of {name}", counted(nodes, "node"))),
+            true => advice(format!(
+                "allow {}",
+                and(sizes.iter().map(|&(index, nodes)| format!("{} of {}", counted(nodes, "node"), name(index))))
+            )),
             false => guess(
-                format!("for more nodes of group {name}, raise {changes}"),
+                format!(
+                    "for more nodes of {}, raise {changes}",
+                    and(sizes.iter().map(|size| format!("group {}", name(size.0))))
+                ),
                 counts.iter().map(|(field, count)| edits::set(field, count)).collect(),
             ),
         });

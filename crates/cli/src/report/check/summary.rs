@@ -216,7 +216,7 @@ pub fn details(lint: &Lint, pairing: &Pairing, finding: &Finding) -> Vec<String>
                     _ if offer.is_head || cluster.manager == Manager::Running => None,
 (None, false) if cluster.manager == Manager::Launcher => Some(format!("worker_ips lists {pods}")),
                     (None, true) => Some(format!("group {} may have {pods} at most", offer.name)),
-                    (None, false) if allowed.saturating_mul(group.hosts) > offer.most => {
+                    (None, false) if allowed.saturating_mul(offer.hosts.max(1)) > offer.most => {
                         Some(format!("group {} stays at {pods}: without enableInTreeAutoscaling, its maxReplicas of {allowed} adds nothing", offer.name))
                     }
                     (None, false) => Some(format!("group {} has {pods}, and enableInTreeAutoscaling is off", offer.name)),

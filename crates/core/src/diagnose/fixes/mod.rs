@@ -11,10 +11,11 @@ pub use rewrite::{for_misfit, rewrite, working};
 
 use super::ladder::Ladder;
 use super::rooms::Rung;
-use super::{Cause, Finding, Severity};
+use super::{Cause, Finding, Fix, Severity, planning};
 
 /// A report longer than this is not read to the end, and each of these fixes takes many searches.
 const MOST_FINDINGS: usize = 32;
+const MOST_PLANS: usize = 8;
 
 /// Adds the fixes that serve all of a finding's demands at once.
 pub fn add_shared(ladder: &Ladder, findings: &mut [Finding]) {
@@ -44,5 +45,17 @@ pub fn add_shared(ladder: &Ladder, findings: &mut [Finding]) {
             _ => continue,
         };
         finding.fixes.extend(fixes.into_iter().flatten());
+    }
+    let is_add_nodes = |fix: &Fix| matches!(fix, Fix::AddNodes { .. });
+    let lacks_nodes = |finding: &&mut Finding| match finding.cause {
+        _ if finding.severity == Severity::Note => false,
+        Cause::ScaleLimit { .. } => true,
+        _ => finding.fixes.iter().any(is_add_nodes),
+    };
+    for finding in findings.iter_mut().filter(lacks_nodes).take(MOST_PLANS) {
+        if let Some(launch) = planning::launch(ladder, finding) {
+            finding.fixes.retain(|fix| !is_add_nodes(fix));
+            finding.fixes.push(launch);
+        }
     }
 }

@@ -11,6 +11,7 @@ use std::collections::BTreeSet;
 use super::budget::{Budget, OutOfSteps};
 use super::{Case, Doubt, Fit, Proof, Room, Slot, Witness};
 use crate::model::{Amount, Request, Strategy, resource};
+pub(crate) use device_packing::fits_devices;
 use problem::Problem;
 
 type Search = Result<Result<Vec<Slot>, Proof>, OutOfSteps>;

@@ -49,7 +49,7 @@ pub fn read(reader: &mut Reader, object: &Object, spec: &Field) -> Option<usize>
         let (mut offer, mut group) = node::derive(reader, object, &spec);
         offer.is_head = index == 0;
         if offer.is_head {
-            (offer.least, offer.at_start, offer.most, group.hosts) = (1, 1, 1, 1);
+            (offer.least, offer.at_start, offer.most) = (1, 1, 1);
         } else {
             count(reader, &spec, autoscales, &mut offer, &mut group);
         }
@@ -112,7 +112,7 @@ fn count(reader: &mut Reader, spec: &GroupSpec, autoscales: bool, offer: &mut Of
     [offer.least, offer.at_start, offer.most] = [least, at_start, most].map(|replicas| replicas.saturating_mul(hosts));
     group.suspended_by = Some(spec.get("suspend")).filter(|suspend| flag(reader, suspend));
     [group.replicas, _, group.most, _] = fields;
-    group.hosts = hosts;
+    offer.hosts = hosts;
 }
 
 fn integer(reader: &mut Reader, field: &Field) -> Option<u64> {

@@ -1,0 +1,97 @@
+use serde_json::{Value, json};
+
+use crate::run::{Outcome, file, rayfit};
+
+const CLUSTER: &str = "
+apiVersion: ray.io/v1
+kind: RayCluster
+metadata: {name: demo}
+spec:
+  enableInTreeAutoscaling: true
+  headGroupSpec:
+    rayStartParams: {num-cpus: '0'}
+    template: {spec: {containers: [{name: head, resources: {limits: {cpu: 2, memory: 8Gi}}}]}}
+  workerGroupSpecs:
+    - groupName: cpu-group
+      replicas: 0
+      maxReplicas: 1
+      rayStartParams: {}
+      template: {spec: {containers: [{name: worker, resources: {limits: {cpu: 16, memory: 32Gi}}}]}}
+    - groupName: gpu-group
+      replicas: 1
+      maxReplicas: 3
+      numOfHosts: 2
+      rayStartParams: {}
+      template: {spec: {containers: [{name: worker, resources: {limits: {cpu: 4, memory: 16Gi, nvidia.com/gpu: 1}}}]}}
+";
+
+fn plan(input: &str, arguments: &[&str]) -> Outcome {
+    rayfit(&[&["plan", "-"], arguments].concat(), input.as_bytes())
+}
+
+fn parsed(outcome: &Outcome) -> Value {
+    serde_json::from_str(&outcome.stdout).expect(&outcome.stderr)
+}
+
+#[test]
+fn a_problem_gets_a_table_or_a_packing() {
+    let problem = file("examples/problem.json");
+    insta::assert_snapshot!(plan(&problem, &[]).stdout);
+    let outcome = plan(&format!("\u{feff}{}", problem.replace('\n', "\r\n")), &["--json"]);
+    let plan = parsed(&outcome);
+    assert_eq!((outcome.status, &plan["unplaced"], &plan["cost"]), (0, &json!(0), &json!(6.97)));
+    assert_eq!(plan["packing"][0]["node"], 0);
+}
+
+#[test]
+fn a_malformed_problem_names_the_field() {
+    let problem = file("examples/problem.json");
+    for (old, new, field) in [
+        (r#"{"CPU": 2}"#, r#"{"CPU": -2}"#, "demands[0].resources.CPU: -2 is negative"),
+        (r#"{"CPU": 2}"#, r#"{"CPU": NaN}"#, "demands[0].resources.CPU"),
+        (r#"{"CPU": 3}"#, r#"{"CPU": 1e999}"#, "nodes[0].available.CPU"),
+        ("0.53", "Infinity", "node_types[1].cost"),
+        (r#""count": 6"#, r#""count": 0.5"#, "demands[1].count"),
+        (r#""count": 6"#, r#""count": 1e15"#, "counts"),
+        (r#", "count": 6"#, "", "demands[1]: missing field `count`"),
+        (r#""type": "cpu-16""#, r#""type": "cpu-8""#, "nodes[0].type: \"cpu-8\""),
+        ("STRICT_PACK", "TIGHT", "groups[0].strategy"),
+        ("\"t4x1\"", "\"cpu-16\"", "node_types[1].name"),
+        (r#""min_workers": 0"#, r#""min_workers": 11"#, "node_types[0].min_workers"),
+        ("max_workers", "max_worker", "max_worker"),
+        (r#", "cost": 0.53"#, "", "no cost for \"t4x1\""),
+        ("\"node_types\"", "\"types\"", "node_types"),
+    ] {
+        plan(&problem.replacen(old, new, 1), &[]).assert_fails(2, field);
+    }
+    plan(&problem, &["--price", "h100=9"]).assert_fails(2, "\"h100\" is not a node type");
+    assert_eq!(plan(&problem, &["--price", "t4x1=-1"]).status, 2);
+}
+
+#[test]
+fn prices_come_from_a_file_and_then_from_flags() {
+    let arguments = ["plan", "examples/problem.json", "--json", "--prices", "-", "--price", "t4x1=100"];
+    let plan = parsed(&rayfit(&arguments, b"# per hour\na10gx4: 0.1\nt4x1: 0.01\nelsewhere: $3\n"));
+    assert_eq!(plan["launch"], json!({"a10gx4": 2}));
+    rayfit(&arguments, b"a10gx4: 1,5").assert_fails(2, "a10gx4: \"1,5\" is not a price");
+}
+
+#[test]
+fn a_manifest_grows_by_whole_replicas_and_says_which_limit_to_raise() {
+    let three = parsed(&plan(CLUSTER, &["--json", "--bundles", "3x{GPU:1}"]));
+    assert_eq!((&three["launch"], &three["measure"]), (&json!({"gpu-group": 2}), &json!("size")));
+    let limited = plan(CLUSTER, &["--bundles", "7x{GPU:1}", "--price", "gpu-group=1.5", "--price", "cpu-group=1"]);
+    assert_eq!(limited.status, 1);
+    insta::assert_snapshot!(limited.stdout);
+    let absent = parsed(&plan(CLUSTER, &["--json", "--bundles", "{TPU:4}"]));
+    assert_eq!((&absent["left"][0]["summary"], &absent["fix"]), (&json!("no node type has \"TPU\""), &Value::Null));
+}
+
+#[test]
+fn check_raises_two_groups_where_neither_alone_will_do() {
+    let outcome = rayfit(&["check", "-", "--json", "--bundles", "3x{CPU:16} + 8x{GPU:1}"], CLUSTER.as_bytes());
+    assert_eq!(
+        parsed(&outcome)["findings"][0]["fixes"][0]["summary"],
+        "for more nodes of group cpu-group and group gpu-group, raise cpu-group's maxReplicas to 3 and gpu-group's maxReplicas to 4 (checked: it then fits)"
+    );
+}

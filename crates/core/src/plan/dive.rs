@@ -1,0 +1,212 @@
+//! From the relaxation to whole nodes. The number of nodes of each type is settled first, dearest type first, since
+//! the spare room on one dear node can stand in for many cheap ones. Then fillings are fixed, a few at a time.
+
+use super::fill::Filler;
+use super::model::Model;
+use super::packing::{Packing, Score};
+use super::relaxation::{self, Quote, Relaxation};
+use super::simplex::Stuck;
+use super::{greedy, tidy};
+
+/// The roomiest running nodes are in the program. The rest are filled by its prices, which is far quicker.
+const MOST_RUNNING: usize = 6;
+/// Beyond this many shapes the program is too slow.
+const MOST_ITEMS: usize = 600;
+/// Gains below this part of the cost are not sought.
+const PRECISION: f64 = 0.001;
+/// The same for one round of new fillings. Stopping sooner saves nothing, since the dive pays for poor prices.
+const GAIN: f64 = 0.0002;
+
+pub struct Dived {
+    pub packing: Packing,
+    /// For the bound. Empty if there was no program.
+    pub quote: Quote,
+}
+
+struct Search<'a, 'b> {
+    model: &'a Model<'a>,
+    filler: &'b mut Filler<'a>,
+    most_steps: u64,
+    best: Option<(Score, Packing)>,
+    /// Ways not taken, each with how many of its first choices to pass over.
+    others: Vec<(f64, Relaxation, usize)>,
+}
+
+/// It stops at `most_steps`, or `effort` steps in if it has a plan by then.
+pub fn dive<'a>(model: &'a Model<'a>, filler: &mut Filler<'a>, most_steps: u64, effort: u64) -> Dived {
+    let mut search = Search { model, filler, most_steps, best: None, others: Vec::new() };
+    let mut quote = Quote::default();
+    if !model.items.is_empty()
+        && model.items.len() <= MOST_ITEMS
+        && let Ok(root) = search.root(&mut quote)
+    {
+        search.others.push((root.value(), root, 0));
+    }
+    while let Some((node, passed)) = search.next().filter(|_| search.best.is_none() || search.filler.steps < effort) {
+        search.plunge(node, passed, effort);
+    }
+    if search.best.is_none() {
+        search.finish(Packing::new(model));
+    }
+    Dived { packing: search.best.map_or_else(|| Packing::new(model), |(_, packing)| packing), quote }
+}
+
+impl Search<'_, '_> {
+    fn root(&mut self, quote: &mut Quote) -> Result<Relaxation, Stuck> {
+        let model = self.model;
+        let mut running: Vec<usize> = (model.types..model.classes.len()).collect();
+        running.sort_by_cached_key(|&class| model.classes[class].fitting.iter().map(|entry| entry.1).sum::<u64>());
+        let inside = running.split_off(running.len().saturating_sub(MOST_RUNNING));
+        let types = (0..model.types).filter(|&class| model.classes[class].most > 0);
+        let mut root =
+            Relaxation::new(model, Packing::new(model), types.chain(inside).collect(), &mut self.filler.steps);
+
+        root.generate(self.filler, GAIN, self.most_steps)?;
+        *quote = root.quote(model);
+        // Prices change as items run out.
+        for classes in running.chunks(running.len().div_ceil(4).max(4)) {
+            for &class in classes {
+                let prices: Vec<f64> = root.prices().iter().map(|price| price.max(1e-6)).collect();
+                greedy::fill_class(model, self.filler, &mut root.packing, class, &prices);
+            }
+            if !self.solve_again(&mut root) {
+                break;
+            }
+        }
+        Ok(root)
+    }
+
+    fn next(&mut self) -> Option<(Relaxation, usize)> {
+        let (at, _) = self.others.iter().enumerate().min_by(|a, b| a.1.0.total_cmp(&b.1.0))?;
+        let (_, node, passed) = self.others.remove(at);
+        self.is_promising(&node).then_some((node, passed))
+    }
+
+    fn is_promising(&self, node: &Relaxation) -> bool {
+        self.best.as_ref().is_none_or(|(best, _)| node.value() < relaxation::worth(*best) - 2.0 * PRECISION * best.cost)
+    }
+
+    fn plunge(&mut self, mut node: Relaxation, mut passed: usize, effort: u64) {
+        while self.is_promising(&node) {
+            if self.best.is_some() && self.filler.steps > effort + effort / 4 {
+                return;
+            }
+            let may_return = self.filler.steps < effort;
+            let went_on = match self.unsettled_type(&node) {
+                _ if self.filler.steps >= self.most_steps => false,
+                Some(slot) => self.settle_type(&mut node, slot, may_return),
+                None => self.fix_fillings(&mut node, std::mem::take(&mut passed), may_return),
+            };
+            if !went_on {
+                return self.finish(node.packing);
+            }
+        }
+    }
+
+    /// Whether rounding its number up could matter.
+    fn is_dear(&self, node: &Relaxation, slot: usize) -> bool {
+        let class = &self.model.classes[node.classes[slot]];
+        class.step > 1 || self.model.most_added.is_some() || class.price > node.cost() * PRECISION * 2.0
+    }
+
+    fn unsettled_type(&self, node: &Relaxation) -> Option<usize> {
+        let price = |slot: usize| self.model.classes[node.classes[slot]].price;
+
+        let is_unsettled = |&slot: &usize| {
+            let step = self.model.classes[node.classes[slot]].step;
+            let launches = node.nodes_of(slot) / step as f64;
+            (launches - launches.round()).abs() > 1e-5 && self.is_dear(node, slot)
+        };
+        (0..node.classes.len()).filter(is_unsettled).max_by(|&a, &b| price(a).total_cmp(&price(b)))
+    }
+
+    fn settle_type(&mut self, node: &mut Relaxation, slot: usize, may_return: bool) -> bool {
+        let step = self.model.classes[node.classes[slot]].step as f64;
+        let below = (node.nodes_of(slot) / step).floor() * step;
+        let price = |slot: usize| self.model.classes[node.classes[slot]].price;
+        // Otherwise a cheap type's remainder could fall to a sliver of a dear node.
+        let dearer: Vec<usize> = (0..node.classes.len()).filter(|&other| price(other) > price(slot)).collect();
+        dearer.into_iter().for_each(|other| node.pin(other));
+        let mut sides = Vec::new();
+        for (low, high) in [(below + step, f64::INFINITY), (0.0, below)] {
+            let mut side = node.clone();
+            self.filler.steps += 2_000;
+            let confined = side.confine(slot, low, high, &mut self.filler.steps);
+            if confined.and_then(|()| side.generate(self.filler, GAIN, self.most_steps)).is_ok() {
+                sides.push((side.value(), side, 0));
+            }
+        }
+        sides.sort_by(|a, b| b.0.total_cmp(&a.0));
+        let Some((_, better, _)) = sides.pop() else { return false };
+        self.others.extend(sides.into_iter().filter(|_| may_return));
+        *node = better;
+        true
+    }
+
+    /// Takes every whole node. If there is none, it rounds up the filling that comes nearest.
+    fn fix_fillings(&mut self, node: &mut Relaxation, passed: usize, may_return: bool) -> bool {
+        const MOST_CHOICES: usize = 6;
+        let mut fillings = node.fillings();
+        fillings.sort_by(|a, b| b.2.total_cmp(&a.2));
+        // What has been settled is paid for, and more may still be bought.
+        let settled: Vec<usize> = (0..node.classes.len()).filter(|&slot| self.is_dear(node, slot)).collect();
+        settled.into_iter().for_each(|slot| node.pin(slot));
+        node.unpin(self.model);
+        let is_whole = fillings.iter().all(|(_, _, nodes)| (nodes - nodes.round()).abs() < 1e-6);
+        if may_return && !is_whole && passed + 1 < fillings.len().min(3) {
+            self.filler.steps += 2_000;
+            self.others.push((node.value() * (1.0 + PRECISION), node.clone(), passed + 1));
+        }
+        let mut fixed = 0;
+        for (class, filling, nodes) in fillings.iter().filter(|_| passed == 0) {
+            fixed += node.packing.add(self.model, *class, filling, (nodes + 1e-6) as u64);
+        }
+        if fixed > 0 {
+            return self.solve_again(node);
+        }
+        // Under tight limits a rounding can strand work, and then the next is tried.
+        let mut best: Option<(f64, Relaxation, bool)> = None;
+        for (class, filling, _) in fillings.iter().skip(passed).take(MOST_CHOICES) {
+            let mut rounded = node.clone();
+            if rounded.packing.add(self.model, *class, &node.packing.clipped(filling), 1) == 0 {
+                continue;
+            }
+            let goes_on = self.solve_again(&mut rounded);
+            let stranded = if goes_on { rounded.penalty() - node.penalty() } else { 0.0 };
+            if best.as_ref().is_none_or(|(least, ..)| stranded < *least) {
+                best = Some((stranded, rounded, goes_on));
+            }
+            if stranded < 1.0 {
+                break;
+            }
+        }
+        let Some((_, rounded, goes_on)) = best else { return false };
+        *node = rounded;
+        goes_on
+    }
+
+    /// After adding to its packing. Returns whether there is more to place.
+    fn solve_again(&mut self, node: &mut Relaxation) -> bool {
+        if node.packing.is_complete() {
+            return false;
+        }
+        let caught_up = node.catch_up(&mut self.filler.steps);
+        if caught_up.and_then(|()| node.generate(self.filler, GAIN, self.most_steps)).is_ok() {
+            return true;
+        }
+
+        // Rounding errors have piled up.
+        *node = Relaxation::new(self.model, node.packing.clone(), node.classes.clone(), &mut self.filler.steps);
+        node.generate(self.filler, GAIN, self.most_steps).is_ok()
+    }
+
+    fn finish(&mut self, mut packing: Packing) {
+        tidy::top_up(self.model, &mut packing, &mut self.filler.steps);
+        greedy::finish(self.model, self.filler, &mut packing);
+        tidy::tidy(self.model, &mut packing, &mut self.filler.steps);
+        let score = packing.score(self.model);
+        if self.best.as_ref().is_none_or(|(best, _)| score.beats(*best)) {
+            self.best = Some((score, packing));
+        }
+    }
+}

@@ -1,0 +1,224 @@
+//! The most valuable filling of one node, given a price for each item.
+
+use super::fractional::Fractional;
+use super::model::{Class, Filling, Model};
+
+/// A filling within this part of the best is good enough.
+const TOLERANCE: f64 = 0.002;
+
+pub struct Filler<'a> {
+    model: &'a Model<'a>,
+    pub steps: u64,
+    /// By class, what its scales were last worth. Any such figures give a bound.
+    rents: Vec<Vec<f64>>,
+    fractional: Fractional,
+    candidates: Vec<Candidate>,
+    room: Vec<u64>,
+    /// For each scale, the worth of one unit.
+    unit_rents: Vec<f64>,
+    taken: Filling,
+    best: Filling,
+    to_beat: f64,
+    tries: u32,
+}
+
+pub struct Filled {
+    /// Empty if none was found above the floor.
+    pub filling: Filling,
+    pub value: f64,
+    /// No filling is worth more.
+    pub ceiling: f64,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Candidate {
+    entry: usize,
+    item: usize,
+    value: f64,
+    most: u64,
+    /// What the room for one is worth.
+    rent: f64,
+    /// How many the fractional filling takes, if it takes any.
+    advised: Option<u64>,
+    /// Over this one and all later ones: the most that they earn above their rent, and the best ratio to it.
+    profit: f64,
+    ratio: f64,
+}
+
+impl<'a> Filler<'a> {
+    pub fn new(model: &'a Model<'a>) -> Self {
+        Self {
+            model,
+            steps: 0,
+            rents: model.classes.iter().map(|class| vec![0.0; class.room.len()]).collect(),
+            fractional: Fractional::default(),
+            candidates: Vec::new(),
+            room: Vec::new(),
+            unit_rents: Vec::new(),
+            taken: Vec::new(),
+            best: Vec::new(),
+            to_beat: 0.0,
+            tries: 0,
+        }
+    }
+
+    /// Looks for a filling worth more than `floor`, among at most `tries` of them.
+    pub fn fill(&mut self, index: usize, prices: &[f64], left: &[u64], floor: f64, tries: u32) -> Filled {
+        let class = &self.model.classes[index];
+        self.candidates.clear();
+        for (entry, &(item, most)) in class.fitting.iter().enumerate() {
+            if prices[item] > 1e-10 && left[item] > 0 {
+                let (value, most) = (prices[item], most.min(left[item]));
+                self.candidates.push(Candidate { entry, item, value, most, ..Candidate::default() });
+            }
+        }
+        self.steps += 20 + 2 * class.fitting.len() as u64;
+        let mut ceiling = self.appraise(index);
+        if ceiling > floor {
+            let Self { fractional, candidates, rents, steps, .. } = self;
+            let load = |at: usize, scale: usize| {
+                (class.need(candidates[at].entry)[scale] * candidates[at].most) as f64 / class.room[scale] as f64
+            };
+            fractional.solve(
+                candidates.iter().map(|each| each.value * each.most as f64),
+                load,
+                &mut rents[index],
+                steps,
+            );
+            ceiling = self.appraise(index);
+        }
+        if ceiling <= floor {
+            return Filled { filling: Vec::new(), value: 0.0, ceiling };
+        }
+        self.order();
+        self.room.clone_from(&class.room);
+        (self.to_beat, self.tries) = (floor, tries + self.candidates.len() as u32);
+        self.search(class, 0, 0.0, self.rents[index].iter().sum());
+        let filling = std::mem::take(&mut self.best);
+        let value = filling.iter().map(|&(item, count)| prices[item] * count as f64).sum();
+        Filled { filling, value, ceiling: if self.tries > 0 { self.to_beat.min(ceiling) } else { ceiling } }
+    }
+
+    /// The items that the last fractional filling took: how many, and the rent of one.
+    pub fn favoured(&self) -> impl Iterator<Item = (usize, u64, f64)> {
+        self.candidates.iter().filter_map(|each| Some((each.item, each.advised?.max(1), each.rent)))
+    }
+
+    /// Adds whatever else fits, whatever its price.
+    pub fn pad(&mut self, index: usize, filling: Filling, left: &[u64]) -> Filling {
+        let class = &self.model.classes[index];
+        self.room.clone_from(&class.room);
+        for &(item, count) in &filling {
+            let need = class.entry(item).map_or(&[][..], |entry| class.need(entry));
+            self.room.iter_mut().zip(need).for_each(|(room, need)| *room -= need * count);
+        }
+        self.taken = filling;
+        for (entry, &(item, most)) in class.fitting.iter().enumerate() {
+            let need = class.need(entry);
+            if need.iter().zip(&self.room).all(|(need, room)| need <= room)
+                && self.taken.iter().all(|held| held.0 != item)
+            {
+                let count = self.most(class, item, most.min(left[item]), need);
+                self.room.iter_mut().zip(need).for_each(|(room, need)| *room -= need * count);
+                self.taken.extend((count > 0).then_some((item, count)));
+            }
+        }
+        self.steps += 4 * class.fitting.len() as u64;
+        std::mem::take(&mut self.taken)
+    }
+
+    /// Charges each candidate its rent, and returns the bound that follows.
+    fn appraise(&mut self, index: usize) -> f64 {
+        let (class, rents) = (&self.model.classes[index], &self.rents[index]);
+        self.unit_rents.clear();
+        self.unit_rents.extend(rents.iter().zip(&class.room).map(|(rent, &room)| rent / room as f64));
+        let mut bound = rents.iter().sum();
+        for each in &mut self.candidates {
+            each.rent = class
+                .need(each.entry)
+                .iter()
+                .zip(&self.unit_rents)
+                .map(|(&need, rent)| need as i64 as f64 * rent)
+                .sum();
+            bound += (each.value - each.rent).max(0.0) * each.most as i64 as f64;
+        }
+        self.steps += 6 * self.candidates.len() as u64;
+        bound
+    }
+
+    /// What the fractional filling takes comes first, and then the best value for its rent.
+    fn order(&mut self) {
+        for (each, share) in self.candidates.iter_mut().zip(&self.fractional.shares) {
+            each.advised = (*share > 1e-9).then_some((share * each.most as f64 + 1e-6) as u64);
+            each.ratio = each.value / each.rent.max(1e-100);
+        }
+        self.candidates.sort_unstable_by_key(|each| {
+            std::cmp::Reverse((each.advised.is_some(), (each.ratio as f32).to_bits() >> 6, each.value.to_bits()))
+        });
+        let (mut profit, mut ratio) = (0.0, 0.0f64);
+        for each in self.candidates.iter_mut().rev() {
+            profit += (each.value - each.rent).max(0.0) * each.most as f64;
+            ratio = ratio.max(each.ratio);
+            (each.profit, each.ratio) = (profit, ratio);
+        }
+        self.steps += 30 * self.candidates.len() as u64;
+    }
+
+    /// `spare` is the rent of the room that is left.
+    fn search(&mut self, class: &Class, from: usize, value: f64, spare: f64) {
+        if value > self.to_beat {
+            self.to_beat = value + TOLERANCE * value.min(1.0);
+            self.best.clone_from(&self.taken);
+        }
+        for at in from..self.candidates.len() {
+            let each = self.candidates[at];
+            if self.tries == 0 || value + (spare + each.profit).min((spare + 1e-12) * each.ratio) <= self.to_beat {
+                return;
+            }
+            self.steps += 4;
+            let need = class.need(each.entry);
+            if need.iter().zip(&self.room).any(|(need, room)| need > room) {
+                continue;
+            }
+            let most = self.most(class, each.item, each.most, need);
+            let first = each.advised.map_or(most, |advised| advised.min(most));
+            for count in (1..=first).rev().chain(first + 1..=most) {
+                let (value, spare) = (value + each.value * count as f64, (spare - each.rent * count as f64).max(0.0));
+                let later = self
+                    .candidates
+                    .get(at + 1)
+                    .map_or(0.0, |next| (spare + next.profit).min((spare + 1e-12) * next.ratio));
+                self.steps += 4;
+                if value + later <= self.to_beat {
+                    continue;
+                }
+                if self.tries == 0 {
+                    return;
+                }
+                self.tries -= 1;
+                self.steps += 20;
+                self.room.iter_mut().zip(need).for_each(|(room, need)| *room -= need * count);
+                self.taken.push((each.item, count));
+                self.search(class, at + 1, value, spare);
+                self.taken.pop();
+                self.room.iter_mut().zip(need).for_each(|(room, need)| *room += need * count);
+            }
+        }
+    }
+
+    fn most(&mut self, class: &Class, item: usize, most: u64, need: &[u64]) -> u64 {
+        if class.has_devices() {
+            self.steps += 1_000;
+            return self.model.room_for(class, &self.taken, item, most);
+        }
+        match self.model.items[item].apart {
+            None => need.iter().zip(&self.room).fold(
+                most,
+                |most, (&need, &room)| {
+                    if need * most > room { room / need } else { most }
+                },
+            ),
+            apart => most * u64::from(self.taken.iter().all(|&(other, _)| self.model.items[other].apart != apart)),
+        }
+    }
+}

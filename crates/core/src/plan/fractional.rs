@@ -1,0 +1,95 @@
+//! The best filling of one node if items could be cut. It bounds the real one, and says what each scale is worth.
+
+use super::simplex::add_multiple;
+
+/// A dense simplex tableau with a row for each scale. Each item runs from none to all of its copies, as 0 to 1.
+#[derive(Default)]
+pub struct Fractional {
+    /// How much of each item is taken, and then each scale's slack.
+    pub shares: Vec<f64>,
+    table: Vec<f64>,
+    gains: Vec<f64>,
+    basis: Vec<usize>,
+    /// 1 for what may rise, -1 for what may fall, 0 in the basis.
+    signs: Vec<f64>,
+    pivot_row: Vec<f64>,
+}
+
+impl Fractional {
+    /// `load(item, scale)` is the part of the node that all of an item's copies take. Sets `rents` to the worth of
+    /// the whole node's room on each scale.
+    pub fn solve(
+        &mut self,
+        values: impl Iterator<Item = f64>,
+        load: impl Fn(usize, usize) -> f64,
+        rents: &mut [f64],
+        steps: &mut u64,
+    ) {
+        self.gains.clear();
+        self.gains.extend(values);
+        let (items, scales) = (self.gains.len(), rents.len());
+        let width = items + scales;
+        self.gains.resize(width, 0.0);
+        self.table.clear();
+        for scale in 0..scales {
+            self.table.extend((0..items).map(|item| load(item, scale)));
+            self.table.extend((0..scales).map(|other| f64::from(other == scale)));
+        }
+        for (list, for_items, for_slacks) in [(&mut self.shares, 0.0, 1.0), (&mut self.signs, 1.0, 0.0)] {
+            list.clear();
+            list.resize(items, for_items);
+            list.resize(width, for_slacks);
+        }
+        self.basis.clear();
+        self.basis.extend(items..width);
+        for _ in 0..4 * width {
+            *steps += (width * (scales + 2) / 2) as u64;
+            if !self.improve(items) {
+                break;
+            }
+        }
+        rents.iter_mut().zip(&self.gains[items..]).for_each(|(rent, gain)| *rent = (-gain).max(0.0));
+    }
+
+    fn improve(&mut self, items: usize) -> bool {
+        let width = self.gains.len();
+        let mut best = (1e-11, usize::MAX);
+        for (at, (gain, sign)) in self.gains.iter().zip(&self.signs).enumerate() {
+            if gain * sign > best.0 {
+                best = (gain * sign, at);
+            }
+        }
+        let entering = best.1;
+        let Some(&sign) = self.signs.get(entering) else { return false };
+        let top = |column: usize| if column < items { 1.0 } else { f64::INFINITY };
+        let mut limit = (top(entering), None);
+        for (row, &basic) in self.basis.iter().enumerate() {
+            let rate = sign * self.table[row * width + entering];
+            let slack = if rate > 0.0 { self.shares[basic] } else { top(basic) - self.shares[basic] };
+            if rate.abs() > 1e-9 && slack / rate.abs() < limit.0 {
+                limit = (slack.max(0.0) / rate.abs(), Some(row));
+            }
+        }
+        if limit.0.is_infinite() {
+            return false;
+        }
+        self.shares[entering] += sign * limit.0;
+        for (row, &basic) in self.basis.iter().enumerate() {
+            self.shares[basic] -= sign * limit.0 * self.table[row * width + entering];
+        }
+        let Some(row) = limit.1 else {
+            self.signs[entering] = -sign;
+            return true;
+        };
+        let pivot = self.table[row * width + entering];
+        (self.signs[self.basis[row]], self.signs[entering]) = ((sign * pivot).signum(), 0.0);
+        self.basis[row] = entering;
+        self.pivot_row.clear();
+        self.pivot_row.extend(self.table[row * width..][..width].iter().map(|entry| entry * pivot.recip()));
+        for other in self.table.chunks_exact_mut(width).chain([&mut self.gains[..]]) {
+            add_multiple(other, &self.pivot_row, -other[entering]);
+        }
+        self.table[row * width..][..width].copy_from_slice(&self.pivot_row);
+        true
+    }
+}

@@ -1,0 +1,70 @@
+//! Fills one node after another. It finishes what the dive leaves, and stands in for it on very many shapes.
+
+use super::fill::Filler;
+use super::model::Model;
+use super::packing::Packing;
+
+/// Each filling is chosen from this many of the largest items that are left.
+const WINDOW: usize = 48;
+const TRIES: u32 = 60;
+
+/// Fills every node of a class that something fits.
+pub fn fill_class(model: &Model, filler: &mut Filler, packing: &mut Packing, class: usize, prices: &[f64]) {
+    while packing.spare(model, class) > 0 {
+        let filling = filler.fill(class, prices, &packing.left, 0.0, TRIES).filling;
+        if packing.add(model, class, &filling, u64::MAX) == 0 {
+            return;
+        }
+    }
+}
+
+pub fn finish(model: &Model, filler: &mut Filler, packing: &mut Packing) {
+    if packing.is_complete() {
+        return;
+    }
+    let sizes = sizes(model);
+    let mut order: Vec<usize> = (0..sizes.len()).collect();
+    order.sort_by(|&a, &b| {
+        model.items[b].is_required.cmp(&model.items[a].is_required).then(sizes[b].total_cmp(&sizes[a]))
+    });
+    let mut ranks = vec![0; sizes.len()];
+    order.iter().enumerate().for_each(|(rank, &item)| ranks[item] = rank);
+    let mut prices = vec![0.0; sizes.len()];
+    let mut best_filling = |packing: &Packing, class: usize| {
+        let mut window: Vec<usize> = model.classes[class].fitting.iter().map(|entry| entry.0).collect();
+        window.retain(|&item| packing.left[item] > 0);
+        if window.len() > WINDOW {
+            window.select_nth_unstable_by_key(WINDOW, |&item| ranks[item]);
+            window.truncate(WINDOW);
+        }
+        window.iter().for_each(|&item| prices[item] = sizes[item]);
+        let filled = filler.fill(class, &prices, &packing.left, 0.0, TRIES);
+        window.iter().for_each(|&item| prices[item] = 0.0);
+        filled
+    };
+    for class in (0..model.classes.len()).rev() {
+        while let Some(paid) = model.classes[class].launched(packing.used[class]).checked_sub(packing.used[class])
+            && paid > 0
+            && packing.add(model, class, &best_filling(packing, class).filling, paid) > 0
+        {}
+    }
+    loop {
+        let open = (0..model.types).filter(|&class| packing.spare(model, class) > 0);
+        let offers = open.map(|class| (class, best_filling(packing, class))).filter(|(_, filled)| filled.value > 0.0);
+        let best = offers.map(|(class, filled)| (filled.value / model.classes[class].price, class, filled.filling));
+        let Some((_, class, filling)) = best.max_by(|a, b| a.0.total_cmp(&b.0)) else { return };
+        packing.add(model, class, &filling, u64::MAX);
+    }
+}
+
+/// For each item, the least that its share of a node costs.
+pub fn sizes(model: &Model) -> Vec<f64> {
+    let mut sizes = vec![1.0f64; model.items.len()];
+    for class in model.classes[..model.types].iter().filter(|class| class.most > 0) {
+        for (entry, &(item, _)) in class.fitting.iter().enumerate() {
+            let share = class.need(entry).iter().zip(&class.room).map(|(&need, &room)| need as f64 / room as f64);
+            sizes[item] = sizes[item].min(class.price.max(1e-4) * share.fold(1e-3, f64::max));
+        }
+    }
+    sizes
+}

@@ -1,0 +1,129 @@
+//! Groups are all or nothing. Their bundles are first placed as any others; a group that ends up in part is then
+//! tried both ways, required and refused.
+
+use super::fill::Filler;
+use super::items::{self, Fate, Owner};
+use super::model::Model;
+use super::packing::Packing;
+use super::{Place, Placement, Plan, Problem, bound, dive, exhaustive, tidy};
+
+struct Search<'a> {
+    problem: &'a Problem,
+    steps: u64,
+    best: Option<Plan>,
+}
+
+/// A plan in which groups may be placed in part.
+struct Draft {
+    plan: Plan,
+    /// For each group, how many bundles are missing.
+    missing: Vec<usize>,
+    is_proven: bool,
+}
+
+pub fn solve(problem: &Problem, steps: u64) -> Plan {
+    let mut search = Search { problem, steps, best: None };
+    search.branch(vec![Fate::Open; problem.groups.len()]);
+    search.best.unwrap_or_default()
+}
+
+impl Search<'_> {
+    fn branch(&mut self, fates: Vec<Fate>) {
+        const MOST_BRANCHING: u64 = 30_000_000;
+        let draft = self.draft(&fates);
+        let is_partial =
+            |group: &usize| (1..self.problem.groups[*group].bundles.len()).contains(&draft.missing[*group]);
+        let lacks_required =
+            fates.iter().zip(&draft.missing).any(|(fate, missing)| *fate == Fate::Required && *missing > 0);
+        let partial: Vec<usize> = (0..fates.len()).filter(is_partial).collect();
+        let unplaced = draft.plan.left.iter().sum::<u64>() + draft.missing.iter().sum::<usize>() as u64;
+        if lacks_required || !self.is_better(unplaced, draft.plan.cost) {
+            return;
+        }
+        let Some(&nearest) = partial.iter().min_by_key(|&&group| draft.missing[group]) else {
+            let lower_bound = if draft.is_proven { draft.plan.cost } else { draft.plan.lower_bound };
+            self.best = Some(Plan { lower_bound, ..draft.plan });
+            return;
+        };
+        let with = |groups: &[usize], fate| {
+            let mut fates = fates.clone();
+            groups.iter().for_each(|&group| fates[group] = fate);
+            fates
+        };
+        if self.best.is_none() {
+            // The quick way to some plan. Without steps, even groups that might take the room that is freed go.
+            let is_out = |group: &usize| is_partial(group) || (self.steps == 0 && draft.missing[*group] > 0);
+            self.branch(with(&(0..fates.len()).filter(is_out).collect::<Vec<_>>(), Fate::Refused));
+            self.steps = self.steps.min(MOST_BRANCHING);
+        }
+        for fate in [Fate::Required, Fate::Refused] {
+            if self.steps > 0 {
+                self.branch(with(&[nearest], fate));
+            }
+        }
+    }
+
+    fn is_better(&self, unplaced: u64, cost: f64) -> bool {
+        self.best.as_ref().is_none_or(|best| (unplaced, cost * (1.0 + 1e-9)) < (best.unplaced(self.problem), best.cost))
+    }
+
+    fn draft(&mut self, fates: &[Fate]) -> Draft {
+        let model = Model::new(self.problem, items::fold(self.problem, fates));
+        let mut filler = Filler::new(&model);
+        let effort = effort(self.problem.requests()).min(self.steps);
+        let dive::Dived { mut packing, quote } = dive::dive(&model, &mut filler, self.steps, effort);
+        let is_proven = exhaustive::improve(&model, &mut packing, effort);
+        tidy::prefer_running(&model, &mut packing);
+        let lower_bound = bound::lower_bound(&model, &mut filler, &packing, &quote);
+        let compiling = 20 * model.items.len() * model.classes.len() + 300 * self.problem.nodes.len();
+        self.steps = self.steps.saturating_sub(filler.steps + compiling as u64 + 50_000);
+
+        let mut draft = hand_out(self.problem, &model, &packing);
+        let has_true_prices = packing.score(&model).cost * model.currency >= draft.plan.cost;
+        draft.plan.lower_bound = (lower_bound * model.currency).clamp(0.0, draft.plan.cost);
+        Draft { is_proven: is_proven && has_true_prices, ..draft }
+    }
+}
+
+/// The steps within which a better plan than the first is sought.
+fn effort(requests: u64) -> u64 {
+    1_500_000 + 2_500 * requests.min(1_000)
+}
+
+/// Gives each place in the packing to one of its item's owners.
+fn hand_out(problem: &Problem, model: &Model, packing: &Packing) -> Draft {
+    let mut left: Vec<u64> = problem.demands.iter().map(|(_, count)| *count).collect();
+    let mut missing: Vec<usize> = problem.groups.iter().map(|group| group.bundles.len()).collect();
+    let mut owners: Vec<&[Owner]> = model.items.iter().map(|item| &item.owners[..]).collect();
+    let mut running: Vec<_> = model.classes.iter().map(|class| class.nodes.iter()).collect();
+    let mut placements = Vec::new();
+    for batch in packing.batches.iter().flat_map(|batch| std::iter::repeat_n(batch, batch.copies as usize)) {
+        let place = running[batch.class].next().map_or(Place::Added(batch.class), |&node| Place::Running(node));
+        let mut placement = Placement { place, demands: Vec::new(), bundles: Vec::new() };
+        for &(item, mut count) in &batch.filling {
+            while let ([owner, later @ ..], 1..) = (owners[item], count) {
+                match *owner {
+                    Owner::Group(group, first) => {
+                        let parts = model.items[item].parts.len();
+                        placement.bundles.extend((first..first + parts).map(|bundle| (group, bundle)));
+                        (missing[group], count, owners[item]) = (missing[group] - parts, count - 1, later);
+                    }
+                    Owner::Demand(demand) => {
+                        let taken = count.min(left[demand]);
+                        placement.demands.push((demand, taken));
+                        (left[demand], count) = (left[demand] - taken, count - taken);
+                        owners[item] = if left[demand] == 0 { later } else { owners[item] };
+                    }
+                }
+            }
+        }
+        placement.demands.sort_unstable();
+        placement.bundles.sort_unstable();
+        placements.push(placement);
+    }
+    placements.sort_by_key(|placement| placement.place);
+    let launch: Vec<u64> = packing.launch(model).collect();
+    let refused = (0..missing.len()).filter(|&group| missing[group] > 0).collect();
+    let plan = Plan { cost: problem.cost_of(&launch), launch, packing: placements, left, refused, ..Plan::default() };
+    Draft { plan, missing, is_proven: false }
+}

@@ -1,0 +1,189 @@
+//! The problem as the search sees it: items, and classes of interchangeable nodes.
+
+use std::collections::BTreeMap;
+
+use super::items::Item;
+use super::scales::Scales;
+use super::{NodeType, Problem};
+use crate::model::Amount;
+use crate::place::{self, Devices, Host};
+
+/// What one node holds: items and their counts.
+pub type Filling = Vec<(usize, u64)>;
+
+/// So that of two plans at one price, the one with fewer nodes wins. The dearest launch costs 1.
+const TOKEN_PRICE: f64 = 1e-6;
+/// A price above this many times the lowest is squeezed, to keep the rest apart in floating point.
+const WIDEST_RANGE: f64 = 1e4;
+
+pub struct Model<'a> {
+    pub items: Vec<Item<'a>>,
+    /// One for each type, in order, and then the running nodes'.
+    pub classes: Vec<Class>,
+    pub types: usize,
+    pub most_added: Option<u64>,
+    /// A price of 1, in the problem's terms.
+    pub currency: f64,
+    shared: Vec<&'a str>,
+}
+
+#[derive(Default)]
+pub struct Class {
+    pub price: f64,
+    /// These many are paid for, used or not.
+    pub least: u64,
+    pub most: u64,
+    pub step: u64,
+    /// For running nodes, an index into the problem's for each.
+    pub nodes: Vec<usize>,
+    /// Only on the scales that the items could exhaust.
+    pub room: Vec<u64>,
+    /// The items that fit, in order, and how many of each would alone.
+    pub fitting: Vec<(usize, u64)>,
+    /// For each of those, what it takes of `room`.
+    needs: Vec<u64>,
+    devices: Vec<(usize, Devices)>,
+}
+
+impl<'a> Model<'a> {
+    pub fn new(problem: &'a Problem, items: Vec<Item<'a>>) -> Self {
+        let scales = Scales::new(&items);
+        let shared = scales.shared.iter().map(|(name, _)| *name).collect();
+        let high = WIDEST_RANGE
+            * problem.types.iter().map(|kind| kind.price).filter(|price| *price > 0.0).fold(f64::INFINITY, f64::min);
+        let price = |kind: &NodeType| {
+            if kind.price > high { high * (2.0 - (high / kind.price).sqrt().sqrt()) } else { kind.price }
+        };
+        let dearest = problem.types.iter().map(|kind| price(kind) * kind.step as f64).fold(0.0, f64::max);
+        let currency = if dearest > 0.0 { dearest } else { 1.0 };
+        let types = problem.types.len();
+        let mut model = Self { items, classes: Vec::new(), types, most_added: problem.most_added, currency, shared };
+
+        let choosy: Vec<usize> = (0..model.items.len())
+            .filter(|&item| model.items[item].parts.iter().any(|part| !part.selectors.is_empty()))
+            .collect();
+        let describe = |host: &Host| {
+            let is_welcome = |part| host.is_selected_by(part, place::Case::Worst);
+            let barred = choosy.iter().copied().filter(|&item| !model.items[item].parts.iter().all(is_welcome));
+            (scales.room(host), barred.collect::<Vec<_>>(), scales.awkward_devices(host))
+        };
+        let added = |kind: &NodeType| Class {
+            price: price(kind) / currency + TOKEN_PRICE,
+            least: kind.least_added(),
+            most: kind.most_added(),
+            step: kind.step,
+            ..model.class(&scales, describe(&kind.host))
+        };
+        let mut classes: Vec<Class> = problem.types.iter().map(added).collect();
+        let (mut alike, requests) = (BTreeMap::<_, Vec<usize>>::new(), problem.requests());
+        for (index, host) in problem.nodes.iter().enumerate() {
+            alike
+                .entry(describe(host))
+                .or_default()
+                .extend(std::iter::repeat_n(index, host.copies.min(requests) as usize));
+        }
+        for (description, nodes) in alike {
+            let count = nodes.len() as u64;
+            let class = Class { least: count, most: count, step: 1, nodes, ..model.class(&scales, description) };
+            classes.extend((count > 0 && !class.fitting.is_empty()).then_some(class));
+        }
+        model.classes = classes;
+        model
+    }
+
+    fn class(&self, scales: &Scales, (room, barred, devices): (Vec<u64>, Vec<usize>, Vec<(usize, Devices)>)) -> Class {
+        let mut class = Class { devices, ..Class::default() };
+        let mut wanted = vec![0u64; room.len()];
+        for (index, (item, needs)) in self.items.iter().zip(&scales.needs).enumerate() {
+            if needs.iter().any(|&(scale, need)| need > room[scale]) || barred.binary_search(&index).is_ok() {
+                continue;
+            }
+            let most = if item.apart.is_some() { 1 } else { item.count };
+            let most = needs.iter().map(|&(scale, need)| room[scale] / need).fold(most, u64::min);
+            if self.fits_devices(&class, &[(index, 1)]) {
+                needs.iter().for_each(|&(scale, need)| wanted[scale] = wanted[scale].saturating_add(need * most));
+                class.fitting.push((index, most));
+            }
+        }
+        let mut binding: Vec<usize> = (0..room.len()).filter(|&scale| wanted[scale] > room[scale]).collect();
+        let need = |item: usize, scale| scales.needs[item].iter().find(|need| need.0 == scale).map_or(0, |need| need.1);
+        // A scale also cannot bind if each item takes a larger share of another, as with `accelerator_type`.
+        for scale in binding.clone() {
+            let share = |item, of: usize, times: usize| u128::from(need(item, of)) * u128::from(room[times]);
+            let outweighs =
+                |other| class.fitting.iter().all(|&(item, _)| share(item, scale, other) <= share(item, other, scale));
+            if binding.iter().take(8).any(|&other| other != scale && outweighs(other)) {
+                binding.retain(|&other| other != scale);
+            }
+        }
+        class.needs =
+            class.fitting.iter().flat_map(|&(item, _)| binding.iter().map(move |&scale| need(item, scale))).collect();
+        class.room = binding.iter().map(|&scale| room[scale]).collect();
+        class
+    }
+
+    pub fn fits_devices(&self, class: &Class, filling: &[(usize, u64)]) -> bool {
+        class.devices.iter().all(|(resource, devices)| {
+            let pieces = filling.iter().flat_map(|&(item, count)| {
+                self.items[item].parts.iter().map(move |part| (part.resources.get(self.shared[*resource]), count))
+            });
+            place::fits_devices(devices, &pieces.collect::<Vec<(Amount, u64)>>())
+        })
+    }
+
+    /// How many more of an item, up to `wanted`, a node holds beside a filling.
+    pub fn room_for(&self, class: &Class, filling: &[(usize, u64)], item: usize, wanted: u64) -> u64 {
+        let Some(entry) = class.entry(item) else { return 0 };
+        let apart = self.items[item].apart;
+        if apart.is_some() && filling.iter().any(|&(other, count)| count > 0 && self.items[other].apart == apart) {
+            return 0;
+        }
+        let held: u64 = filling.iter().filter(|entry| entry.0 == item).map(|entry| entry.1).sum();
+        let mut most = wanted.min(class.fitting[entry].1 - held);
+        for (scale, &need) in class.need(entry).iter().enumerate().filter(|(_, need)| **need > 0) {
+            let taken = |&(item, count): &(usize, u64)| class.entry(item).map_or(0, |at| class.need(at)[scale] * count);
+            most = most.min((class.room[scale] - filling.iter().map(taken).sum::<u64>()) / need);
+        }
+        let is_too_many = |count| !self.fits_devices(class, &[filling, &[(item, count)]].concat());
+        if class.has_devices() { crate::search::least(most, is_too_many).map_or(most, |count| count - 1) } else { most }
+    }
+
+    pub fn holds(&self, class: &Class, filling: &[(usize, u64)]) -> bool {
+        filling
+            .iter()
+            .enumerate()
+            .all(|(at, &(item, count))| self.room_for(class, &filling[..at], item, count) == count)
+    }
+
+    /// How many of each item some node could hold.
+    pub fn placeable(&self) -> Vec<u64> {
+        let mut counts = vec![0; self.items.len()];
+        for &(item, _) in self.classes.iter().filter(|class| class.most > 0).flat_map(|class| &class.fitting) {
+            counts[item] = self.items[item].count;
+        }
+        counts
+    }
+}
+
+impl Class {
+    pub fn entry(&self, item: usize) -> Option<usize> {
+        self.fitting.binary_search_by_key(&item, |entry| entry.0).ok()
+    }
+
+    pub fn need(&self, entry: usize) -> &[u64] {
+        &self.needs[entry * self.room.len()..][..self.room.len()]
+    }
+
+    pub fn real_price(&self) -> f64 {
+        (self.price - TOKEN_PRICE).max(0.0)
+    }
+
+    pub fn has_devices(&self) -> bool {
+        !self.devices.is_empty()
+    }
+
+    /// How many are launched if this many are used.
+    pub fn launched(&self, used: u64) -> u64 {
+        used.next_multiple_of(self.step).max(self.least)
+    }
+}

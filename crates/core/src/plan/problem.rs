@@ -1,0 +1,148 @@
+use std::ops::Range;
+
+use super::MOST_REQUESTS;
+use crate::model::{Amount, Bundle, Kind, Request, Resources, resource};
+use crate::place::Host;
+
+/// Work, the nodes that run, and the nodes that could be added. Hosts are taken at their worst case.
+#[derive(Clone, Debug, Default)]
+pub struct Problem {
+    pub types: Vec<NodeType>,
+    /// What is free on the running nodes. A host with several copies stands for as many.
+    pub nodes: Vec<Host>,
+    /// Tasks and actors, with their number.
+    pub demands: Vec<(Bundle, u64)>,
+    pub groups: Vec<Request>,
+    /// A limit on all launches together.
+    pub most_added: Option<u64>,
+    pub floor: Floor,
+}
+
+#[derive(Clone, Debug)]
+pub struct NodeType {
+    pub name: String,
+    pub resources: Resources,
+    pub host: Host,
+    pub price: f64,
+    /// How many run already. The limits count them.
+    pub running: u64,
+    pub least: u64,
+    pub most: u64,
+    /// They are added this many at a time.
+    pub step: u64,
+}
+
+/// Ray's `request_resources`: the cluster must be large enough for these, whatever runs on it.
+#[derive(Clone, Debug, Default)]
+pub struct Floor {
+    pub bundles: Vec<(Bundle, u64)>,
+    /// The running nodes, emptied.
+    pub nodes: Vec<Host>,
+}
+
+/// Where a problem lists some work.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Wanted {
+    Demand(usize),
+    Groups(Range<usize>),
+}
+
+impl NodeType {
+    /// Its price is its size: 1 for a CPU, 1 for 8 GiB of memory, and 16 for a device.
+    pub fn unlimited(name: String, resources: Resources, host: Host) -> Self {
+        // A source that does not know an amount gives one that no machine has.
+        let resources = resources.map(|_, amount| amount.when(amount < Amount::whole(1 << 50)));
+        let size = |(name, amount): (&str, Amount)| match name {
+            resource::CPU => amount.to_f64(),
+            resource::MEMORY => amount.to_f64() / (8u64 << 30) as f64,
+            _ if resource::is_per_device(name) => amount.to_f64() * 16.0,
+            _ => 0.0,
+        };
+        let price = resources.iter().map(size).sum::<f64>();
+        let price = if price > 0.0 { price } else { 1.0 };
+        Self { name, resources, host, price, running: 0, least: 0, most: u64::MAX, step: 1 }
+    }
+
+    pub fn most_added(&self) -> u64 {
+        self.most.saturating_sub(self.running) / self.step * self.step
+    }
+
+    pub fn least_added(&self) -> u64 {
+        self.least.saturating_sub(self.running).next_multiple_of(self.step).min(self.most_added())
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Plan {
+    /// For each type.
+    pub launch: Vec<u64>,
+    pub cost: f64,
+    /// No plan that places the same work costs less.
+    pub lower_bound: f64,
+    /// The nodes that get work.
+    pub packing: Vec<Placement>,
+    /// For each demand, how many stay unplaced.
+    pub left: Vec<u64>,
+    /// The groups that stay unplaced.
+    pub refused: Vec<usize>,
+    /// How many of the floor's bundles the limits leave no room for.
+    pub below_floor: u64,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Placement {
+    pub place: Place,
+    /// Index and count.
+    pub demands: Vec<(usize, u64)>,
+    /// Group and bundle.
+    pub bundles: Vec<(usize, usize)>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Place {
+    /// Indexes the problem's nodes.
+    Running(usize),
+    /// Indexes its types.
+    Added(usize),
+}
+
+impl Plan {
+    /// Requests, and every bundle of a refused group.
+    pub fn unplaced(&self, problem: &Problem) -> u64 {
+        let bundles = self.refused.iter().map(|&group| problem.groups[group].bundles.len() as u64);
+        self.left.iter().copied().chain(bundles).sum()
+    }
+}
+
+impl Problem {
+    /// `None` if that is more than can be planned.
+    pub fn want(&mut self, kind: Kind, request: &Request, count: u64) -> Option<Wanted> {
+        if count.saturating_mul(request.bundles.len().max(1) as u64)
+            > MOST_REQUESTS.saturating_sub(self.groups.len() as u64)
+        {
+            return None;
+        }
+        if let ([bundle], false) = (&request.bundles[..], kind == Kind::Group) {
+            self.demands.push((bundle.clone(), count));
+            return Some(Wanted::Demand(self.demands.len() - 1));
+        }
+        self.groups.extend(std::iter::repeat_n(request, count as usize).cloned());
+        Some(Wanted::Groups(self.groups.len() - count as usize..self.groups.len()))
+    }
+
+    pub fn requests(&self) -> u64 {
+        let bundles = self.groups.iter().map(|group| group.bundles.len() as u64);
+        self.demands.iter().map(|(_, count)| *count).chain(bundles).fold(0, u64::saturating_add)
+    }
+
+    pub(super) fn cost_of(&self, launch: &[u64]) -> f64 {
+        self.types.iter().zip(launch).fold(0.0, |sum, (kind, &count)| sum + kind.price * count as f64)
+    }
+
+    pub(super) fn host(&self, place: Place) -> &Host {
+        match place {
+            Place::Running(index) => &self.nodes[index],
+            Place::Added(index) => &self.types[index].host,
+        }
+    }
+}

@@ -1,0 +1,260 @@
+//! The plan as it would be if nodes could be bought in fractions, by column generation: a linear program chooses
+//! among known fillings, its duals put a price on each item, and those prices suggest better fillings.
+
+use std::rc::Rc;
+
+use super::fill::Filler;
+use super::model::{Filling, Model};
+use super::packing::{Packing, Score};
+use super::simplex::{Simplex, Stuck};
+
+/// What leaving one request unplaced costs, where the dearest launch costs 1.
+const PENALTY: f64 = 1e3;
+const REQUIRED_PENALTY: f64 = 1e6;
+const RETIRED_COST: f64 = 100.0;
+/// Progress can stall for some rounds and then go on, and on a small problem rounds are cheap.
+const PATIENCE: u64 = 100_000;
+const UNLIMITED: u64 = 1 << 40;
+const TRIES: u32 = 120;
+
+/// Rows are the items, then the classes, then the overall limit. Columns are each row's slack, each item's surplus,
+/// each class's number of nodes, and then fillings.
+#[derive(Clone)]
+pub struct Relaxation {
+    program: Simplex,
+    /// The classes that it covers, as indexes into the model's.
+    pub classes: Rc<[usize]>,
+    /// What has been settled.
+    pub packing: Packing,
+    items: usize,
+}
+
+/// The program's duals.
+#[derive(Default)]
+pub struct Quote {
+    /// By item.
+    pub prices: Vec<f64>,
+    /// By class, what one more node would be worth. It is above the price where a limit binds.
+    pub rents: Vec<f64>,
+}
+
+pub fn worth(score: Score) -> f64 {
+    score.required_left as f64 * (REQUIRED_PENALTY - PENALTY) + score.left as f64 * PENALTY + score.cost
+}
+
+impl Relaxation {
+    pub fn new(model: &Model, packing: Packing, classes: Rc<[usize]>, steps: &mut u64) -> Self {
+        let items = model.items.len();
+        let penalties = model
+            .items
+            .iter()
+            .map(|item| item.parts.len() as f64 * if item.is_required { REQUIRED_PENALTY } else { PENALTY });
+        let rows = items + classes.len() + usize::from(model.most_added.is_some());
+        let costs: Vec<f64> = penalties.chain(std::iter::repeat(0.0)).take(rows).collect();
+        let mut targets = vec![0.0; rows];
+        if let Some(most) = model.most_added {
+            targets[rows - 1] = most.max(packing.launch(model).sum()) as f64;
+        }
+        let mut program = Simplex::new(targets, &costs);
+        for item in 0..items {
+            program.add(0.0, [(item, -1.0)]);
+        }
+        for (slot, &index) in classes.iter().enumerate() {
+            let class = &model.classes[index];
+            let overall = (model.most_added.is_some() && index < model.types).then_some((rows - 1, 1.0));
+            let column = program.add(class.price, [(items + slot, -1.0)].into_iter().chain(overall));
+            let column = &mut program.columns[column];
+            (column.low, column.value, column.high) =
+                (class.least as f64, class.least as f64, class.most.min(UNLIMITED) as f64);
+        }
+        let mut relaxation = Self { program, classes, packing, items };
+        relaxation.seed(model);
+        relaxation.retarget(steps);
+        relaxation
+    }
+
+    /// For each item, the node that holds it alone most cheaply.
+    fn seed(&mut self, model: &Model) {
+        let mut cheapest = vec![(f64::INFINITY, 0, 0); self.items];
+        for (slot, class) in self.classes.iter().map(|&index| &model.classes[index]).enumerate() {
+            for &(item, most) in class.fitting.iter().filter(|_| class.nodes.is_empty()) {
+                let most = if class.has_devices() { model.room_for(class, &[], item, most) } else { most };
+                if class.price / (most as f64) < cheapest[item].0 {
+                    cheapest[item] = (class.price / most as f64, slot, most);
+                }
+            }
+        }
+        for (item, (_, slot, most)) in cheapest.into_iter().enumerate().filter(|(_, cheapest)| cheapest.2 > 0) {
+            self.offer(slot, &[(item, most)]);
+        }
+    }
+
+    fn offer(&mut self, slot: usize, filling: &[(usize, u64)]) {
+        let entries = filling.iter().map(|&(item, count)| (item, count as f32));
+        // Unequal trifles keep the dual simplex from circling among ties.
+        let trifle = (self.program.columns.len() * 7_919 % 1_009) as f64 * 1e-10;
+        self.program.add(trifle, [(self.items + slot, 1.0)].into_iter().chain(entries));
+    }
+
+    fn count_column(&self, slot: usize) -> usize {
+        self.program.targets.len() + self.items + slot
+    }
+
+    fn first_filling(&self) -> usize {
+        self.count_column(self.classes.len())
+    }
+
+    fn filling(&self, column: usize) -> (usize, Filling) {
+        let entries = self.program.entries(column);
+        (
+            entries[0].0 as usize - self.items,
+            entries[1..].iter().map(|&(item, count)| (item as usize, count as u64)).collect(),
+        )
+    }
+
+    pub fn prices(&self) -> &[f64] {
+        &self.program.duals[..self.items]
+    }
+
+    pub fn quote(&self, model: &Model) -> Quote {
+        let mut rents = vec![0.0; model.classes.len()];
+        self.classes.iter().zip(&self.program.duals[self.items..]).for_each(|(&class, dual)| rents[class] = -dual);
+        Quote { prices: self.prices().to_vec(), rents }
+    }
+
+    pub fn value(&self) -> f64 {
+        self.program.columns[..self.first_filling()].iter().map(|column| column.cost * column.value).sum()
+    }
+
+    /// The part of the value that is paid for nodes.
+    pub fn cost(&self) -> f64 {
+        self.program.columns[self.count_column(0)..self.first_filling()]
+            .iter()
+            .map(|column| column.cost * column.value)
+            .sum()
+    }
+
+    /// The part that stands for unplaced work.
+    pub fn penalty(&self) -> f64 {
+        self.value() - self.cost()
+    }
+
+    pub fn nodes_of(&self, slot: usize) -> f64 {
+        self.program.columns[self.count_column(slot)].value
+    }
+
+    /// The fillings in use, with their class and how many nodes get them.
+    pub fn fillings(&self) -> Vec<(usize, Filling, f64)> {
+        let used = self.program.basis.iter().filter(|&&column| column >= self.first_filling());
+        let described = used.map(|&column| (self.filling(column), self.program.columns[column].value));
+        described
+            .filter(|(_, nodes)| *nodes > 1e-6)
+            .map(|((slot, filling), nodes)| (self.classes[slot], filling, nodes))
+            .collect()
+    }
+
+    /// For a class whose number is fractional.
+    pub fn confine(&mut self, slot: usize, low: f64, high: f64, steps: &mut u64) -> Result<(), Stuck> {
+        let column = self.count_column(slot);
+        let column = &mut self.program.columns[column];
+        (column.low, column.high) = (column.low.max(low), column.high.min(high));
+        if column.low > column.high {
+            return Err(Stuck);
+        }
+        self.program.dual(steps)
+    }
+
+    /// Keeps a class at its present number, which is whole.
+    pub fn pin(&mut self, slot: usize) {
+        let column = self.count_column(slot);
+        let column = &mut self.program.columns[column];
+        (column.low, column.high) = (column.value.round(), column.value.round());
+    }
+
+    /// Lets each class rise to its real limit again.
+    pub fn unpin(&mut self, model: &Model) {
+        for slot in 0..self.classes.len() {
+            let column = self.count_column(slot);
+            let column = &mut self.program.columns[column];
+            if column.low == column.high {
+                column.high = model.classes[self.classes[slot]].most.min(UNLIMITED) as f64;
+            }
+        }
+    }
+
+    fn retarget(&mut self, steps: &mut u64) {
+        let used = self.classes.iter().map(|&class| -(self.packing.used[class] as f64));
+        let wanted = self.packing.left.iter().map(|&left| left as f64).chain(used);
+        self.program.targets.iter_mut().zip(wanted).for_each(|(target, wanted)| *target = wanted);
+        self.program.refresh(steps);
+    }
+
+    /// Call it after adding to the packing. Fillings with more of an item than is left give way to smaller ones.
+    pub fn catch_up(&mut self, steps: &mut u64) -> Result<(), Stuck> {
+        self.retarget(steps);
+        self.program.dual(steps)?;
+        let first = self.first_filling();
+        let is_proper = |&column: &usize| {
+            let fits = |&(item, count): &(u32, f32)| count as u64 <= self.packing.left[item as usize];
+            column < first || self.program.entries(column)[1..].iter().all(fits)
+        };
+        let (proper, improper): (Vec<usize>, Vec<usize>) = self.program.active.iter().copied().partition(is_proper);
+        self.program.active = proper;
+        for &column in &improper {
+            if self.program.reduced_cost(column) < 1e-6 {
+                let (slot, filling) = self.filling(column);
+                let clipped = self.packing.clipped(&filling);
+                if !clipped.is_empty() {
+                    self.offer(slot, &clipped);
+                }
+                self.program.columns[column].cost = RETIRED_COST;
+            }
+        }
+        *steps += 8 * self.program.active.len() as u64 + 60 * improper.len() as u64;
+        self.program.refresh(steps);
+        self.program.primal(steps)
+    }
+
+    /// Adds fillings until they gain less than `precision`, as a part of the cost, or the steps run out.
+    pub fn generate(&mut self, filler: &mut Filler, precision: f64, most_steps: u64) -> Result<(), Stuck> {
+        self.program.primal(&mut filler.steps)?;
+        let mut slow_rounds = 0;
+        let patience = filler.steps + PATIENCE;
+        while (slow_rounds < 3 || filler.steps < patience) && filler.steps < most_steps {
+            self.forget_poor_fillings();
+            let (before, known) = (self.value(), self.program.columns.len());
+            for slot in 0..self.classes.len() {
+                let (class, count) = (self.classes[slot], self.program.columns[self.count_column(slot)]);
+                if count.high <= self.packing.used[class] as f64 {
+                    continue;
+                }
+                let rent = -self.program.duals[self.items + slot];
+                let floor = rent + 0.002 * rent.min(1.0) + 2e-7;
+                let found = filler.fill(class, self.prices(), &self.packing.left, floor, TRIES).filling;
+                if !found.is_empty() {
+                    self.offer(slot, &filler.pad(class, found, &self.packing.left));
+                    self.program.primal(&mut filler.steps)?;
+                }
+            }
+            if self.program.columns.len() == known {
+                break;
+            }
+            slow_rounds = if before - self.value() < precision * self.cost() + 1e-7 { slow_rounds + 1 } else { 0 };
+        }
+        Ok(())
+    }
+
+    fn forget_poor_fillings(&mut self) {
+        let (first, rows) = (self.first_filling(), self.program.targets.len());
+        if self.program.active.len() > first + 2 * rows {
+            let mut fillings = self.program.active.split_off(first);
+            fillings.sort_by_cached_key(|&column| {
+                let rent = -self.program.duals[self.program.entries(column)[0].0 as usize];
+                let loss = self.program.reduced_cost(column).max(0.0) / rent.max(1e-3);
+                (!self.program.columns[column].is_basic, loss.to_bits())
+            });
+            fillings.truncate(rows * 3 / 2);
+            self.program.active.extend(fillings);
+        }
+    }
+}

@@ -1,0 +1,106 @@
+//! Items and hosts as vectors of small integers.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::items::Item;
+use crate::model::{Amount, resource};
+use crate::place::{Devices, Host};
+
+/// No sum of needs can overflow beside this much room.
+const ROOMIEST: u64 = 1 << 62;
+const MOST_FRACTIONS: usize = 4;
+
+/// One limit that a node sets.
+enum Scale<'a> {
+    /// A resource, in the largest unit that measures every need.
+    Sum { name: &'a str, unit: Amount },
+    /// How many fractions of this size the devices hold.
+    Slots { name: &'a str, size: Amount },
+}
+
+pub struct Scales<'a> {
+    scales: Vec<Scale<'a>>,
+    /// For each item, its scales and what it takes of them.
+    pub needs: Vec<Vec<(usize, u64)>>,
+    /// The resources of which some item takes a fraction of a device, and whether those fractions nest, as 1/4 and
+    /// 1/2 do. Those that nest fit whole devices whenever their sum does.
+    pub shared: Vec<(&'a str, bool)>,
+}
+
+impl<'a> Scales<'a> {
+    pub fn new(items: &[Item<'a>]) -> Self {
+        let pieces = |item: &Item<'a>| item.parts.iter().flat_map(|part| part.resources.iter());
+        let mut sizes: BTreeMap<&str, BTreeSet<Amount>> = BTreeMap::new();
+        for (name, amount) in items.iter().flat_map(pieces) {
+            sizes.entry(name).or_default().insert(amount);
+        }
+        let (mut scales, mut shared) = (Vec::new(), Vec::new());
+        let mut by_name = BTreeMap::new();
+        for (&name, sizes) in &sizes {
+            let first = scales.len();
+            let coarsest = sizes.last().map_or(Amount::SMALLEST, |largest| largest.divided_by(1 << 52));
+            let unit = sizes.iter().copied().fold(Amount::ZERO, Amount::common_unit).max(coarsest);
+            scales.push(Scale::Sum { name, unit });
+            let fractions: Vec<Amount> = sizes.iter().copied().filter(|size| !size.is_whole()).collect();
+            if resource::is_per_device(name) && !fractions.is_empty() {
+                let larger = fractions[1..].iter().chain([&Amount::ONE]);
+                let nest = fractions.iter().zip(larger).all(|(&size, &larger)| size.common_unit(larger) == size);
+                let counted = fractions.iter().rev().filter(|size| !nest && **size < Amount::ONE).take(MOST_FRACTIONS);
+                scales.extend(counted.map(|&size| Scale::Slots { name, size }));
+                shared.push((name, nest));
+            }
+            by_name.insert(name, first..scales.len());
+        }
+        let needs = |item| {
+            let mut needs: BTreeMap<usize, u64> = BTreeMap::new();
+            for (name, amount) in pieces(item) {
+                for scale in by_name[name].clone() {
+                    let need = needs.entry(scale).or_default();
+                    *need = need.saturating_add(scales[scale].need(amount));
+                }
+            }
+            needs.into_iter().filter(|(_, need)| *need > 0).collect()
+        };
+        Self { needs: items.iter().map(needs).collect(), scales, shared }
+    }
+
+    pub fn room(&self, host: &Host) -> Vec<u64> {
+        self.scales.iter().map(|scale| scale.room(host, &self.shared).min(ROOMIEST)).collect()
+    }
+
+    /// The host's devices, by index into `shared`, wherever sums do not settle what fits them.
+    pub fn awkward_devices(&self, host: &Host) -> Vec<(usize, Devices)> {
+        let awkward = |(index, &(name, nest)): (usize, &(&str, bool))| {
+            let pool = host.pool(name);
+            pool.split
+                .as_ref()
+                .filter(|(worst, _)| !(nest && worst.parts.is_empty()))
+                .map(|(worst, _)| (index, worst.clone()))
+        };
+        self.shared.iter().enumerate().filter_map(awkward).collect()
+    }
+}
+
+impl Scale<'_> {
+    fn need(&self, amount: Amount) -> u64 {
+        match *self {
+            Self::Sum { unit, .. } => (amount + unit - Amount::SMALLEST).fits(unit),
+            Self::Slots { size, .. } if amount.is_whole() => Devices::all_free(amount.floor()).fits(size),
+            Self::Slots { size, .. } => amount.fits(size),
+        }
+    }
+
+    fn room(&self, host: &Host, shared: &[(&str, bool)]) -> u64 {
+        let (Self::Sum { name, .. } | Self::Slots { name, .. }) = *self;
+        let pool = host.pool(name);
+        match (self, pool.split.as_ref().map(|(worst, _)| worst)) {
+            (Self::Sum { unit, .. }, None) => pool.free.at_least.fits(*unit),
+            (Self::Sum { unit, .. }, Some(devices)) => {
+                let parts =
+                    devices.parts.iter().copied().sum::<Amount>().when(shared.iter().any(|each| each.0 == name));
+                pool.free.at_least.min(Amount::whole(devices.whole) + parts).fits(*unit)
+            }
+            (Self::Slots { size, .. }, devices) => devices.map_or(u64::MAX, |devices| devices.fits(*size)),
+        }
+    }
+}

@@ -1,0 +1,189 @@
+use proptest::prelude::*;
+use proptest::sample::select;
+use rayfit_core::model::{Bundle, Request, Strategy as Placement};
+use rayfit_core::place::{Host, Room};
+use rayfit_core::plan::{self, DEFAULT_STEPS, Fault, NodeType, Place, Plan, Problem};
+
+use crate::strategies::{bundle_text, config, node_text};
+use crate::{brute_force, build};
+
+fn kind(text: &str, price: f64, most: u64) -> NodeType {
+    let host = build::room(&["", text]).hosts.remove(1);
+    NodeType { price, most, ..NodeType::unlimited(text.to_owned(), build::bundle(text).resources, host) }
+}
+
+/// `scale` multiplies every count.
+fn problems(scale: u64, types: usize, shapes: usize) -> impl Strategy<Value = Problem> {
+    let limits = (select(vec![0, 0, 0, 1]), 0..=2 * scale, select(vec![1, 1, 1, 2]));
+    let kinds = (node_text(), 0..6u8, limits).prop_map(|(text, price, (least, most, step))| NodeType {
+        least,
+        step,
+        ..kind(&text, price.into(), most.max(least))
+    });
+    let bundle = || bundle_text().prop_map(|text| build::bundle(&text));
+    let group = (prop::collection::vec(bundle(), 1..3 + scale.min(3) as usize / 2), select(Placement::ALL.to_vec()));
+    (
+        prop::collection::vec(kinds, 1..=types),
+        prop::collection::vec(node_text(), 0..=scale.min(12) as usize),
+        prop::collection::vec((bundle(), 1..=scale + 1), 0..=shapes),
+        prop::collection::vec(group.prop_map(|(bundles, strategy)| Request::new(bundles, strategy)), 0..=shapes + 1),
+        prop::option::weighted(0.3, 0..3 * scale),
+    )
+        .prop_map(|(types, nodes, demands, groups, most_added)| {
+            let nodes = build::room(&nodes.iter().map(String::as_str).collect::<Vec<_>>()).hosts;
+            Problem { types, nodes, demands, groups, most_added, ..Problem::default() }
+        })
+}
+
+/// The least unplaced, and then the least cost, over every launch and every way to assign the work.
+fn best(problem: &Problem) -> (u64, f64) {
+    let mut launches = vec![Vec::new()];
+    for kind in &problem.types {
+        let counts = || (kind.least_added()..=kind.most_added()).step_by(kind.step as usize);
+        launches = launches
+            .iter()
+            .flat_map(|launch: &Vec<u64>| counts().map(|count| [launch, &[count][..]].concat()))
+            .collect();
+    }
+    let required: u64 = problem.types.iter().map(NodeType::least_added).sum();
+    launches.retain(|launch| problem.most_added.is_none_or(|most| launch.iter().sum::<u64>() <= most.max(required)));
+    let singles =
+        problem.demands.iter().flat_map(|(bundle, count)| vec![Request::single(bundle.clone()); *count as usize]);
+    let work: Vec<Request> = problem.groups.iter().cloned().chain(singles).collect();
+    let outcome = |launch: &Vec<u64>| {
+        let added = problem.types.iter().zip(launch).flat_map(|(kind, &count)| vec![kind.host.clone(); count as usize]);
+        let hosts: Vec<Host> = problem.nodes.iter().cloned().chain(added).collect();
+        let cost = problem.types.iter().zip(launch).map(|(kind, &count)| kind.price * count as f64).sum::<f64>();
+        (least_unplaced(&work, &hosts, vec![Vec::new(); hosts.len()]), cost)
+    };
+    launches.iter().map(outcome).min_by(|a, b| a.partial_cmp(b).unwrap()).unwrap()
+}
+
+fn least_unplaced(work: &[Request], hosts: &[Host], held: Vec<Vec<Bundle>>) -> u64 {
+    let Some((request, rest)) = work.split_first() else { return 0 };
+    let mut ways = vec![(held.clone(), Vec::new())];
+    for bundle in &request.bundles {
+        let extend = |(held, chosen): &(Vec<Vec<Bundle>>, Vec<usize>), node: usize| {
+            let mut held = held.clone();
+            held[node].push(bundle.clone());
+            let is_allowed = match request.strategy {
+                Placement::StrictPack => chosen.iter().all(|&other| other == node),
+                Placement::StrictSpread => !chosen.contains(&node),
+                _ => true,
+            };
+            let fits = || {
+                brute_force::fits(
+                    &Request::new(held[node].clone(), Placement::Pack),
+                    &Room::of(vec![hosts[node].clone()]),
+                )
+            };
+            (is_allowed && fits()).then(|| (held, [chosen, &[node][..]].concat()))
+        };
+        ways = ways.iter().flat_map(|way| (0..hosts.len()).filter_map(|node| extend(way, node))).collect();
+    }
+    let mut least = u64::MAX;
+    for (held, _) in ways {
+        least = least.min(least_unplaced(rest, hosts, held));
+        if least == 0 {
+            return 0;
+        }
+    }
+    least.min(request.bundles.len() as u64 + least_unplaced(rest, hosts, held))
+}
+
+proptest! {
+    #![proptest_config(config(1_500))]
+
+    #[test]
+    fn tiny_plans_match_brute_force(problem in problems(1, 3, 1)) {
+        let plan = plan::plan(&problem, DEFAULT_STEPS);
+        prop_assert_eq!((plan.unplaced(&problem), plan.cost), best(&problem));
+    }
+
+    #[test]
+    fn every_plan_passes_the_checker_whatever_the_budget(problem in problems(8, 4, 4), steps in select(vec![0, 20_000, 2_000_000])) {
+        let plan = plan::plan(&problem, steps);
+        prop_assert_eq!(plan::verify(&problem, &plan), Ok(()));
+        prop_assert_eq!(&plan, &plan::plan(&problem, steps));
+        let other = plan::plan(&problem, 500_000);
+        if (&other.left, &other.refused) == (&plan.left, &plan.refused) {
+            prop_assert!(plan.lower_bound <= other.cost + 1e-4, "{} > {}", plan.lower_bound, other.cost);
+        }
+    }
+}
+
+fn planned(types: Vec<NodeType>, demands: &[(&str, u64)], change: impl FnOnce(&mut Problem)) -> (Problem, Plan) {
+    let demands = demands.iter().map(|&(text, count)| (build::bundle(text), count)).collect();
+    let mut problem = Problem { types, demands, ..Problem::default() };
+    change(&mut problem);
+    let plan = plan::plan(&problem, DEFAULT_STEPS);
+    (problem, plan)
+}
+
+#[test]
+fn fractions_keep_to_single_devices() {
+    let eight = || vec![kind("CPU 64, GPU 8", 1.0, 999)];
+    assert_eq!(planned(eight(), &[("GPU 0.6", 13)], |_| {}).1.launch, [2]);
+    assert_eq!(planned(eight(), &[("GPU 0.6", 800), ("GPU 0.4", 800)], |_| {}).1.launch, [100]);
+    assert_eq!(planned(eight(), &[("GPU 0.05", 160)], |_| {}).1.launch, [1]);
+}
+
+#[test]
+fn work_that_can_go_anywhere_leaves_the_scarce_node_alone() {
+    let types = vec![kind("GPU 1, T4 1", 1.0, 1), kind("GPU 1, L4 1", 2.0, 1)];
+    let group = build::request(&["GPU 1"], Placement::Pack);
+    let (problem, plan) = planned(types, &[("GPU 1, T4 0.001", 1)], |problem| problem.groups.push(group));
+    assert_eq!((plan.unplaced(&problem), plan.cost), (0, 3.0));
+}
+
+#[test]
+fn running_nodes_are_used_even_where_a_new_one_has_room() {
+    let nodes = build::room(&["CPU 2"]).hosts;
+    let (_, plan) = planned(vec![kind("CPU 64", 1.0, 9)], &[("CPU 1", 30)], |problem| problem.nodes = nodes);
+    assert_eq!((plan.packing[0].place, &plan.packing[0].demands[..]), (Place::Running(0), &[(0, 2)][..]));
+}
+
+#[test]
+fn a_floor_counts_running_nodes_whole_and_shares_new_ones_with_the_work() {
+    let (_, plan) = planned(vec![kind("CPU 4", 1.0, 9)], &[("CPU 4", 1)], |problem| {
+        problem.nodes = build::room(&["CPU 0"]).hosts;
+        problem.floor =
+            plan::Floor { bundles: vec![(build::bundle("CPU 1"), 12)], nodes: build::room(&["CPU 4"]).hosts };
+    });
+    assert_eq!((plan.launch, plan.below_floor), (vec![2], 0));
+}
+
+#[test]
+fn a_group_tied_to_one_zone_goes_where_it_is_whole() {
+    let types = vec![kind("CPU 4 @zone=a", 1.0, 1), kind("CPU 4 @zone=b", 2.0, 2)];
+    let group = Request { same_label: Some("zone".to_owned()), ..build::request(&["CPU 4"; 2], Placement::Pack) };
+    assert_eq!(planned(types, &[], |problem| problem.groups.push(group)).1.launch, [0, 2]);
+}
+
+#[test]
+fn under_a_limit_groups_are_whole_and_the_room_is_not_wasted() {
+    let groups = vec![build::request(&["GPU 1"; 7], Placement::Pack); 40];
+    let (problem, plan) = planned(vec![kind("GPU 4", 1.0, 25)], &[], |problem| problem.groups = groups);
+    assert_eq!((plan.refused.len(), plan.cost), (26, 25.0));
+    assert_eq!(plan::beyond_limits(&problem, DEFAULT_STEPS).launch, [70]);
+}
+
+#[test]
+fn one_forbidding_price_does_not_blur_the_others() {
+    let types = vec![kind("CPU 64", 1e12, 99), kind("CPU 8", 0.5, 999), kind("CPU 1", 0.05, 999)];
+    assert_eq!(planned(types, &[("CPU 1", 200)], |_| {}).1.launch, [0, 0, 200]);
+}
+
+#[test]
+fn the_checker_refuses_what_is_wrong() {
+    let (problem, plan) = planned(vec![kind("CPU 4", 1.0, 2)], &[("CPU 3", 2)], |_| {});
+    let spoilt = |spoil: fn(&mut Plan)| {
+        let mut plan = plan.clone();
+        spoil(&mut plan);
+        plan::verify(&problem, &plan)
+    };
+    assert_eq!(spoilt(|plan| plan.launch[0] = 1), Err(Fault::Limits));
+    assert_eq!(spoilt(|plan| plan.launch[0] = 3), Err(Fault::Limits));
+    assert_eq!(spoilt(|plan| plan.left[0] = 1), Err(Fault::Counts));
+    assert!(matches!(spoilt(|plan| plan.packing[0].demands[0].1 = 2), Err(Fault::Node(0, _))));
+}

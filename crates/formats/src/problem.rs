@@ -1,0 +1,224 @@
+//! Planning problems as JSON.
+
+use std::collections::{BTreeMap, HashMap};
+use std::rc::Rc;
+
+use rayfit_core::model::{Amount, Bundle, Labels, Request, Resources, Selector, Strategy, Unlisted, resource};
+use rayfit_core::place::{Devices, Host, Pool};
+use rayfit_core::plan::{Floor, NodeType, Problem};
+use serde::{Deserialize, Deserializer, de};
+
+/// Above any real price or amount, and far from overflowing.
+const LARGEST: f64 = 1e20;
+
+#[derive(Debug, thiserror::Error)]
+#[error("{field}: {reason}")]
+pub struct ProblemError {
+    field: String,
+    reason: String,
+}
+
+pub struct Stated {
+    pub problem: Problem,
+    /// By type.
+    pub prices: BTreeMap<String, f64>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Document {
+    node_types: Vec<TypeEntry>,
+    #[serde(default)]
+    nodes: Vec<NodeEntry>,
+    #[serde(default)]
+    demands: Vec<DemandEntry>,
+    #[serde(default)]
+    groups: Vec<GroupEntry>,
+    max_workers: Option<Count>,
+    #[serde(default)]
+    request_resources: Vec<DemandEntry>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct TypeEntry {
+    name: String,
+    resources: Amounts,
+    min_workers: Option<Count>,
+    max_workers: Option<Count>,
+    cost: Option<Figure>,
+    hosts: Option<Count>,
+    #[serde(default)]
+    labels: Labels,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct NodeEntry {
+    r#type: String,
+    available: Amounts,
+    labels: Option<Labels>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct DemandEntry {
+    resources: Amounts,
+    count: Count,
+    #[serde(default)]
+    label_selector: Labels,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct GroupEntry {
+    strategy: Strategy,
+    bundles: Vec<Amounts>,
+    bundle_label_selector: Option<Vec<Labels>>,
+}
+
+#[derive(Deserialize)]
+#[serde(from = "BTreeMap<String, Figure>")]
+struct Amounts(Resources);
+
+impl From<BTreeMap<String, Figure>> for Amounts {
+    fn from(figures: BTreeMap<String, Figure>) -> Self {
+        Self(figures.into_iter().map(|(name, figure)| (name, Amount::from_f64(figure.0))).collect())
+    }
+}
+
+#[derive(Clone, Copy)]
+struct Figure(f64);
+
+impl<'de> Deserialize<'de> for Figure {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        figure(f64::deserialize(deserializer)?).map(Self).map_err(de::Error::custom)
+    }
+}
+
+pub fn figure(value: f64) -> Result<f64, String> {
+    match value {
+        0.0..=LARGEST => Ok(value.abs()),
+        _ if value < 0.0 => Err(format!("{value} is negative")),
+        _ => Err(format!("{value:e} is not a finite number below {LARGEST:e}")),
+    }
+}
+
+#[derive(Clone, Copy)]
+struct Count(u64);
+
+impl<'de> Deserialize<'de> for Count {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        match Figure::deserialize(deserializer)?.0 {
+            value if value.fract() == 0.0 => Ok(Self((value as u64).min(1 << 48))),
+            value => Err(de::Error::custom(format_args!("{value} is not a whole number"))),
+        }
+    }
+}
+
+/// Whether a text is meant as a problem, however broken it is.
+pub fn is_one(text: &str) -> bool {
+    let is_other = crate::snapshot_file::is_start_of_one(&text.as_bytes()[..text.len().min(1024)]);
+    let keys = ["\"node_types\"", "\"demands\"", "\"groups\"", "\"nodes\""];
+    !is_other
+        && text.trim_start().starts_with('{')
+        && (keys.iter().any(|key| text.contains(key)) || !text.contains(':'))
+        && !text.contains("\"apiVersion\"")
+        && !text.contains("\"import_path\"")
+}
+
+pub fn read(text: &str) -> Result<Stated, ProblemError> {
+    // Keeping track of the field is slow, so it is done only to name one.
+    let document: Document = serde_json::from_str(text).map_err(|error| {
+        let traced = serde_path_to_error::deserialize::<_, Document>(&mut serde_json::Deserializer::from_str(text));
+        let field = traced.err().map(|traced| traced.path().to_string()).filter(|field| field != ".");
+        ProblemError { field: field.unwrap_or("the problem".to_owned()), reason: error.to_string() }
+    })?;
+    document.into_stated()
+}
+
+fn wrong<T>(field: String, reason: impl Into<String>) -> Result<T, ProblemError> {
+    Err(ProblemError { field, reason: reason.into() })
+}
+
+impl Document {
+    fn into_stated(self) -> Result<Stated, ProblemError> {
+        let (mut problem, mut prices, mut places) = (Problem::default(), BTreeMap::new(), HashMap::new());
+        for (index, entry) in self.node_types.iter().enumerate() {
+            let count = |given: Option<Count>, default| given.map_or(default, |count| count.0);
+            let (least, most, step) =
+                (count(entry.min_workers, 0), count(entry.max_workers, u64::MAX), count(entry.hosts, 1));
+            if places.insert(entry.name.as_str(), index).is_some() {
+                return wrong(format!("node_types[{index}].name"), format!("{:?} is listed twice", entry.name));
+            } else if least > most {
+                return wrong(
+                    format!("node_types[{index}].min_workers"),
+                    format!("{least} is above max_workers, {most}"),
+                );
+            } else if step == 0 {
+                return wrong(format!("node_types[{index}].hosts"), "it must be 1 or more");
+            }
+            prices.extend(entry.cost.map(|cost| (entry.name.clone(), cost.0)));
+            let host = host(&entry.resources.0, Rc::new(entry.labels.clone()));
+            problem.types.push(NodeType {
+                least,
+                most,
+                step,
+                ..NodeType::unlimited(entry.name.clone(), entry.resources.0.clone(), host)
+            });
+        }
+        for (index, node) in self.nodes.into_iter().enumerate() {
+            let Some(&place) = places.get(node.r#type.as_str()) else {
+                return wrong(format!("nodes[{index}].type"), format!("{:?} is not among node_types", node.r#type));
+            };
+            let kind = &mut problem.types[place];
+            kind.running += 1;
+            let labels = match node.labels {
+                Some(own) => Rc::new(self.node_types[place].labels.clone().into_iter().chain(own).collect()),
+                None => kind.host.labels.clone().unwrap_or_default(),
+            };
+            if !self.request_resources.is_empty() {
+                problem.floor.nodes.push(Host { labels: Some(labels.clone()), ..kind.host.clone() });
+            }
+            problem.nodes.push(host(&node.available.0, labels));
+        }
+        for (index, GroupEntry { strategy, bundles, bundle_label_selector }) in self.groups.into_iter().enumerate() {
+            let selectors = bundle_label_selector.unwrap_or_else(|| vec![Labels::new(); bundles.len()]);
+            if bundles.is_empty() {
+                return wrong(format!("groups[{index}].bundles"), "a group needs a bundle");
+            } else if selectors.len() != bundles.len() {
+                return wrong(format!("groups[{index}].bundle_label_selector"), "it needs one entry for each bundle");
+            }
+            problem.groups.push(Request::new(
+                bundles.into_iter().zip(&selectors).map(|(need, labels)| bundle(need, labels)).collect(),
+                strategy,
+            ));
+        }
+        let counted = |entry: DemandEntry| (bundle(entry.resources, &entry.label_selector), entry.count.0);
+        problem.demands = self.demands.into_iter().map(counted).collect();
+        problem.floor = Floor { bundles: self.request_resources.into_iter().map(counted).collect(), ..problem.floor };
+        problem.most_added = self.max_workers.map(|most| most.0.saturating_sub(problem.nodes.len() as u64));
+        Ok(Stated { problem, prices })
+    }
+}
+
+fn bundle(need: Amounts, selector: &Labels) -> Bundle {
+    Bundle::new(need.0, vec![Selector::parse(selector)])
+}
+
+/// What is free of a device resource is taken to be whole devices, and the fraction to be on one more.
+fn host(free: &Resources, labels: Rc<Labels>) -> Host {
+    let pool = |(name, amount): (&str, Amount)| {
+        let parts = [amount - Amount::whole(amount.floor())].into_iter().filter(|part| !part.is_zero()).collect();
+        let pool = match resource::is_per_device(name) {
+            true => Pool::exact_devices(amount.ceil(), Devices { whole: amount.floor(), parts }),
+            false => Pool::sum(amount, amount.into()),
+        };
+        (name.to_owned(), pool)
+    };
+    Host {
+        labels: Some(labels),
+        pools: free.iter().map(pool).collect(),
+        ..Host::added(&Resources::default(), Unlisted::Absent, 1)
+    }
+}
