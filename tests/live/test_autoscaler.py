@@ -3,8 +3,9 @@ import os
 
 import pytest
 import ray
+from ray.autoscaler.sdk import request_resources
 from ray.util.placement_group import placement_group
-from rig import Cluster, verdict
+from rig import Cluster, rayfit, verdict, wait_for
 from work import actor, nap, running
 
 HEAD_ID = "f" * 51 + "00000"
@@ -12,6 +13,10 @@ HEAD_ID = "f" * 51 + "00000"
 
 def node_type(most, **resources):
     return {"resources": resources, "node_config": {}, "min_workers": 0, "max_workers": most}
+
+
+def planned(cluster, *arguments):
+    return json.loads(rayfit("plan", "--json", "--address", cluster.address, *arguments).stdout)
 
 
 def config(address):
@@ -69,6 +74,12 @@ def test_rays_own_autoscalers(version, tmp_path):
         assert "node-types" in report.gaps
         ray.kill(second)
 
+        # The limit is not published, so the plan meets the floor with another node like the one that runs.
+        request_resources(bundles=[{"GPU": 1}] * 2)
+        wait_for(lambda: planned(cluster)["launch"] == {"gpu": 1} and not cluster.why().findings)
+        request_resources(bundles=[])
+        wait_for(lambda: not planned(cluster)["launch"])
+
         _sold_out = actor(resources={"scarce": 1})
         report = cluster.until(lambda report: report.codes == {"launch-failure"} and report.findings[0]["count"])
         assert "sold-out" in report["launch-failure"]["summary"]
@@ -96,6 +107,10 @@ def test_published_node_types_and_limits():
         _waiting = [placement_group([{"GPU": 1}] * 3), nap.options(num_gpus=1).remote(), actor(num_gpus=2)]
         report = cluster.expect("error scale-limit", "note node-starting", "error exceeds-node")
         assert "gpu at 2" in report["scale-limit"]["summary"]
+        (raised,) = report.fix("scale-limit", "launch")["nodes"]
+        assert (raised["node_type"], raised["replicas"], raised["is_over_limit"]) == ("gpu", 3, True)
+        plan = planned(cluster, "--price", "gpu=3")
+        assert (plan["launch"], plan["cost"], plan["unplaced"]) == ({"gpu": 1}, 3, 4)
 
 
 def test_the_monitor_of_a_fixed_cluster_is_no_autoscaler():

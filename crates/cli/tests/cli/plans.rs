@@ -95,3 +95,15 @@ fn check_raises_two_groups_where_neither_alone_will_do() {
         "for more nodes of group cpu-group and group gpu-group, raise cpu-group's maxReplicas to 3 and gpu-group's maxReplicas to 4 (checked: it then fits)"
     );
 }
+
+#[test]
+fn an_absurd_request_leaves_only_itself_unplaced() {
+    let problem = json!({
+        "node_types": [{"name": "small", "resources": {"CPU": 4}, "min_workers": 0, "max_workers": 9, "cost": 1}],
+        "nodes": [],
+        "demands": [{"resources": {"CPU": 1e19}, "count": 2}, {"resources": {"CPU": 0.0001}, "count": 3}],
+        "groups": [],
+    });
+    let plan = parsed(&plan(&problem.to_string(), &["--json"]));
+    assert_eq!((&plan["unplaced"], &plan["launch"]), (&json!(2), &json!({"small": 1})));
+}

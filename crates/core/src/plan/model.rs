@@ -47,7 +47,7 @@ pub struct Class {
 
 impl<'a> Model<'a> {
     pub fn new(problem: &'a Problem, items: Vec<Item<'a>>) -> Self {
-        let scales = Scales::new(&items);
+        let scales = Scales::new(problem, &items);
         let shared = scales.shared.iter().map(|(name, _)| *name).collect();
         let high = WIDEST_RANGE
             * problem.types.iter().map(|kind| kind.price).filter(|price| *price > 0.0).fold(f64::INFINITY, f64::min);

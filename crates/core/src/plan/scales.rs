@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use super::Problem;
 use super::items::Item;
 use crate::model::{Amount, resource};
 use crate::place::{Devices, Host};
@@ -28,7 +29,7 @@ pub struct Scales<'a> {
 }
 
 impl<'a> Scales<'a> {
-    pub fn new(items: &[Item<'a>]) -> Self {
+    pub fn new(problem: &Problem, items: &[Item<'a>]) -> Self {
         let pieces = |item: &Item<'a>| item.parts.iter().flat_map(|part| part.resources.iter());
         let mut sizes: BTreeMap<&str, BTreeSet<Amount>> = BTreeMap::new();
         for (name, amount) in items.iter().flat_map(pieces) {
@@ -38,7 +39,11 @@ impl<'a> Scales<'a> {
         let mut by_name = BTreeMap::new();
         for (&name, sizes) in &sizes {
             let first = scales.len();
-            let coarsest = sizes.last().map_or(Amount::SMALLEST, |largest| largest.divided_by(1 << 52));
+            // An absurd request that fits nowhere must not make the unit too coarse for the rest.
+            let hosts = || problem.types.iter().map(|kind| &kind.host).chain(&problem.nodes);
+            let matters = |size: &&Amount| hosts().any(|host| host.pool(name).free.at_least >= **size);
+            let largest = sizes.iter().rev().find(|size| **size < Amount::whole(1 << 32) || matters(size));
+            let coarsest = largest.map_or(Amount::SMALLEST, |largest| largest.divided_by(1 << 52));
             let unit = sizes.iter().copied().fold(Amount::ZERO, Amount::common_unit).max(coarsest);
             scales.push(Scale::Sum { name, unit });
             let fractions: Vec<Amount> = sizes.iter().copied().filter(|size| !size.is_whole()).collect();
