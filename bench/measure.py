@@ -9,12 +9,16 @@ import tempfile
 from dataclasses import dataclass
 
 # Linux charges a child with the peak memory of the process that forked it. So each command is started by a shell,
-# which is small, and collected by a subreaper (prctl option 36) when the shell exits.
+# which is small, and collected by a subreaper (prctl option 36) when the shell exits. It is held back until then,
+# or the shell would collect a quick one itself.
 COLLECTOR = """
 import ctypes, os, subprocess, sys
 ctypes.CDLL(None).prctl(36, 1, 0, 0, 0)
 out, command = sys.argv[1], sys.argv[2:]
-pid = int(subprocess.check_output(["sh", "-c", '"$@" >"$0" 2>&1 & echo $!', out, *command]))
+held, release = os.pipe()
+script = 'exec 3<&0; { read _ <&3; exec "$@"; } >"$0" 2>&1 & echo $!'
+pid = int(subprocess.check_output(["sh", "-c", script, out, *command], stdin=held))
+os.close(release)
 usage = os.wait4(pid, 0)[2]
 print(usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024)
 """
