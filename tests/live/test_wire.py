@@ -49,6 +49,8 @@ def test_every_field_has_rays_number_and_type():
     fields = list(declared())
     assert len(fields) > 100
     for message, name, tag, kind in fields:
+        if IS_OLD_RAY and message == "PubMessage":
+            continue  # It is sent only to a service that old Ray lacks.
         theirs = descriptor(message) and descriptor(message).fields_by_number.get(tag)
         if not theirs:
             assert IS_OLD_RAY or name in ONLY_IN_OLD_RAY, (message, name)
@@ -65,5 +67,7 @@ def test_the_call_that_can_kill_the_gcs_is_never_made():
     methods = re.findall(r'"/([\w.]+)/(\w+)"', "".join(path.read_text() for path in GCS.glob("*.rs")))
     assert methods
     for service, method in methods:
+        if IS_OLD_RAY and service == "ray.rpc.ObservabilityPubSubService":
+            continue
         request = descriptor_pool.Default().FindServiceByName(service).methods_by_name[method].input_type
         assert "last_seen_cluster_resource_state_version" not in request.fields_by_name

@@ -6,9 +6,11 @@ mod commands;
 mod failure;
 mod lint;
 mod plan;
+mod prices;
 mod reclaim;
 mod report;
 mod run;
+mod scale;
 mod terminal;
 mod top;
 
@@ -23,6 +25,8 @@ fn main() -> ExitCode {
         Command::Why(args) => commands::why::run(&args),
         Command::Check(args) => commands::check::run(&args),
         Command::Plan(args) => commands::plan::run(&args),
+        Command::Autoscale(args) => commands::autoscale::run(&args),
+        Command::Up(args) => commands::up::run(&args),
         Command::Reclaim(args) => commands::reclaim::run(&args),
         Command::Run(args) => run::run(args),
         Command::Top(args) => top::run(&args),

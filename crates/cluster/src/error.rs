@@ -31,7 +31,7 @@ pub enum Error {
     #[error("another cluster now answers at that address")]
     Replaced,
     #[error(
-        "the dashboard can neither show every tenant nor remove a group; give the GCS as --address HOST:6379, on the head or after `kubectl port-forward HEAD_POD 6379`"
+        "the dashboard can neither show every tenant, remove a group nor scale; give the GCS as --address HOST:6379, on the head or after `kubectl port-forward HEAD_POD 6379`"
     )]
     NeedsGcs,
     #[error("the cluster runs no dashboard")]
@@ -44,8 +44,16 @@ pub enum Error {
     Rejected { what: String, reason: String },
     #[error("cannot use Kubernetes: {0}")]
     Kubeconfig(String),
-    #[error("there is no RayService {0}")]
-    NoService(String),
+    #[error("there is no {kind} {name}")]
+    NoResource { kind: &'static str, name: String },
+    #[error("RayService {service} has no cluster yet: {reason}")]
+    NoClusterYet { service: String, reason: String },
+    #[error("there is no `ray` on the PATH; install it with `pip install 'ray[default]'`")]
+    NoRay,
+    #[error("cannot use port {port}: {reason}; choose others with --port and --dashboard-port")]
+    Port { port: u16, reason: String },
+    #[error("the head is not running: {0}")]
+    HeadEnded(String),
     #[error("{address} failed to answer {call}: {reason}")]
     Failed { address: String, call: String, reason: String },
 }
@@ -53,7 +61,16 @@ pub enum Error {
 impl Error {
     /// The cluster answered, and the action could not be done.
     pub fn is_refusal(&self) -> bool {
-        matches!(self, Self::NeedsGcs | Self::Replaced | Self::Conflict | Self::Store(_) | Self::Rejected { .. })
+        matches!(
+            self,
+            Self::NeedsGcs
+                | Self::Replaced
+                | Self::Conflict
+                | Self::Store(_)
+                | Self::Rejected { .. }
+                | Self::NoClusterYet { .. }
+                | Self::HeadEnded(_)
+        )
     }
 
     /// The user gave something unusable, as opposed to the cluster being out of reach.
@@ -65,7 +82,9 @@ impl Error {
                 | Self::SeveralClusters(_)
                 | Self::Tls(_)
                 | Self::Kubeconfig(_)
-                | Self::NoService(_)
+                | Self::NoResource { .. }
+                | Self::NoRay
+                | Self::Port { .. }
         )
     }
 }

@@ -7,6 +7,8 @@ mod gcs;
 mod jobs;
 pub mod kube;
 mod local;
+pub mod machines;
+pub mod processes;
 pub mod serve;
 mod sightings;
 mod tls;
@@ -20,8 +22,7 @@ use rayfit_formats::state::{self, tables};
 pub use address::Address;
 use dashboard::Dashboard;
 pub use error::Error;
-pub use gcs::ClusterId;
-use gcs::Gcs;
+pub use gcs::{ClusterId, Gcs, Traces};
 pub use jobs::{Activity, Driver};
 use sightings::Sightings;
 
@@ -35,6 +36,8 @@ pub struct Deadlines {
 /// How much history a snapshot reads.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Depth {
+    /// Only nodes and the autoscaler, unless something waits.
+    Nodes,
     Present,
     /// Only what explains why work waits.
     Causes,
@@ -109,7 +112,7 @@ impl Cluster {
         self.gcs()?.remove(cluster, group, actors).await
     }
 
-    fn gcs(&self) -> Result<&Gcs, Error> {
+    pub fn gcs(&self) -> Result<&Gcs, Error> {
         match &self.route {
             Route::Gcs(gcs) => Ok(gcs),
             Route::Dashboard(_) => Err(Error::NeedsGcs),

@@ -6,6 +6,7 @@ pub mod model;
 pub mod place;
 pub mod plan;
 pub mod reclaim;
+pub mod scale;
 mod search;
 pub mod usage;
 pub mod vigil;

@@ -4,6 +4,7 @@ use encoding_rs_io::DecodeReaderBytesBuilder;
 use rayfit_core::model::Snapshot;
 
 use crate::config::{self, Cluster, File};
+use crate::kube::{self, Described};
 use crate::snapshot_file::{self, SnapshotError};
 use crate::text::Facts;
 
@@ -35,6 +36,9 @@ pub struct Inputs {
     clusters: Vec<Cluster>,
     snapshot: Option<(String, Snapshot)>,
     facts: Facts,
+    pods: Vec<Described>,
+    /// The start of each text, where a pod's log is looked for.
+    logs: String,
     has_text: bool,
     has_binary: bool,
 }
@@ -56,6 +60,10 @@ impl Inputs {
             if is_config && is_all {
                 self.configs.push(File { path: (file != "-").then(|| file.into()), ..text });
                 return Ok(());
+            }
+            self.pods.extend(Some(kube::pods_in(&text)).filter(|pods| !pods.is_empty()));
+            if (self.logs.len() as u64) < 8 * SEARCHED {
+                self.logs.extend([&*text.text, "\n"]);
             }
         }
         self.files.push(file.to_owned());
@@ -93,17 +101,20 @@ impl Inputs {
         let mut snapshot = match self.snapshot {
             Some((file, _)) if self.files.len() > 1 => return Err(InputError::SnapshotAmongOthers(file)),
             Some((_, snapshot)) => snapshot,
-            None => self.facts.into_snapshot().ok_or_else(|| {
-                let what = match (self.has_text, self.has_binary, self.files.len()) {
-                    (false, _, 1) => "is empty",
-                    (_, true, 1) => "is not text",
-                    (_, _, 1) => "has nothing about Ray's resources",
-                    _ => "have nothing about Ray's resources",
-                };
-                InputError::NothingToRead { files: self.files, what }
-            })?,
+            None => {
+                self.facts.into_snapshot().or((!self.pods.is_empty()).then(kube::without_ray)).ok_or_else(|| {
+                    let what = match (self.has_text, self.has_binary, self.files.len()) {
+                        (false, _, 1) => "is empty",
+                        (_, true, 1) => "is not text",
+                        (_, _, 1) => "has nothing about Ray's resources",
+                        _ => "have nothing about Ray's resources",
+                    };
+                    InputError::NothingToRead { files: self.files, what }
+                })?
+            }
         };
         config::add_to_snapshot(&mut snapshot, &self.clusters);
+        kube::add_described(&mut snapshot, &self.pods, &self.logs);
         Ok(snapshot)
     }
 }

@@ -4,6 +4,7 @@ pub mod app;
 pub mod config;
 pub mod group_names;
 mod input;
+pub mod kube;
 pub mod prices;
 pub mod problem;
 pub mod redact;

@@ -6,7 +6,6 @@ mod wait;
 mod write;
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::time::Duration;
 
 use rayfit_cluster::kube::RayService;
 use rayfit_cluster::serve::Serve;
@@ -20,7 +19,7 @@ pub use wait::{Ending, Wanted, wait, wait_until_deleted};
 pub use write::{Written, write};
 
 use crate::args::app::App;
-use crate::commands::live;
+use crate::commands::{kube, live};
 use crate::failure::Failure;
 
 /// Changes go to the RayService if there is one. The cluster then only says what is in effect.
@@ -48,14 +47,8 @@ impl Target {
             }
             return Ok(Self { cluster: Some(live::connect(&args.live()).await?), service: None });
         };
-        let (namespace, name) = service
-            .split_once('/')
-            .map_or((args.namespace.as_deref(), &service[..]), |(namespace, name)| (Some(namespace), name));
-        if args.namespace.is_some() && args.namespace.as_deref() != namespace {
-            return Err(Failure::Usage("--service and --namespace name different namespaces".to_owned()));
-        }
-        let service =
-            Some(RayService::connect(name, namespace, args.context.as_deref(), Duration::from_secs(30)).await?);
+        let (api, name) = kube::connect(service, args.namespace.as_deref(), args.context.as_deref(), None).await?;
+        let service = Some(RayService::new(api, name));
         let cluster = if args.address.is_some() { Some(live::connect(&args.live()).await?) } else { None };
         Ok(Self { cluster, service })
     }

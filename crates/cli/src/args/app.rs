@@ -5,7 +5,7 @@ use clap::Subcommand;
 use rayfit_core::model::{Amount, resource};
 use rayfit_formats::config::typed_bundles;
 
-use super::{Bundles, Live, duration};
+use super::{Bundles, Live, duration, kube};
 use crate::report::phrases::shell_word;
 
 #[derive(clap::Args)]
@@ -21,10 +21,10 @@ pub struct App {
     #[arg(long, global = true)]
     pub address: Option<String>,
     /// Act on this RayService in Kubernetes
-    #[arg(long, global = true, value_name = "[NAMESPACE/]NAME", value_parser = service)]
+    #[arg(long, global = true, value_name = "[NAMESPACE/]NAME", value_parser = kube::resource)]
     pub service: Option<String>,
     /// The RayService's namespace
-    #[arg(short, long, global = true, value_parser = kubernetes_name)]
+    #[arg(short, long, global = true, value_parser = kube::name)]
     pub namespace: Option<String>,
     /// The kubeconfig context
     #[arg(long, global = true)]
@@ -151,16 +151,6 @@ impl App {
             others.into_iter().filter_map(|(flag, value)| Some(format!(" {flag} {}", shell_word(value.as_ref()?))));
         others.chain([self.live().flags()]).collect()
     }
-}
-
-fn kubernetes_name(text: &str) -> Result<String, &'static str> {
-    let is_name = text.starts_with(char::is_alphanumeric)
-        && text.bytes().all(|byte| byte.is_ascii_lowercase() || byte.is_ascii_digit() || b"-.".contains(&byte));
-    is_name.then(|| text.to_owned()).ok_or("a name in Kubernetes has lower-case letters, digits and hyphens")
-}
-
-fn service(text: &str) -> Result<String, &'static str> {
-    text.splitn(2, '/').try_for_each(|part| kubernetes_name(part).map(drop)).map(|()| text.to_owned())
 }
 
 fn pair(text: &str) -> Result<(String, String), &'static str> {

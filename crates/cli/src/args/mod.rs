@@ -1,4 +1,6 @@
 pub mod app;
+pub mod kube;
+pub mod scale;
 
 use std::ffi::OsString;
 use std::path::PathBuf;
@@ -36,6 +38,10 @@ pub enum Command {
     Status(Status),
     /// Find the cheapest nodes to add, so that the work is placed
     Plan(Plan),
+    /// Scale a KubeRay cluster by that plan, in place of Ray's autoscaler
+    Autoscale(scale::Autoscale),
+    /// Rehearse a cluster's config on this machine, with real Ray nodes, and scale it
+    Up(scale::Up),
     /// List the placement groups that look abandoned, and remove those that you choose
     Reclaim(Reclaim),
     /// List, stop, start, edit or roll back one Serve application, and leave the others alone
@@ -53,10 +59,11 @@ pub enum Command {
 Examples:
   rayfit why
   rayfit why --address http://localhost:8265
+  rayfit why --service prod/llms
   ray status -v | rayfit why -")]
 pub struct Why {
     /// A status, a warning, a whole log, a snapshot or a manifest; `-` for standard input. With no file, the live cluster
-    #[arg(value_name = "FILE")]
+    #[arg(value_name = "FILE", conflicts_with = "resource")]
     pub files: Vec<PathBuf>,
     #[command(flatten)]
     pub live: Live,
@@ -68,6 +75,8 @@ pub struct Why {
     pub group: Option<String>,
     #[command(flatten)]
     pub package: Package,
+    #[command(flatten)]
+    pub kube: kube::Kube,
 }
 
 #[derive(clap::Args)]
@@ -126,12 +135,8 @@ pub struct Plan {
     /// A problem in JSON, or what `check` and `why` read; `-` for standard input [default: the live cluster]
     #[arg(value_name = "FILE")]
     pub files: Vec<PathBuf>,
-    /// What one node of a type costs an hour; may be repeated [default: minimise size]
-    #[arg(long, value_name = "TYPE=N", value_parser = crate::plan::price)]
-    pub price: Vec<(String, f64)>,
-    /// The same from YAML or JSON, as `TYPE: N`
-    #[arg(long, value_name = "FILE", alias = "price-file")]
-    pub prices: Option<PathBuf>,
+    #[command(flatten)]
+    pub prices: scale::Prices,
     #[command(flatten)]
     pub typed: Typed,
     #[command(flatten)]
@@ -184,6 +189,8 @@ pub struct Status {
     /// Print JSON
     #[arg(long)]
     pub json: bool,
+    #[command(flatten)]
+    pub kube: kube::Kube,
 }
 
 #[derive(clap::Args)]
@@ -278,6 +285,10 @@ pub struct Live {
 }
 
 impl Live {
+    pub fn address_or_variable(&self) -> Option<String> {
+        self.address.clone().or_else(|| std::env::var("RAY_ADDRESS").ok()).filter(|address| !address.is_empty())
+    }
+
     /// What a suggested command needs to reach the same cluster. An address with a password is left out.
     pub fn flags(&self) -> String {
         let address = self.address.as_deref().filter(|address| !address.contains('@'));

@@ -22,11 +22,13 @@ pub fn block_on<T>(work: impl Future<Output = Result<T, Failure>>) -> Result<T, 
 }
 
 pub async fn connect(live: &Live) -> Result<Cluster, Failure> {
-    let given = live.address.clone().or_else(|| std::env::var("RAY_ADDRESS").ok());
-    let deadlines = Deadlines {
-        greeting: live.timeout.unwrap_or(Duration::from_secs(5)),
-        call: live.timeout.unwrap_or(Duration::from_secs(30)),
-    };
+    connect_within(live, Duration::from_secs(5)).await
+}
+
+pub async fn connect_within(live: &Live, greeting: Duration) -> Result<Cluster, Failure> {
+    let given = live.address_or_variable();
+    let deadlines =
+        Deadlines { greeting: live.timeout.unwrap_or(greeting), call: live.timeout.unwrap_or(Duration::from_secs(30)) };
     Ok(Cluster::connect(&Address::resolve(given.as_deref())?, deadlines).await?)
 }
 

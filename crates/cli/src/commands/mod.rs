@@ -1,6 +1,8 @@
 pub mod app;
+pub mod autoscale;
 pub mod check;
 mod janitor;
+pub mod kube;
 pub mod live;
 pub mod plan;
 pub mod reclaim;
@@ -8,6 +10,7 @@ mod replace;
 pub mod snapshot;
 pub mod status;
 pub mod stop;
+pub mod up;
 pub mod why;
 
 pub type Outcome = Result<std::process::ExitCode, crate::failure::Failure>;

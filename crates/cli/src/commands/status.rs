@@ -3,8 +3,9 @@ use std::process::ExitCode;
 use std::time::{Duration, Instant};
 
 use rayfit_cluster::{Cluster, Depth};
+use rayfit_core::model::Snapshot;
 
-use super::{Outcome, live};
+use super::{Outcome, kube, live};
 use crate::args::Status;
 use crate::failure::Failure;
 use crate::report::Overview;
@@ -18,14 +19,18 @@ pub fn run(args: &Status) -> Outcome {
     if args.watch {
         return live::block_on(watch(args));
     }
-    let overview = live::block_on(async { look(&mut live::connect(&args.live).await?, args).await })?;
+    let overview = live::block_on(look_afresh(args))?;
     terminal::print(&if args.json { terminal::json(&overview) } else { terminal::status(&overview) })?;
     Ok(overview.report.exit_code())
 }
 
 /// Only the first connection must succeed. After that the watch outlives the cluster.
 async fn watch(args: &Status) -> Outcome {
-    let mut watcher = Watcher { cluster: Some(live::connect(&args.live).await?), last_read: None };
+    let mut watcher = Watcher { cluster: None, last_read: None };
+    match args.kube.resource() {
+        Some(_) => drop(look_afresh(args).await?),
+        None => watcher.cluster = Some(live::connect(&args.live).await?),
+    }
     let mut outage = live::Outage::default();
     loop {
         match watcher.next(args).await {
@@ -42,13 +47,29 @@ async fn watch(args: &Status) -> Outcome {
     }
 }
 
-async fn look(cluster: &mut Cluster, args: &Status) -> Result<Overview, Failure> {
-    let snapshot = cluster.snapshot(if args.usage { Depth::IdleTimes } else { Depth::Causes }).await?;
-    let mut overview = Overview::new(&snapshot, &args.live.flags());
-    if args.usage {
-        overview.usage = Some(Usage::new(&snapshot, cluster.measure(&snapshot).await));
+fn depth(args: &Status) -> Depth {
+    if args.usage { Depth::IdleTimes } else { Depth::Causes }
+}
+
+async fn look_afresh(args: &Status) -> Result<Overview, Failure> {
+    if args.kube.resource().is_none() {
+        return look(&mut live::connect(&args.live).await?, args).await;
     }
-    Ok(overview)
+    let (snapshot, mut cluster) = kube::look(&args.kube, &args.live, depth(args)).await?;
+    Ok(overview(&snapshot, cluster.as_mut(), args).await)
+}
+
+async fn look(cluster: &mut Cluster, args: &Status) -> Result<Overview, Failure> {
+    let snapshot = cluster.snapshot(depth(args)).await?;
+    Ok(overview(&snapshot, Some(cluster), args).await)
+}
+
+async fn overview(snapshot: &Snapshot, cluster: Option<&mut Cluster>, args: &Status) -> Overview {
+    let mut overview = Overview::new(snapshot, &args.live.flags());
+    if let Some(cluster) = cluster.filter(|_| args.usage) {
+        overview.usage = Some(Usage::new(snapshot, cluster.measure(snapshot).await));
+    }
+    overview
 }
 
 fn frame(overview: &Overview, json: bool) -> String {
@@ -67,6 +88,9 @@ struct Watcher {
 impl Watcher {
     /// A new look, unless nothing has moved. A failure drops the connection.
     async fn next(&mut self, args: &Status) -> Result<Option<Overview>, Failure> {
+        if args.kube.resource().is_some() {
+            return look_afresh(args).await.map(Some);
+        }
         let last_read = self.last_read.take();
         let mut cluster = match self.cluster.take() {
             Some(cluster) => cluster,

@@ -2,12 +2,13 @@ use std::fs::File;
 use std::io;
 use std::path::{Path, PathBuf};
 
+use rayfit_cluster::Depth;
 use rayfit_core::place::DEFAULT_STEPS;
 use rayfit_core::vigil::Focus;
 use rayfit_formats::config::Files;
 use rayfit_formats::{InputError, Inputs};
 
-use super::{Outcome, check, live};
+use super::{Outcome, check, kube, live};
 use crate::args::{Format, Why};
 use crate::lint::{Given, Lint};
 use crate::report::{self, Report};
@@ -15,7 +16,9 @@ use crate::terminal;
 
 pub fn run(args: &Why) -> Outcome {
     let inputs = read(&args.files)?;
-    let snapshot = if args.files.is_empty() || args.live.address.is_some() {
+    let snapshot = if args.kube.resource().is_some() {
+        live::block_on(kube::look(&args.kube, &args.live, Depth::Causes))?.0
+    } else if args.files.is_empty() || args.live.address.is_some() {
         inputs.beside(|| live::snapshot(&args.live))?
     } else if let Some(configs) = inputs.only_configs() {
         // With nothing to say what waits, the question is what would.

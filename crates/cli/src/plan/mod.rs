@@ -14,8 +14,6 @@ use rayfit_core::plan::{MOST_REQUESTS, Problem, Wanted};
 use rayfit_formats::config::{File, Files, Manager, Target, Work};
 use rayfit_formats::{Inputs, problem};
 
-pub use prices::price;
-
 use crate::args;
 use crate::commands::live;
 use crate::failure::Failure;
@@ -48,7 +46,7 @@ pub fn question(args: &args::Plan) -> Result<Question, Failure> {
     if problem.requests().max(floor) > MOST_REQUESTS {
         return Err(too_much());
     }
-    question.is_priced = prices::apply(&mut question.problem, stated_prices, args)?;
+    question.is_priced = prices::apply(&mut question.problem, stated_prices, &args.prices)?;
     Ok(question)
 }
 

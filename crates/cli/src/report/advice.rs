@@ -64,14 +64,15 @@ pub fn of(snapshot: &Snapshot, finding: &Finding, flags: &str) -> Option<Fix> {
             "raise maxReplicas (KubeRay) or max_workers (cluster launcher), for the group and for the cluster",
             None,
         ),
+        Cause::AutoscalerStuck { .. } if snapshot.autoscaler.as_ref().is_some_and(|it| it.stopped.is_some()) => say(
+            "its log says why; under autoscaler v2 the container is not restarted until the head pod is",
+            Some("kubectl logs -l ray.io/node-type=head -c autoscaler --tail 100"),
+        ),
         Cause::LaunchFailure { .. } | Cause::AutoscalerStuck { .. } => say(
             "check quota, capacity and the node type's settings; the autoscaler's log on the head has the rest",
             Some("tail -n 100 /tmp/ray/session_latest/logs/monitor.*"),
         ),
-        Cause::PodNotJoined => say(
-            "a pod that is Pending has no room in Kubernetes; one in Init cannot reach the head, and its wait-gcs-ready log says why",
-            Some("kubectl get pods -l ray.io/node-type=worker"),
-        ),
+        Cause::PodNotJoined { pods } | Cause::PodUnschedulable { pods } => Some(super::pods::advice(snapshot, pods)),
         Cause::StaleDemand { is_group: false } => {
             let waiters = finding.waiting.iter().flat_map(|&index| &snapshot.demands[index].waiters);
             let actors: Vec<_> = waiters.filter_map(|waiter| waiter.id.clone()).take(32).collect();

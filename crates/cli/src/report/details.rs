@@ -61,6 +61,10 @@ pub fn of(snapshot: &Snapshot, finding: &Finding) -> Vec<String> {
             let group = &snapshot.groups[*group];
             details.push(format!("{} has {}", parties::group_name(group), phrases::bundles(&group.request())));
         }
+        Cause::PodNotJoined { pods } | Cause::PodUnschedulable { pods } => {
+            details.extend(super::pods::details(snapshot, pods))
+        }
+        Cause::AutoscalerStuck { .. } => details.extend(snapshot.autoscaler.as_ref().and_then(|it| it.stopped.clone())),
         Cause::ScaleLimit { .. } | Cause::NodeStarting { .. } | Cause::NeedMoreInput(_) => {
             details.extend(finding.proof.as_ref().map(|proof| format!("as it is now, {}", misfit(proof))));
         }

@@ -35,11 +35,20 @@ impl Gap {
             DroppedTasks { count } => format!("Some tasks: the GCS has dropped the records of {count}."),
             UnrecordedTasks { jobs } => format!("The tasks of job {}, and so how long its groups have been idle: its task events are off, or were lost in a restart of the GCS.", phrases::and(jobs)),
             Unreadable { table, reason } => format!("The {}: {reason}.", name(*table)),
+            Kubernetes { what, reason } => format!("Kubernetes' {what}: {reason}"),
+            Gcs { reason, command } => {
+                let way = command.as_ref().map(|command| format!(" Run `{command}`, and add --address localhost:6379."));
+                format!("Ray's nodes and what waits: {reason}.{}", way.unwrap_or_default())
+            }
             DashboardOnly => "Through the dashboard: measured free amounts, device use, node affinity, and groups' strategies and creators. \
                               The GCS's address (HOST:6379) shows them."
                 .to_owned(),
         };
         Self { summary, gap: gap.clone() }
+    }
+
+    pub fn is_cluster_unreached(&self) -> bool {
+        matches!(self.gap, model::Gap::Gcs { .. })
     }
 }
 

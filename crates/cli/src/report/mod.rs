@@ -13,8 +13,10 @@ mod overview;
 mod parties;
 pub mod phrases;
 pub mod plan;
+mod pods;
 mod python;
 pub mod reclaim;
+pub mod scale;
 mod summary;
 pub mod usage;
 
@@ -79,7 +81,10 @@ impl Report {
     }
 
     pub fn exit_code(&self) -> ExitCode {
-        exit_code(self.findings.iter().map(|finding| finding.severity))
+        match exit_code(self.findings.iter().map(|finding| finding.severity)) {
+            ExitCode::SUCCESS if self.gaps.iter().any(Gap::is_cluster_unreached) => ExitCode::from(3),
+            code => code,
+        }
     }
 }
 
@@ -104,6 +109,9 @@ impl Finding {
         let mut locations: BTreeSet<&Location> = demands().flat_map(|demand| &demand.locations).collect();
         if let (Cause::LaunchFailure { failure }, Some(autoscaler)) = (&finding.cause, &snapshot.autoscaler) {
             locations.extend(&autoscaler.failures[*failure].locations);
+        }
+        if let Cause::PodNotJoined { pods } | Cause::PodUnschedulable { pods } = &finding.cause {
+            locations.extend(pods.iter().flat_map(|&index| &snapshot.pods[index].location));
         }
         if matches!(&finding.cause, Cause::NeedMoreInput(_) | Cause::MissingNode { .. } | Cause::OutgrowsBundle { .. })
             && finding.waiting.is_empty()
@@ -134,6 +142,9 @@ fn headline(snapshot: &Snapshot) -> String {
     let counts = [Kind::Group, Kind::Actor, Kind::Task, Kind::TaskOrActor].map(|kind| (kind, count(kind)));
     let waiting: Vec<_> = counts.into_iter().filter(|(_, count)| *count > 0).collect();
     let subject = match &waiting[..] {
+        [] if snapshot.gaps.iter().any(|gap| matches!(gap, model::Gap::Gcs { .. })) => {
+            return "Only Kubernetes answered, so what waits is not known.".to_owned();
+        }
         [] if snapshot.gaps.contains(&model::Gap::Demands) => return "The text does not list what waits.".to_owned(),
         [] => "Nothing is waiting".to_owned(),
         [(kind, 1)] => format!("{} is waiting", phrases::work(*kind, 1)),

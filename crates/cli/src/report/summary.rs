@@ -79,11 +79,8 @@ pub fn of(snapshot: &Snapshot, finding: &Finding) -> String {
         Cause::NodeStarting { nodes } => {
             format!("nodes are on their way: {}", and(nodes.iter().map(|n| format!("{} x {}", n.count, n.node_type))))
         }
-        Cause::PodNotJoined => {
-            let absent = snapshot.autoscaler.iter().flat_map(|autoscaler| &autoscaler.absent);
-            let absent = and(absent.map(|nodes| format!("{} x {}", nodes.count, nodes.node_type)));
-            format!("the manifest has workers that have not joined the cluster: {absent}")
-        }
+        Cause::PodNotJoined { pods } | Cause::PodUnschedulable { pods } => super::pods::summary(snapshot, pods),
+        Cause::AutoscalerStuck { node_types } if node_types.is_empty() => "the autoscaler is not running".to_owned(),
         Cause::AutoscalerStuck { node_types } => {
             format!("a node of type {} would do, and the autoscaler has not asked for one", or(node_types))
         }

@@ -9,12 +9,12 @@ use rayfit_core::reclaim::{self, Case, Standing};
 use sysinfo::Signal;
 
 use super::follow::Followed;
-use super::processes::{Known, Processes};
 use crate::failure::Failure;
 use crate::reclaim::{Choice, Done, Session};
 use crate::report::phrases;
 use crate::report::reclaim::title;
 use crate::terminal;
+use rayfit_cluster::processes::{Known, Processes};
 
 /// For a driver to run its exit handlers, and then for Ray to notice.
 const PATIENCE: Duration = Duration::from_secs(10);

@@ -9,11 +9,11 @@ use rayfit_core::place::DEFAULT_STEPS;
 use rayfit_core::vigil::{Focus, Prognosis};
 
 use super::news::News;
-use super::processes::Processes;
 use crate::args::{Live, Run};
 use crate::failure::Failure;
 use crate::reclaim::Session;
 use crate::terminal;
+use rayfit_cluster::processes::Processes;
 
 /// Some waiting work shows only in the tables.
 const FULL_READ_EVERY: Duration = Duration::from_secs(10);

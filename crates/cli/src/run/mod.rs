@@ -3,7 +3,6 @@
 mod ending;
 mod follow;
 mod news;
-mod processes;
 mod system;
 
 use std::collections::BTreeMap;
@@ -21,7 +20,7 @@ use crate::failure::Failure;
 use crate::report::phrases;
 use crate::terminal;
 use follow::Followed;
-use processes::Processes;
+use rayfit_cluster::processes::Processes;
 
 const ROUND: Duration = Duration::from_secs(1);
 

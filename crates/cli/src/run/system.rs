@@ -6,20 +6,6 @@ use std::process::{ExitCode, ExitStatus};
 #[cfg(unix)]
 pub use unix::{exit_code, relay_signals};
 
-/// False only where the system shows that another process has the port.
-pub fn may_listen(pid: u32, port: u16) -> bool {
-    let Ok(files) = std::fs::read_dir(format!("/proc/{pid}/fd")) else { return true };
-    let files: Vec<_> = files.flatten().filter_map(|file| std::fs::read_link(file.path()).ok()).collect();
-    let tables = ["tcp", "tcp6"].map(|table| std::fs::read_to_string(format!("/proc/{pid}/net/{table}")).ok());
-    let is_its = |row: &str| match row.split_whitespace().collect::<Vec<_>>()[..] {
-        [_, local, _, _, _, _, _, _, _, inode, ..] if local.ends_with(&format!(":{port:04X}")) => {
-            files.contains(&format!("socket:[{inode}]").into())
-        }
-        _ => false,
-    };
-    tables.iter().all(Option::is_none) || tables.iter().flatten().flat_map(|table| table.lines()).any(is_its)
-}
-
 /// Windows gives Ctrl-C to every process of the console, so it is enough to outlive it.
 #[cfg(not(unix))]
 pub fn relay_signals(_child: u32) -> io::Result<()> {
@@ -45,7 +31,7 @@ mod unix {
     use sysinfo::Signal;
 
     use super::{ExitCode, ExitStatus, io};
-    use crate::run::processes::Processes;
+    use rayfit_cluster::processes::Processes;
 
     const RELAYED: [(i32, Signal); 6] = [
         (SIGINT, Signal::Interrupt),

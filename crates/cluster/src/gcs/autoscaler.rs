@@ -35,9 +35,10 @@ pub fn add(tables: &mut Tables, v2: Option<wire::AutoscalingState>, config: &[u8
 pub fn add_floor(tables: &mut Tables, v2: Vec<wire::ClusterResourceConstraint>, v1: &[u8]) {
     let Some(autoscaler) = &mut tables.snapshot.autoscaler else { return };
     let counted = |each: wire::ResourceRequestByCount| Some((each.request?, each.count.try_into().ok()?));
+    let is_v1 = v2.is_empty();
     let mut listed: Vec<(wire::ResourceRequest, u64)> =
         v2.into_iter().flat_map(|each| each.resource_requests).filter_map(counted).collect();
-    if listed.is_empty() {
+    if is_v1 {
         let bundles: Vec<BTreeMap<String, f64>> = serde_json::from_slice(v1).unwrap_or_default();
 
         listed.extend(
@@ -126,6 +127,12 @@ struct V1Availability {
 struct V1Unavailable {
     category: String,
     description: String,
+}
+
+/// When a v1 autoscaler that manages nodes last reported.
+pub fn v1_round(report: &[u8]) -> Option<u64> {
+    let status: V1Status = serde_json::from_slice(report).ok()?;
+    status.autoscaler_report.active_nodes.keys().any(|name| !is_placeholder(name)).then_some((status.time * 1e3) as u64)
 }
 
 fn read_v1(

@@ -5,6 +5,7 @@ mod client;
 mod dialect;
 mod remover;
 mod rows;
+mod scaler;
 mod store;
 mod wire;
 
@@ -20,6 +21,7 @@ use client::Client;
 use dialect::Dialect;
 use rayfit_formats::state::tables::{ActorRow, Progress, Tables, TaskKind, TaskRow, Tasks};
 pub use remover::ClusterId;
+pub use scaler::Traces;
 
 const KV_GET: &str = "/ray.rpc.InternalKVGcsService/InternalKVGet";
 /// Unlike `GetClusterResourceState` this takes no version number, a wrong value of which kills the GCS.
@@ -67,10 +69,12 @@ impl Gcs {
     pub async fn pulse(&self) -> Result<u64, Error> {
         let status: wire::GetClusterStatusReply = self.client.call(STATUS, wire::Empty {}).await?;
         let state = status.cluster_resource_state.unwrap_or_default();
-        let nodes = state.node_states.iter().map(Message::encode_to_vec);
+        let nodes =
+            state.node_states.into_iter().map(|node| wire::NodeState { idle_duration_ms: 0, ..node }.encode_to_vec());
         let work = state.pending_resource_requests.iter().map(Message::encode_to_vec);
         let groups = state.pending_gang_resource_requests.iter().map(Message::encode_to_vec);
-        let mut parts: Vec<_> = nodes.chain(work).chain(groups).collect();
+        let floor = state.cluster_resource_constraints.iter().map(Message::encode_to_vec);
+        let mut parts: Vec<_> = nodes.chain(work).chain(groups).chain(floor).collect();
         parts.sort_unstable();
         let mut hasher = DefaultHasher::new();
         parts.hash(&mut hasher);
@@ -102,6 +106,12 @@ impl Gcs {
         autoscaler::add(&mut tables, status.autoscaling_state, &config, &v1_report);
         autoscaler::add_floor(&mut tables, state.cluster_resource_constraints, &v1_floor);
 
+        let is_quiet = state.pending_resource_requests.is_empty() && state.pending_gang_resource_requests.is_empty();
+        if depth == Depth::Nodes && is_quiet && tables.capped_nodes.is_empty() {
+            tables.queues = Some(BTreeMap::new());
+            return Ok(tables);
+        }
+
         // Groups come before their tenants, so that a group is never seen without a tenant that it already had.
         tables.groups = self.groups().await?;
         let waiting =
@@ -118,7 +128,7 @@ impl Gcs {
         tables.snapshot.gaps.extend(dropped.filter(|&count| count > 0).map(|count| Gap::DroppedTasks { count }));
 
         let is_wanted = match depth {
-            Depth::Present => false,
+            Depth::Nodes | Depth::Present => false,
             Depth::Causes => tables.needs_history(),
             Depth::IdleTimes => tables.untenanted().next().is_some(),
         };

@@ -16,7 +16,7 @@ const READ_BACK_FOR: Duration = Duration::from_secs(10);
 
 /// A write carries it, so that another cluster that has come up at the same address refuses the write.
 #[derive(Clone, PartialEq, Eq)]
-pub struct ClusterId(String);
+pub struct ClusterId(pub(super) String);
 
 impl Gcs {
     pub async fn id(&self) -> Result<ClusterId, Error> {
@@ -64,7 +64,7 @@ impl Gcs {
         Ok(())
     }
 
-    fn raw(&self, method: &str, id: &str) -> Result<Bytes, Error> {
+    pub(super) fn raw(&self, method: &str, id: &str) -> Result<Bytes, Error> {
         const_hex::decode(id).map(Bytes::from).map_err(|error| self.client.failed(method, error.to_string()))
     }
 }

@@ -16,14 +16,24 @@ fn id(bytes: &Bytes) -> Option<Id> {
 
 pub fn add_nodes(tables: &mut Tables, nodes: Vec<wire::GcsNodeInfo>, states: Vec<wire::NodeState>) {
     const ALIVE: i32 = 0;
+    const IDLE: i32 = 3;
     const DRAINING: i32 = 4;
     let mut states: HashMap<Bytes, wire::NodeState> =
         states.into_iter().map(|state| (state.node_id.clone(), state)).collect();
     for info in nodes {
         let (id, address) = (const_hex::encode(&info.node_id), info.node_manager_address);
+        let [instance, node_type] =
+            [info.instance_id, info.node_type_name].map(|name| Some(name).filter(|name| !name.is_empty()));
         if info.state != ALIVE {
             let resources = group_names::split(info.resources_total).0;
-            tables.snapshot.dead_nodes.push(DeadNode { id, address, died_at: time(info.end_time_ms), resources });
+            tables.snapshot.dead_nodes.push(DeadNode {
+                id,
+                address,
+                died_at: time(info.end_time_ms),
+                resources,
+                instance,
+                node_type,
+            });
             continue;
         }
         // A node that has only just joined has reported nothing yet.
@@ -32,7 +42,12 @@ pub fn add_nodes(tables: &mut Tables, nodes: Vec<wire::GcsNodeInfo>, states: Vec
             labels: tables::labels(info.labels, &id),
             id: Some(id),
             address: Some(address),
-            node_type: Some(info.node_type_name).filter(|name| !name.is_empty()),
+            node_type,
+            instance,
+            idle_ms: state
+                .as_ref()
+                .filter(|state| state.status == IDLE)
+                .map(|state| state.idle_duration_ms.max(0) as u64),
             is_head: info.is_head_node,
             is_draining: state.as_ref().is_some_and(|state| state.status == DRAINING),
             started_at: time(info.start_time_ms),

@@ -24,12 +24,18 @@ impl Gcs {
 
     /// Returns whether the key is new.
     pub async fn store(&self, key: &str, value: Vec<u8>, overwrite: bool) -> Result<bool, Error> {
-        let request = wire::InternalKVPutRequest {
-            key: key.to_owned().into(),
-            value: value.into(),
-            overwrite,
-            namespace: NAMESPACE,
-        };
+        self.put(NAMESPACE, key, value, overwrite).await
+    }
+
+    pub(super) async fn put(
+        &self,
+        namespace: Bytes,
+        key: &str,
+        value: Vec<u8>,
+        overwrite: bool,
+    ) -> Result<bool, Error> {
+        let request =
+            wire::InternalKVPutRequest { key: key.to_owned().into(), value: value.into(), overwrite, namespace };
         let reply: wire::InternalKVPutReply = self.client.call(PUT, request).await?;
         self.client.check(PUT, reply.status)?;
         Ok(reply.added)

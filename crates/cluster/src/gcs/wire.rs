@@ -49,10 +49,14 @@ pub struct GcsNodeInfo {
     pub node_id: Bytes,
     #[prost(string, tag = "2")]
     pub node_manager_address: String,
+    #[prost(string, tag = "3")]
+    pub raylet_socket_name: String,
     #[prost(int32, tag = "7")]
     pub state: i32,
     #[prost(btree_map = "string, double", tag = "11")]
     pub resources_total: BTreeMap<String, f64>,
+    #[prost(string, tag = "13")]
+    pub instance_id: String,
     #[prost(string, tag = "14")]
     pub node_type_name: String,
     #[prost(uint64, tag = "23")]
@@ -101,6 +105,8 @@ pub struct NodeState {
     pub total_resources: BTreeMap<String, f64>,
     #[prost(int32, tag = "8")]
     pub status: i32,
+    #[prost(int64, tag = "9")]
+    pub idle_duration_ms: i64,
 }
 
 #[derive(Message)]
@@ -155,6 +161,11 @@ pub struct FallbackOption {
 
 #[derive(Message)]
 pub struct AutoscalingState {
+    /// Only ever read. A value above the GCS's own counter kills it.
+    #[prost(int64, tag = "1")]
+    pub last_seen_cluster_resource_state_version: i64,
+    #[prost(int64, tag = "2")]
+    pub autoscaler_state_version: i64,
     #[prost(message, repeated, tag = "3")]
     pub pending_instance_requests: Vec<PendingInstanceRequest>,
     #[prost(bytes = "bytes", repeated, tag = "4")]
@@ -179,14 +190,24 @@ pub struct PendingInstanceRequest {
 pub struct PendingInstance {
     #[prost(string, tag = "2")]
     pub ray_node_type_name: String,
+    #[prost(string, tag = "3")]
+    pub instance_id: String,
+    #[prost(string, tag = "4")]
+    pub ip_address: String,
+    #[prost(string, tag = "5")]
+    pub details: String,
 }
 
 #[derive(Message)]
 pub struct FailedInstanceRequest {
     #[prost(string, tag = "2")]
     pub ray_node_type_name: String,
+    #[prost(int32, tag = "3")]
+    pub count: i32,
     #[prost(string, tag = "4")]
     pub reason: String,
+    #[prost(int64, tag = "5")]
+    pub start_ts: i64,
     #[prost(int64, tag = "6")]
     pub failed_ts: i64,
 }
@@ -578,4 +599,48 @@ pub struct InternalKVKeysReply {
     pub status: Option<GcsStatus>,
     #[prost(bytes = "bytes", repeated, tag = "2")]
     pub results: Vec<Bytes>,
+}
+
+#[derive(Message)]
+pub struct ReportAutoscalingStateRequest {
+    #[prost(message, optional, tag = "1")]
+    pub autoscaling_state: Option<AutoscalingState>,
+}
+
+#[derive(Message)]
+pub struct DrainNodeRequest {
+    #[prost(bytes = "bytes", tag = "1")]
+    pub node_id: Bytes,
+    #[prost(int32, tag = "2")]
+    pub reason: i32,
+    #[prost(string, tag = "3")]
+    pub reason_message: String,
+}
+
+#[derive(Message)]
+pub struct DrainNodeReply {
+    #[prost(bool, tag = "1")]
+    pub is_accepted: bool,
+}
+
+#[derive(Message)]
+pub struct GcsPublishRequest {
+    #[prost(message, repeated, tag = "1")]
+    pub pub_messages: Vec<PubMessage>,
+}
+
+#[derive(Message)]
+pub struct PubMessage {
+    #[prost(int32, tag = "1")]
+    pub channel_type: i32,
+    #[prost(message, optional, tag = "11")]
+    pub log_batch_message: Option<LogBatch>,
+}
+
+#[derive(Message)]
+pub struct LogBatch {
+    #[prost(string, tag = "2")]
+    pub pid: String,
+    #[prost(string, repeated, tag = "5")]
+    pub lines: Vec<String>,
 }

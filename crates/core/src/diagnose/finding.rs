@@ -114,8 +114,14 @@ pub enum Cause {
     NodeStarting {
         nodes: Vec<Starting>,
     },
-    /// The autoscaler lists them as absent.
-    PodNotJoined,
+    /// These index the snapshot's pods.
+    PodUnschedulable {
+        pods: Vec<usize>,
+    },
+    /// With no pods, those that the autoscaler lists as absent.
+    PodNotJoined {
+        pods: Vec<usize>,
+    },
     AutoscalerStuck {
         node_types: Vec<String>,
     },
@@ -175,6 +181,7 @@ codes! {
     ConfigMismatch "config-mismatch",;
     causes:
     LaunchFailure "launch-failure",
+    PodUnschedulable "pod-unschedulable",
     PodNotJoined "pod-not-joined",
     IdleReservation "idle-reservation",
     MisspelledResource "misspelled-resource",

@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use super::ladder::Ladder;
 use super::patience::{AUTOSCALER_ROUNDS, LONG};
-use super::{Cause, standing};
+use super::{Cause, pods, standing};
 use crate::model::{Demand, NODE_ID_LABEL, Node, Request, Resources, Snapshot, Source, Starting, Unlisted, resource};
 use crate::place::{Host, Room};
 
@@ -27,6 +27,8 @@ struct Type {
     starting: u64,
     absent: u64,
     failure: Option<usize>,
+    /// Why its pods are absent, where Kubernetes says.
+    stall: Option<Cause>,
 }
 
 pub enum Prospect {
@@ -70,12 +72,21 @@ impl Growth {
         for absent in &autoscaler.absent {
             types.entry(absent.node_type.clone()).or_default().absent = absent.count;
         }
+        for (pod, cause) in pods::causes(snapshot) {
+            let (Cause::PodNotJoined { pods } | Cause::PodUnschedulable { pods }) = &cause else { continue };
+            let Some(kind) = types.get_mut(&pod.node_type) else { continue };
+            // A paste lists as starting what its description of a pod shows to be stuck.
+            let counted_twice = if snapshot.source == Source::Text { pods.len() as u64 } else { 0 };
+            kind.starting = kind.starting.saturating_sub(counted_twice);
+            kind.absent = if kind.stall.is_some() { kind.absent } else { 0 } + pods.len() as u64;
+            kind.stall.get_or_insert(cause);
+        }
         Self { types, is_active: !autoscaler.is_off, is_published }
     }
 
     /// Any number of nodes of every type whose size is known or, with no autoscaler, those that should be there.
     pub fn unlimited(&self) -> impl Iterator<Item = Host> {
-        self.hosts(|kind| if self.is_active { u64::MAX } else { kind.absent })
+        self.hosts(|kind| if self.is_active { u64::MAX } else { kind.absent + kind.starting })
     }
 
     /// The types whose size is known, each with how many of it are on their way.
@@ -100,12 +111,7 @@ impl Growth {
     pub fn prospect(&self, ladder: &Ladder, demand: &Demand, base: &Room) -> Prospect {
         let fits_with =
             |hosts: Vec<Host>| !hosts.is_empty() && !ladder.solve(&demand.request, &base.with(hosts)).is_no();
-        if fits_with(self.hosts(|kind| kind.absent).collect()) {
-            return Prospect::Found(Cause::PodNotJoined);
-        }
-        if !self.is_active {
-            return Prospect::None;
-        }
+
         // A type never seen may have anything, unless the autoscaler has refused the demand.
         let hosts = |wanted: &dyn Fn(&Type) -> bool| -> Vec<Host> {
             let usable = self.types.values().filter(|kind| wanted(kind) && (kind.host.is_some() || !demand.refused));
@@ -114,10 +120,28 @@ impl Growth {
         let useful = || self.types.iter().filter(|(_, kind)| kind.could_serve(ladder, demand));
         let names = || useful().filter(|(_, kind)| kind.host.is_some()).map(|(name, _)| name.clone()).collect();
 
-        if !demand.refused && fits_with(hosts(&Type::is_coming)) {
+        let starting = || {
             let coming = useful().filter(|(_, kind)| kind.is_coming());
             let nodes = coming.map(|(name, kind)| Starting { node_type: name.clone(), count: kind.starting }).collect();
-            return Prospect::Found(Cause::NodeStarting { nodes });
+            Prospect::Found(Cause::NodeStarting { nodes })
+        };
+        let stall = useful().find_map(|(_, kind)| kind.stall.clone());
+        let coming = |kind: &Type| if kind.is_coming() { kind.starting } else { 0 };
+
+        if !ladder.snapshot.pods.is_empty() && fits_with(self.hosts(coming).collect()) {
+            return starting();
+        }
+        if fits_with(self.hosts(|kind| kind.absent + if stall.is_some() { coming(kind) } else { 0 }).collect()) {
+            return Prospect::Found(stall.unwrap_or(Cause::PodNotJoined { pods: Vec::new() }));
+        }
+        if !self.is_active {
+            return Prospect::None;
+        }
+        if !demand.refused && fits_with(hosts(&Type::is_coming)) {
+            return starting();
+        }
+        if let Some(stall) = stall.filter(|_| fits_with(hosts(&|kind| kind.stall.is_some() || kind.is_coming()))) {
+            return Prospect::Found(stall);
         }
         if let Some(failure) = useful().find_map(|(_, kind)| kind.failure)
             && fits_with(hosts(&|kind| kind.failure.is_some() || kind.is_coming()))
@@ -133,6 +157,8 @@ impl Growth {
         }
         Prospect::Found(if !fits_with(hosts(&|kind| kind.host.is_some())) {
             Cause::ScaleLimit { node_types: names(), likely: false }
+        } else if ladder.snapshot.autoscaler.as_ref().is_some_and(|autoscaler| autoscaler.stopped.is_some()) {
+            Cause::AutoscalerStuck { node_types: names() }
         } else if demand.refused || (is_answered && !self.is_published) {
             Cause::ScaleLimit { node_types: names(), likely: true }
         } else if demand.since().is_some() && ladder.has_waited(demand, LONG) {

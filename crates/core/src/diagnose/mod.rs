@@ -19,6 +19,7 @@ pub(crate) mod names;
 mod never;
 mod patience;
 mod planning;
+mod pods;
 mod ready;
 mod release;
 mod rooms;
@@ -27,7 +28,9 @@ mod standing;
 pub use finding::{Cause, Change, Code, Finding, Fix, Launch, Outlook, Severity, Unsettled};
 pub use holds::Holder;
 pub use hopeless::{hopeless, misfits};
+pub(crate) use planning::free_and_emptied;
 pub use planning::problem;
+pub use pods::is_stalled;
 pub use release::{unblocked_by, without};
 
 use crate::model::Snapshot;
@@ -48,7 +51,7 @@ pub fn diagnose(snapshot: &Snapshot, steps: u64) -> Vec<Finding> {
         };
         findings.extend(causes.into_iter().map(|finding| Finding { waiting: vec![index], ..finding }));
     }
-    findings.extend(standing::absent_pods(snapshot, &findings));
+    pods::add(snapshot, &mut findings);
     findings.extend(standing::when_nothing_else(snapshot, &findings));
     let mut findings = fold::fold(snapshot, findings, &behind);
     fixes::add_shared(&ladder, &mut findings);

@@ -5,11 +5,11 @@ use std::rc::Rc;
 
 use super::growth::another;
 use super::ladder::Ladder;
-use super::rooms::Rung;
+use super::rooms::{Rooms, Rung};
 use super::{Cause, Finding, Fix, Launch};
 use crate::model::resource::{CPU, GPU, MEMORY, OBJECT_STORE};
 use crate::model::{Node, Resources, Snapshot};
-use crate::place::{DEFAULT_STEPS, Host, Prediction};
+use crate::place::{DEFAULT_STEPS, Host, Prediction, Room};
 use crate::plan::{self, Floor, NodeType, Problem};
 
 /// Its nodes, types and floor, with no work yet. Where nothing names a type, each size of running node is one.
@@ -25,6 +25,11 @@ pub fn problem(snapshot: &Snapshot) -> Problem {
         problem.floor = Floor { bundles: autoscaler.floor.clone(), nodes };
     }
     problem
+}
+
+pub fn free_and_emptied(snapshot: &Snapshot) -> (Room, Room) {
+    let rooms = Rooms::new(snapshot);
+    (rooms.at(Rung::Free).clone(), rooms.at(Rung::Emptied).clone())
 }
 
 /// Nodes on their way count as running, and follow the snapshot's own.

@@ -17,13 +17,6 @@ pub fn findings(snapshot: &Snapshot) -> Vec<Finding> {
     findings
 }
 
-/// Pods that are missing, unless some demand has been found to wait for them.
-pub fn absent_pods(snapshot: &Snapshot, findings: &[Finding]) -> Option<Finding> {
-    let is_news = findings.iter().all(|finding| finding.cause != Cause::PodNotJoined);
-    (is_news && !snapshot.autoscaler.as_ref()?.absent.is_empty())
-        .then(|| Finding::new(Cause::PodNotJoined, Severity::Warning))
-}
-
 /// What is left to say once every demand has its causes.
 pub fn when_nothing_else(snapshot: &Snapshot, findings: &[Finding]) -> Option<Finding> {
     if !findings.is_empty() {

@@ -62,6 +62,16 @@ pub enum Gap {
     },
     /// The dashboard shows no free amounts, device use, node affinity or groups' creators.
     DashboardOnly,
+    /// Kubernetes would not show pods, events or logs.
+    Kubernetes {
+        what: String,
+        reason: String,
+    },
+    /// Only Kubernetes answered. The command would open a way to the GCS.
+    Gcs {
+        reason: String,
+        command: Option<String>,
+    },
 }
 
 impl Gap {

@@ -9,6 +9,12 @@ pub struct Node {
     pub id: Option<Id>,
     pub address: Option<String>,
     pub node_type: Option<String>,
+    /// The pod or machine that it runs on, where its provider says.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub instance: Option<String>,
+    /// For how long Ray has held it to be idle. Only an autoscaler needs this.
+    #[serde(skip)]
+    pub idle_ms: Option<Millis>,
     pub is_head: bool,
     /// A draining node takes no new work.
     pub is_draining: bool,
@@ -19,10 +25,14 @@ pub struct Node {
 }
 
 /// Kept to explain what became of a pinned node, or of the only node that had a resource.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct DeadNode {
     pub id: Id,
     pub address: String,
     pub died_at: Option<Millis>,
     pub resources: Resources,
+    #[serde(skip)]
+    pub instance: Option<String>,
+    #[serde(skip)]
+    pub node_type: Option<String>,
 }

@@ -2,7 +2,7 @@ use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Autoscaler, DeadNode, Demand, Gap, Group, Inventory, Job, Millis, Node, Stock, Symptom, Table, Work};
+use super::{Autoscaler, DeadNode, Demand, Gap, Group, Inventory, Job, Millis, Node, Pod, Stock, Symptom, Table, Work};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -44,6 +44,9 @@ pub struct Snapshot {
     pub symptoms: Vec<Symptom>,
     pub jobs: Vec<Job>,
     pub autoscaler: Option<Autoscaler>,
+    /// From Kubernetes. It is never stored.
+    #[serde(skip)]
+    pub pods: Vec<Pod>,
     pub gaps: Vec<Gap>,
 }
 

@@ -33,6 +33,7 @@ pub fn read(reader: &mut Reader, document: &Field) {
         reader.refuse(&head, "head_node_type must name one of available_node_types");
     }
 
+    let idle_timeout = reader.duration(&document.get("idle_timeout_minutes"), 60_000.0).unwrap_or(300_000);
     let (mut offers, mut groups) = (Vec::new(), Vec::new());
     for kind in &types {
         reader.spelling(kind, "min_workers max_workers resources node_config labels");
@@ -52,6 +53,7 @@ pub fn read(reader: &mut Reader, document: &Field) {
             offer.sight = Sight::Hidden;
         }
         (group.most, group.replicas) = (most, least);
+        group.idle_timeout = reader.duration(&kind.get("idle_timeout_s"), 1_000.0).unwrap_or(idle_timeout);
         if is_head {
             offers.push(Offer { is_head, least: 1, at_start: 1, most: 1, ..offer.clone() });
             groups.push(group.clone());

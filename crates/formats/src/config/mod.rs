@@ -20,7 +20,8 @@ use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use rayfit_core::diagnose::{Code, Severity};
-use rayfit_core::model::{Supply, Workload};
+use rayfit_core::model::{Millis, Offer, Supply, Workload};
+use rayfit_core::scale::{Fleet, WorkerType};
 
 pub use code::{Coded, Objects, Style, read_objects};
 pub(crate) use documents::broken;
@@ -78,6 +79,21 @@ pub struct Cluster {
     pub is_dedicated: bool,
 }
 
+impl Cluster {
+    /// Its worker types, with no machines.
+    pub fn fleet(&self) -> Fleet {
+        let worker = |(offer, group): (&Offer, &Group)| {
+            (!offer.is_head).then(|| WorkerType {
+                offer: offer.clone(),
+                idle_timeout: group.idle_timeout,
+                ..WorkerType::default()
+            })
+        };
+        let types = self.supply.offers.iter().zip(&self.groups).filter_map(worker).collect();
+        Fleet { types, most_workers: self.supply.most_workers, ..Fleet::default() }
+    }
+}
+
 /// Where an offer's figures were written.
 #[derive(Clone, Default)]
 pub struct Group {
@@ -91,6 +107,7 @@ pub struct Group {
     pub suspended_by: Option<Field>,
     /// Where one more custom resource would be declared.
     pub custom: Custom,
+    pub idle_timeout: Millis,
 }
 
 #[derive(Clone, Default)]

@@ -85,6 +85,11 @@ impl Reader<'_> {
         amount.map(Amount::from_f64)
     }
 
+    /// `unit` is in milliseconds.
+    pub fn duration(&mut self, field: &Field, unit: f64) -> Option<u64> {
+        self.amount(field).map(|amount| (amount.to_f64() * unit).round() as u64)
+    }
+
     pub fn entries(&mut self, field: &Field) -> Vec<Field> {
         if field.is_set() && !field.is_map() {
             self.refuse(field, format!("{} must be a map", field.name())).spots = vec![field.key_spot()];

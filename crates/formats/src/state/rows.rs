@@ -44,6 +44,8 @@ impl Node {
         if self.state != "ALIVE" {
             let resources = group_names::split(self.resources_total).0;
             return tables.snapshot.dead_nodes.push(model::DeadNode {
+                instance: None,
+                node_type: None,
                 id,
                 address,
                 died_at: time(self.end_time_ms),

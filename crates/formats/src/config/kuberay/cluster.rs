@@ -36,6 +36,7 @@ pub fn read(reader: &mut Reader, object: &Object, spec: &Field) -> Option<usize>
             .advise("add a worker group, or turn enableInTreeAutoscaling off");
     }
 
+    let idle_timeout = reader.duration(&spec.at("autoscalerOptions.idleTimeoutSeconds"), 1_000.0).unwrap_or(60_000);
     let (mut offers, mut groups) = (Vec::new(), Vec::new());
     for (index, spec) in std::iter::once(&head).chain(&workers).enumerate() {
         let name =
@@ -47,6 +48,7 @@ pub fn read(reader: &mut Reader, object: &Object, spec: &Field) -> Option<usize>
         );
         rules::group(reader, &spec, index == 0, &offers);
         let (mut offer, mut group) = node::derive(reader, object, &spec);
+        group.idle_timeout = reader.duration(&spec.get("idleTimeoutSeconds"), 1_000.0).unwrap_or(idle_timeout);
         offer.is_head = index == 0;
         if offer.is_head {
             (offer.least, offer.at_start, offer.most) = (1, 1, 1);

@@ -1,27 +1,21 @@
 //! One RayService in Kubernetes, and the Secret that holds its applications' history.
 
-use std::time::Duration;
-
 use k8s_openapi::ByteString;
 use k8s_openapi::api::core::v1::Secret;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
 use kube::api::{Api, ApiResource, DynamicObject, GroupVersionKind, Patch, PatchParams, PostParams};
-use kube::config::KubeConfigOptions;
-use kube::{Client, Config};
+
 use rayfit_formats::app::Service;
 use serde_json::json;
 
-use crate::error::root_cause;
-use crate::{Error, tls};
+use super::{Kubernetes, RayCluster};
+use crate::Error;
 
 const HISTORY_KEY: &str = "history.json";
 
 pub struct RayService {
-    /// `NAMESPACE/NAME`
-    title: String,
+    api: Kubernetes,
     name: String,
-    server: String,
-    deadline: Duration,
     services: Api<DynamicObject>,
     secrets: Api<Secret>,
 }
@@ -36,47 +30,29 @@ impl Stored {
 }
 
 impl RayService {
-    /// From the kubeconfig, or else the pod's own account.
-    pub async fn connect(
-        name: &str,
-        namespace: Option<&str>,
-        context: Option<&str>,
-        deadline: Duration,
-    ) -> Result<Self, Error> {
-        tls::install_provider();
-        let config = match context {
-            Some(context) => {
-                let options = KubeConfigOptions { context: Some(context.to_owned()), ..KubeConfigOptions::default() };
-                Config::from_kubeconfig(&options).await.map_err(|error| root_cause(&error))
-            }
-            None => {
-                Config::infer().await.map_err(|_| "there is no usable kubeconfig, and this is not a pod".to_owned())
-            }
-        };
-        let config = config.map_err(Error::Kubeconfig)?;
-        let (server, namespace) =
-            (config.cluster_url.to_string(), namespace.map_or(config.default_namespace.clone(), str::to_owned));
-        let client = Client::try_from(config).map_err(|error| Error::Kubeconfig(root_cause(&error)))?;
+    pub fn new(api: Kubernetes, name: &str) -> Self {
         let kind = ApiResource::from_gvk(&GroupVersionKind::gvk("ray.io", "v1", "RayService"));
-        let (services, secrets) =
-            (Api::namespaced_with(client.clone(), &namespace, &kind), Api::namespaced(client, &namespace));
-        Ok(Self { title: format!("{namespace}/{name}"), name: name.to_owned(), server, deadline, services, secrets })
+        let services = Api::namespaced_with(api.client.clone(), &api.namespace, &kind);
+        Self { name: name.to_owned(), services, secrets: Api::namespaced(api.client.clone(), &api.namespace), api }
     }
 
     async fn call<T>(&self, what: &str, call: impl Future<Output = kube::Result<T>>) -> Result<T, Error> {
-        let address = self.server.clone();
-        let Ok(reply) = tokio::time::timeout(self.deadline, call).await else {
-            return Err(Error::Silent { address, deadline: self.deadline });
-        };
-        reply.map_err(|error| match error {
-            kube::Error::Api(status) if status.code == 409 => Error::Conflict,
-            kube::Error::Api(status) if status.code == 404 => Error::NoService(self.title.clone()),
-            kube::Error::Api(status) if status.code == 401 => {
-                Error::Unreachable { address, reason: "it refused the credentials".to_owned() }
+        self.api.call(what, ("RayService", &self.name), call).await
+    }
+
+    /// The cluster that is coming up, which is where work waits, or else the one that serves.
+    pub async fn cluster(&self) -> Result<RayCluster, Error> {
+        let status = &self.get().await?.0["status"];
+        let named = |key: &&str| status[*key]["rayClusterName"].as_str().filter(|name| !name.is_empty());
+        let name = ["pendingServiceStatus", "activeServiceStatus"].iter().find_map(named).ok_or_else(|| {
+            let conditions = status["conditions"].as_array().into_iter().flatten();
+            let said = conditions.filter(|it| it["status"] == "False").find_map(|it| it["message"].as_str());
+            Error::NoClusterYet {
+                service: self.name.clone(),
+                reason: said.unwrap_or("is KubeRay's operator running?").to_owned(),
             }
-            kube::Error::Api(status) => Error::Rejected { what: what.to_owned(), reason: status.message },
-            other => Error::Unreachable { address, reason: root_cause(&other) },
-        })
+        })?;
+        Ok(RayCluster::new(self.api.clone(), name))
     }
 
     pub async fn get(&self) -> Result<Service, Error> {

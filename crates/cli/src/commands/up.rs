@@ -1,0 +1,94 @@
+use std::time::Duration;
+
+use rayfit_cluster::machines::{Local, Ports, Provider};
+use rayfit_core::diagnose::{Code, Severity};
+use rayfit_core::model::resource::{CPU, GPU};
+use rayfit_core::model::{Offer, Sight};
+use rayfit_core::scale::{Fleet, Timeouts};
+use rayfit_formats::config::{self, Cluster, Files, Role};
+
+use super::stop::Stop;
+use super::{Outcome, live};
+use crate::args::Live;
+use crate::args::scale::Up;
+use crate::failure::Failure;
+use crate::report::phrases::{and, counted, quoted};
+use crate::scale::{Log, Scaler, Settings};
+use crate::{lint, prices, terminal};
+
+const JOIN_TIMEOUT: Duration = Duration::from_secs(60);
+
+pub fn run(args: &Up) -> Outcome {
+    let cluster = read(args)?;
+    let offers = &cluster.supply.offers;
+    let head = offers.iter().find(|offer| offer.is_head).ok_or(Failure::Usage("the config has no head".to_owned()))?;
+    let types: Vec<&str> = offers.iter().map(|offer| offer.name.as_str()).collect();
+    let prices = prices::given(&args.scaling.prices, &types)?;
+    let fleet = within_this_machine(cluster.fleet(), args)?;
+    notes(&cluster).for_each(|note| terminal::inform(&note));
+
+    let stop = Stop::on_signals(&[])?;
+    let dashboard = (!args.no_dashboard).then_some(args.dashboard_port);
+    terminal::inform(&format!("Starting the head of {}.", cluster.title));
+    let provider = Local::start(head, fleet, Ports { gcs: args.port, dashboard, client: args.client_port })?;
+    let address = provider.gcs_address().unwrap_or_default();
+    let join = args.scaling.join_timeout.unwrap_or(JOIN_TIMEOUT).as_millis() as u64;
+    let settings = Settings {
+        prices,
+        timeouts: Timeouts { join, queue: join },
+        live: Live { address: None, timeout: None },
+        is_dry: false,
+        greeting: format!("Ray is ready at {address}. Use RAY_ADDRESS={address} elsewhere; Ctrl-C ends it."),
+        is_booting: true,
+    };
+    live::block_on(Scaler::new(provider, settings, Log::new(args.scaling.json)).run(&stop))
+}
+
+fn read(args: &Up) -> Result<Cluster, Failure> {
+    let file = lint::open(&args.file, Role::Given).map_err(|source| lint::unreadable(&args.file, source))?;
+    let (name, mut files) = (file.name.clone(), Files(vec![file]));
+    let mut configs = config::read(&mut files)?;
+    let is_refused = |fault: &&config::Fault| fault.code == Code::InvalidConfig && fault.severity == Severity::Error;
+    if let Some(fault) = configs.faults.iter().find(is_refused) {
+        let line = fault.spots.first().map(|&spot| format!(":{}", files.locate(spot).line)).unwrap_or_default();
+        return Err(Failure::Usage(format!("{name}{line}: {}; `rayfit check` shows more", fault.summary)));
+    }
+    match configs.clusters.len() {
+        1 => Ok(configs.clusters.remove(0)),
+        0 => Err(Failure::Usage(format!("{name} describes no cluster; give a launcher file or a KubeRay manifest"))),
+        _ => Err(Failure::Usage(format!("{name} has {}; give one", and(configs.clusters.iter().map(|it| &it.title))))),
+    }
+}
+
+fn within_this_machine(mut fleet: Fleet, args: &Up) -> Result<Fleet, Failure> {
+    let most = args.max_workers.unwrap_or_else(Local::capacity);
+    let sum = |count: fn(&Offer) -> u64| fleet.types.iter().map(|kind| count(&kind.offer)).fold(0, u64::saturating_add);
+    let first = sum(|offer| offer.at_start);
+    if first > most {
+        let first = counted(first, "worker");
+        return Err(Failure::Usage(format!(
+            "the config starts with {first}, and the limit here is {most}; see --max-workers"
+        )));
+    }
+    if sum(|offer| offer.most).min(fleet.most_workers.unwrap_or(u64::MAX)) > most {
+        terminal::inform(&format!("At most {} will run here; --max-workers changes that.", counted(most, "worker")));
+        fleet.most_workers = Some(most);
+    }
+    Ok(fleet)
+}
+
+fn notes(cluster: &Cluster) -> impl Iterator<Item = String> {
+    let is_open = |offer: &&Offer| offer.sight == Sight::Hidden || offer.amounts.get(CPU) == Some(&None);
+    let open = and(cluster.supply.offers.iter().filter(is_open).map(|offer| quoted(&offer.name)));
+    let guessed =
+        |offer: &&Offer| offer.amounts.get(GPU) == Some(&None) && rayfit_core::scale::declared(offer).0.has(GPU);
+    let guessed = and(cluster.supply.offers.iter().filter(guessed).map(|offer| quoted(&offer.name)));
+    [
+        (!open.is_empty()).then(|| format!("The config does not state the CPUs of {open}; each gets this machine's.")),
+        (!guessed.is_empty()).then(|| format!("The config does not state the GPUs of {guessed}; each gets one.")),
+        (!cluster.supply.autoscales)
+            .then(|| "The config does not autoscale, so no worker is added or removed.".to_owned()),
+    ]
+    .into_iter()
+    .flatten()
+}

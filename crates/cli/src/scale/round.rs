@@ -1,0 +1,195 @@
+//! Read, decide, act, report.
+
+use std::time::{Duration, Instant};
+
+use rayfit_cluster::machines::Provider;
+use rayfit_cluster::{Cluster, ClusterId, Depth, Gcs, Traces};
+use rayfit_core::model::{NodeType, Snapshot};
+use rayfit_core::scale::{self, Decision, Doubt, Drain, Fleet, Memory, Recent};
+use rayfit_formats::{kube, prices};
+
+use super::Scaler;
+use super::causes::Causes;
+use super::rivals::Turn;
+use crate::args::Live;
+use crate::commands::live;
+use crate::failure::Failure;
+use crate::report::scale::{self as words, Event};
+
+/// What took longer than this to read no longer describes one moment.
+const STALE_AFTER: Duration = Duration::from_secs(20);
+
+/// A connection to the GCS. Nothing here is needed after a restart.
+pub struct Session {
+    cluster: Cluster,
+    id: ClusterId,
+    pulse: Option<u64>,
+    recent: Recent,
+    causes: Causes,
+    /// As last kept in the GCS, or in a dry run only here.
+    memory: Option<Memory>,
+    published: Vec<NodeType>,
+}
+
+impl Session {
+    async fn open(live: &Live) -> Result<Self, Failure> {
+        let cluster = live::connect(live).await?;
+        let id = cluster.id().await?;
+        let (recent, causes) = Default::default();
+        Ok(Self { cluster, id, pulse: None, recent, causes, memory: None, published: Vec::new() })
+    }
+
+    pub async fn has_moved(&self) -> bool {
+        self.cluster.pulse().await.ok() != Some(self.pulse)
+    }
+}
+
+impl<P: Provider> Scaler<P> {
+    pub(super) async fn round(&mut self) -> Result<(), Failure> {
+        let started = Instant::now();
+        let mut standing = Vec::new();
+        let mut fleet = self.provider.fleet().await?;
+        self.price(&mut fleet, &mut standing);
+        let address = self.settings.live.address.clone().or_else(|| self.provider.gcs_address());
+        let session = match &mut self.session {
+            Some(session) => session,
+            None if address.is_none() => return self.hold(words::waiting("The head pod has no address yet.")),
+            none => none.insert(Session::open(&Live { address, ..self.settings.live.clone() }).await?),
+        };
+        session.pulse = session.cluster.pulse().await?;
+        let traces = session.cluster.gcs()?.traces().await?;
+        let turn = self.rivals.turn(&traces);
+        let snapshot = session.cluster.snapshot(Depth::Nodes).await?;
+        let memory = session.memory.as_ref().filter(|_| self.settings.is_dry).unwrap_or(&traces.record.memory).clone();
+        let roomiest = session.recent.at_its_roomiest(&snapshot);
+
+        let decision = match scale::decide(&roomiest, &fleet, &memory, self.settings.timeouts) {
+            Err(Doubt::NoHead) if self.settings.is_booting && !self.has_begun => return Ok(()),
+            Err(Doubt::OtherCluster) if !self.has_begun => {
+                return Err(Failure::Usage(words::doubt(Doubt::OtherCluster).summary));
+            }
+            Err(doubt) => return self.hold(words::doubt(doubt)),
+            Ok(_) if started.elapsed() > STALE_AFTER => {
+                return self.hold(words::waiting("The cluster answers too slowly to be acted on."));
+            }
+            Ok(decision) => decision,
+        };
+        if self.settings.is_dry {
+            session.memory = Some(decision.memory.clone());
+            standing.extend(words::intentions(&snapshot, &fleet, &decision));
+            standing.extend(session.causes.look(&snapshot, &decision).1);
+            self.begin();
+            self.log.standing(standing);
+            return Ok(());
+        }
+        match turn {
+            Turn::Taken(who) if !self.has_begun => return Err(Failure::Refused(words::refusal(who))),
+            Turn::Taken(who) => return self.hold(words::standing_by(who)),
+            Turn::Perhaps(who) => return self.hold(words::making_sure(who)),
+            // It acts only on reading its own claim back, and once Ray shows it the floor.
+            Turn::Free => {
+                session.published.clear();
+                session.cluster.gcs()?.keep(&self.rivals.me, &memory).await?;
+                session.pulse = None;
+                return session.publish(&decision).await;
+            }
+            Turn::Mine => self.begin(),
+        }
+        self.act(&snapshot, &fleet, &traces, &decision, standing).await
+    }
+
+    async fn act(
+        &mut self,
+        snapshot: &Snapshot,
+        fleet: &Fleet,
+        traces: &Traces,
+        decision: &Decision,
+        mut standing: Vec<Event>,
+    ) -> Result<(), Failure> {
+        let Some(session) = &mut self.session else { return Ok(()) };
+        let gcs = session.cluster.gcs()?;
+        // A failure is recorded before the machine that shows it is removed.
+        gcs.keep(&self.rivals.me, &decision.memory).await?;
+        session.memory = Some(decision.memory.clone());
+        let mut events = words::setbacks(&traces.record.memory, &decision.memory);
+        events.iter().for_each(|event| self.log.say(event));
+
+        let mut drained = Vec::new();
+        for drain in &decision.drains {
+            match accepts(gcs, &session.id, drain).await? {
+                true => drained.push(drain),
+                false => standing.push(words::drain_refused(drain)),
+            }
+        }
+        self.provider.apply(&decision.orders(&drained)).await?;
+        let done = words::actions(snapshot, fleet, decision, &drained);
+        done.iter().for_each(|event| self.log.say(event));
+        events.extend(done);
+
+        let (new, causes) = session.causes.look(snapshot, decision);
+        standing.extend(causes);
+        events.extend(new);
+        self.log.standing(standing);
+        gcs.report(traces, &decision.on_their_way(), &words::failures(snapshot, &decision.memory)).await?;
+        for event in events.iter().filter(|event| event.is_for_drivers) {
+            // The log has it too.
+            let _ = gcs.tell_drivers(&event.for_drivers(), event.is_trouble()).await;
+        }
+        session.publish(decision).await
+    }
+
+    fn hold(&mut self, why: Event) -> Result<(), Failure> {
+        self.log.standing(vec![why]);
+        Ok(())
+    }
+
+    fn begin(&mut self) {
+        if !std::mem::replace(&mut self.has_begun, true) {
+            self.log.say(&Event::new("start", &self.settings.greeting));
+        }
+    }
+
+    /// Those given outrank the provider's own, which may be edited at any time.
+    fn price(&self, fleet: &mut Fleet, standing: &mut Vec<Event>) {
+        let listed = self.provider.prices().map(prices::read).transpose().unwrap_or_else(|reason| {
+            standing.push(Event::new("prices", format!("The annotation {} is ignored: {reason}.", kube::PRICES)));
+            None
+        });
+        for kind in &mut fleet.types {
+            let name = &kind.offer.name;
+            kind.price =
+                self.settings.prices.get(name).or(listed.as_ref().and_then(|listed| listed.get(name))).copied();
+        }
+        standing.extend(words::unpriced(fleet));
+    }
+
+    /// Spares the next start its wait.
+    pub(super) async fn resign(&self) -> Result<(), Failure> {
+        let Some(session) = self.session.as_ref().filter(|_| !self.settings.is_dry) else { return Ok(()) };
+        let gcs = session.cluster.gcs()?;
+        let record = gcs.traces().await?.record;
+        if record.holder == self.rivals.me {
+            gcs.keep("", &record.memory).await?;
+        }
+        Ok(())
+    }
+}
+
+impl Session {
+    async fn publish(&mut self, decision: &Decision) -> Result<(), Failure> {
+        if self.published != decision.node_types || self.published.is_empty() {
+            self.cluster.gcs()?.publish_types(&decision.node_types).await?;
+            self.published.clone_from(&decision.node_types);
+        }
+        Ok(())
+    }
+}
+
+async fn accepts(gcs: &Gcs, cluster: &ClusterId, drain: &Drain) -> Result<bool, Failure> {
+    for node in &drain.nodes {
+        if !gcs.drain(cluster, node).await? {
+            return Ok(false);
+        }
+    }
+    Ok(true)
+}

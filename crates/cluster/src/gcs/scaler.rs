@@ -1,0 +1,136 @@
+//! The calls that an autoscaler makes.
+
+use std::io::Write;
+use std::path::Path;
+
+use prost::Message;
+use prost::bytes::Bytes;
+use rayfit_core::model::{Id, LaunchFailure, Millis, NodeType};
+use rayfit_core::scale::{Machine, Memory};
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+use super::{ClusterId, Gcs, NODES, STATUS, autoscaler, wire};
+use crate::Error;
+
+const REPORT: &str = "/ray.rpc.autoscaler.AutoscalerStateService/ReportAutoscalingState";
+const DRAIN: &str = "/ray.rpc.autoscaler.AutoscalerStateService/DrainNode";
+const PUBLISH: &str = "/ray.rpc.ObservabilityPubSubService/GcsPublish";
+
+const RECORD: &str = "autoscaler";
+
+/// What the rayfit that scales a cluster keeps in its GCS.
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Record {
+    pub rayfit_autoscaler: u32,
+    /// Empty once it has stopped.
+    pub holder: String,
+    /// It changes while the holder lives.
+    pub beat: Millis,
+    pub memory: Memory,
+}
+
+/// What autoscalers have left in the GCS.
+pub struct Traces {
+    pub record: Record,
+    /// These change with each round of Ray's own autoscaler, v1 and v2.
+    pub rays_rounds: [Option<u64>; 2],
+    /// A report with a lower version is dropped. A higher one would lock Ray's own autoscaler out later.
+    version: i64,
+}
+
+impl Gcs {
+    pub async fn traces(&self) -> Result<Traces, Error> {
+        let (status, v1, record) = tokio::try_join!(
+            self.client.call::<_, wire::GetClusterStatusReply>(STATUS, wire::Empty {}),
+            self.value("", "__autoscaling_status"),
+            self.load(RECORD),
+        )?;
+        let v2 = status.autoscaling_state.unwrap_or_default();
+        let seen = u64::try_from(v2.last_seen_cluster_resource_state_version).ok().filter(|&seen| seen > 0);
+        Ok(Traces {
+            record: serde_json::from_slice(&record).unwrap_or_default(),
+            rays_rounds: [autoscaler::v1_round(&v1), seen],
+            version: v2.autoscaler_state_version,
+        })
+    }
+
+    pub async fn keep(&self, holder: &str, memory: &Memory) -> Result<(), Error> {
+        let record =
+            Record { rayfit_autoscaler: 1, holder: holder.to_owned(), beat: crate::now(), memory: memory.clone() };
+        self.store(RECORD, json!(record).to_string().into_bytes(), true).await.map(drop)
+    }
+
+    /// Nothing is ever reported as infeasible: Ray can be set to fail such work, and matches it without its labels.
+    pub async fn report(&self, traces: &Traces, coming: &[Machine], failures: &[LaunchFailure]) -> Result<(), Error> {
+        let (unmade, made): (Vec<_>, Vec<_>) = coming.iter().partition(|machine| machine.id.is_empty());
+        // `ray status` counts entries, and ignores their counts.
+        let request = |machine: &Machine| wire::PendingInstanceRequest {
+            ray_node_type_name: machine.node_type.clone(),
+            count: 1,
+        };
+        let instance = |machine: &Machine| wire::PendingInstance {
+            ray_node_type_name: machine.node_type.clone(),
+            instance_id: machine.id.clone(),
+            ip_address: machine.address.clone().unwrap_or_default(),
+            details: "starting".to_owned(),
+        };
+        let failed = |failure: &LaunchFailure| {
+            let at = (failure.at.unwrap_or_default() / 1_000) as i64;
+            let (ray_node_type_name, reason) = (failure.node_type.clone(), failure.reason.clone());
+            wire::FailedInstanceRequest { ray_node_type_name, count: 1, reason, start_ts: at, failed_ts: at }
+        };
+        let state = wire::AutoscalingState {
+            autoscaler_state_version: traces.version,
+            pending_instance_requests: unmade.into_iter().map(request).collect(),
+            pending_instances: made.into_iter().map(instance).collect(),
+            failed_instance_requests: failures.iter().map(failed).collect(),
+            ..wire::AutoscalingState::default()
+        };
+        let request = wire::ReportAutoscalingStateRequest { autoscaling_state: Some(state) };
+        self.client.call::<_, wire::Empty>(REPORT, request).await.map(drop)
+    }
+
+    /// Also turns on the flag without which `ray status` and new drivers ignore the reports.
+    pub async fn publish_types(&self, types: &[NodeType]) -> Result<(), Error> {
+        let group = |kind: &NodeType| wire::NodeGroupConfig {
+            name: kind.name.clone(),
+            resources: kind.resources.iter().map(|(name, amount)| (name.to_owned(), amount.floor())).collect(),
+            min_count: kind.min_count.try_into().unwrap_or(u32::MAX),
+            max_count: kind.max_count.and_then(|most| most.try_into().ok()).unwrap_or(-1),
+        };
+        let config = wire::ClusterConfig { node_group_configs: types.iter().map(group).collect() };
+        let namespace = || Bytes::from_static(b"__autoscaler");
+        self.put(namespace(), "__autoscaler_cluster_config", config.encode_to_vec(), true).await?;
+        self.put(namespace(), "__autoscaler_v2_enabled", b"1".to_vec(), true).await.map(drop)
+    }
+
+    /// Returns whether Ray accepted, which it does only while the node is idle.
+    pub async fn drain(&self, cluster: &ClusterId, node: &Id) -> Result<bool, Error> {
+        const IDLE: i32 = 1;
+        let reason_message = "idle; removed by rayfit".to_owned();
+        let request = wire::DrainNodeRequest { node_id: self.raw(DRAIN, node)?, reason: IDLE, reason_message };
+        Ok(self.client.write::<_, wire::DrainNodeReply>(DRAIN, request, &cluster.0).await?.is_accepted)
+    }
+
+    /// Every driver prints it. Older Ray lacks the call, and reads a file on the head instead.
+    pub async fn tell_drivers(&self, message: &str, is_warning: bool) -> Result<(), Error> {
+        const LOG_CHANNEL: i32 = 7;
+        let (severity, now) = (if is_warning { "WARNING" } else { "INFO" }, crate::now());
+        let event = json!({"message": message, "severity": severity, "source_type": "AUTOSCALER", "timestamp": now / 1_000, "event_id": format!("{now:x}")});
+        let batch = wire::LogBatch { pid: "autoscaler".to_owned(), lines: vec![event.to_string()] };
+        let message = wire::PubMessage { channel_type: LOG_CHANNEL, log_batch_message: Some(batch) };
+        let request = wire::GcsPublishRequest { pub_messages: vec![message] };
+        let Err(error) = self.client.call::<_, wire::Empty>(PUBLISH, request).await else { return Ok(()) };
+
+        let nodes: wire::GetAllNodeInfoReply = self.client.call(NODES, wire::Empty {}).await?;
+        let head = nodes.node_info_list.iter().filter(|node| node.is_head_node).max_by_key(|node| node.start_time_ms);
+        let session = head.and_then(|head| Path::new(&head.raylet_socket_name).ancestors().nth(2));
+        let append = |session: &Path| {
+            let path = session.join("logs/events/event_AUTOSCALER.log");
+            writeln!(std::fs::File::options().append(true).create(true).open(path).ok()?, "{event}").ok()
+        };
+        session.and_then(append).ok_or(error)
+    }
+}

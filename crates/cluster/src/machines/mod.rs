@@ -1,0 +1,30 @@
+//! The providers: what makes and ends machines for an autoscaler.
+
+mod kuberay;
+mod local;
+mod node;
+
+use std::collections::BTreeMap;
+
+use rayfit_core::scale::{Fleet, Order};
+
+pub use kuberay::KubeRay;
+pub use local::{Local, Ports};
+
+use crate::Error;
+
+#[allow(async_fn_in_trait, reason = "the runtime has one thread")]
+pub trait Provider {
+    async fn fleet(&mut self) -> Result<Fleet, Error>;
+
+    /// Carries out orders that were decided on the last `fleet`, or none if that has changed.
+    async fn apply(&mut self, orders: &BTreeMap<String, Order>) -> Result<(), Error>;
+
+    /// Where its head's GCS should answer, once there is one.
+    fn gcs_address(&self) -> Option<String>;
+
+    /// A price list that it keeps.
+    fn prices(&self) -> Option<&str> {
+        None
+    }
+}

@@ -1,0 +1,87 @@
+//! One `ray start --block`, with all that it starts.
+
+use std::fs::{self, File};
+use std::io;
+use std::path::PathBuf;
+use std::process::{Child, Command, Stdio};
+use std::time::{Duration, Instant};
+
+use rayfit_formats::redact;
+use sysinfo::Signal;
+
+use crate::processes::Processes;
+
+pub struct Node {
+    ray: Child,
+    guard: Option<Child>,
+    log: PathBuf,
+}
+
+/// Puts the command in a process group of its own, led by a shell that kills the group when its input closes. So
+/// Ctrl-C reaches only rayfit, and the node ends even if rayfit is killed.
+#[cfg(unix)]
+fn guard(command: &mut Command) -> io::Result<Option<Child>> {
+    use std::os::unix::process::CommandExt;
+    let mut shell = Command::new("/bin/sh");
+    shell.args(["-c", "read _; kill -s KILL 0"]).stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null());
+    let guard = shell.process_group(0).spawn()?;
+    command.process_group(guard.id() as i32);
+    Ok(Some(guard))
+}
+
+#[cfg(not(unix))]
+fn guard(_: &mut Command) -> io::Result<Option<Child>> {
+    Ok(None)
+}
+
+impl Node {
+    pub fn start(mut command: Command, log: PathBuf) -> io::Result<Self> {
+        let output = File::create(&log)?;
+        command.stdin(Stdio::null()).stdout(output.try_clone()?).stderr(output);
+        let mut guard = guard(&mut command)?;
+        match command.spawn() {
+            Ok(ray) => Ok(Self { ray, guard, log }),
+            Err(error) => {
+                guard.as_mut().map(Child::wait).transpose()?;
+                Err(error)
+            }
+        }
+    }
+
+    /// Its last words, once it has exited.
+    pub fn ending(&mut self) -> Option<String> {
+        const LONGEST: usize = 400;
+        let status = self.ray.try_wait().ok()??;
+        let log = String::from_utf8_lossy(&fs::read(&self.log).unwrap_or_default()).into_owned();
+        let lines = || log.lines().map(str::trim).filter(|line| !line.is_empty());
+        let last = lines().rfind(|line| line.contains("Error")).or(lines().next_back());
+        let said =
+            last.map(|line| format!(": {}", redact::command_line(line).chars().take(LONGEST).collect::<String>()));
+        Some(format!("`ray start` ended with {status}{}", said.unwrap_or_default()))
+    }
+
+    /// Lets Ray clean up for a while, such as its record of the current cluster.
+    pub fn stop(&mut self, patience: Duration) {
+        if !matches!(self.ray.try_wait(), Ok(None)) {
+            return;
+        }
+        let processes = Processes::read();
+        let family = processes.family(self.ray.id());
+        processes.signal(&family[..family.len().min(1)], Signal::Term);
+        let started = Instant::now();
+        while started.elapsed() < patience && matches!(self.ray.try_wait(), Ok(None)) {
+            std::thread::sleep(Duration::from_millis(20));
+        }
+        Processes::read().signal(&family, Signal::Kill);
+    }
+}
+
+impl Drop for Node {
+    fn drop(&mut self) {
+        // Some of Ray's processes leave the group.
+        self.stop(Duration::ZERO);
+        let _ = self.ray.kill();
+        // Waiting closes the guard's input.
+        let _ = (self.guard.as_mut().map(Child::wait), self.ray.wait(), fs::remove_file(&self.log));
+    }
+}

@@ -1,0 +1,96 @@
+//! A provider's view: the types that it offers and the machines that it has made.
+
+use crate::model::{Millis, Node, Offer, Snapshot};
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Fleet {
+    pub types: Vec<WorkerType>,
+    pub most_workers: Option<u64>,
+    pub head: Option<Machine>,
+    pub machines: Vec<Machine>,
+    /// It meets a lower count by ending any machine, so a count may fall only with a machine that is sure to exist.
+    pub removes_at_random: bool,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct WorkerType {
+    pub offer: Offer,
+    pub price: Option<f64>,
+    pub idle_timeout: Millis,
+    /// Machines that have been asked for and do not exist yet.
+    pub awaited: u64,
+}
+
+/// A pod or a process that is meant to become a Ray node.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Machine {
+    /// Its node reports this as its instance.
+    pub id: String,
+    pub node_type: String,
+    pub address: Option<String>,
+    /// Shared by the hosts of one replica, which come and go together.
+    pub replica: Option<String>,
+    pub created_at: Option<Millis>,
+    pub state: State,
+}
+
+/// Each text is the provider's own.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub enum State {
+    #[default]
+    Starting,
+    /// The provider has no room for it yet.
+    Queued(String),
+    Running,
+    /// It has failed, and the provider keeps trying.
+    Failing(String),
+    Ended(String),
+    /// Its removal has been ordered.
+    Leaving,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Timeouts {
+    pub join: Millis,
+    pub queue: Millis,
+}
+
+/// A change to one type, in machines.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Order {
+    pub add: u64,
+    pub withdraw: u64,
+    pub remove: Vec<String>,
+}
+
+impl Machine {
+    pub(super) fn unmade(node_type: &str, count: u64) -> impl Iterator<Item = Self> {
+        const MOST_LISTED: u64 = 10_000;
+        std::iter::repeat_n(
+            Self { node_type: node_type.to_owned(), ..Self::default() },
+            count.min(MOST_LISTED) as usize,
+        )
+    }
+
+    pub fn is(&self, node: &Node) -> bool {
+        match &node.instance {
+            Some(instance) => *instance == self.id,
+            None => self.address.is_some() && node.address == self.address,
+        }
+    }
+}
+
+impl Fleet {
+    /// Some node is known to be one of these machines.
+    pub fn is_seen_in(&self, snapshot: &Snapshot) -> bool {
+        snapshot.nodes.iter().any(|node| self.head.iter().chain(&self.machines).any(|machine| machine.is(node)))
+    }
+
+    /// The snapshot's head is known to be another machine than this fleet's.
+    pub fn is_foreign_to(&self, snapshot: &Snapshot) -> bool {
+        let is_elsewhere = |node: &Node| {
+            node.is_head && self.head.iter().any(|head| head.address.is_some() && head.address != node.address)
+        };
+        snapshot.nodes.iter().any(|node| node.instance.is_some() && is_elsewhere(node)) && !self.is_seen_in(snapshot)
+    }
+}

@@ -1,0 +1,136 @@
+//! One round of an autoscaler: what to launch, drain and remove.
+
+mod fleet;
+mod grow;
+mod memory;
+mod recent;
+mod roll;
+mod shrink;
+mod sizes;
+
+use std::collections::BTreeMap;
+
+pub use fleet::{Fleet, Machine, Order, State, Timeouts, WorkerType};
+pub use memory::{Memory, Pause, Setback};
+pub use recent::Recent;
+pub use sizes::declared;
+
+use crate::diagnose;
+use crate::model::{Id, Millis, NodeType, Snapshot};
+use roll::{Roll, Unit};
+
+/// Later rounds see to the rest.
+const MOST_OF_A_SHAPE: u64 = 100_000;
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Decision {
+    pub launches: Vec<Launch>,
+    /// Each is removed only once Ray has accepted the drain of all its nodes.
+    pub drains: Vec<Drain>,
+    /// None of these has a live node.
+    pub removals: Vec<Removal>,
+    /// By type, how many machines that were never made are no longer asked for.
+    pub withdrawals: BTreeMap<String, u64>,
+    /// The machines on their way. Those that do not exist yet have no id.
+    pub coming: Vec<Machine>,
+    pub node_types: Vec<NodeType>,
+    pub memory: Memory,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Launch {
+    pub node_type: String,
+    pub count: u64,
+    pub purpose: Purpose,
+}
+
+/// Numbers index the snapshot's demands.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Purpose {
+    Work(Vec<usize>),
+    PlacerMiss(usize),
+    Minimum,
+    Floor,
+}
+
+/// One replica, which is one machine unless its group has several hosts.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Drain {
+    pub node_type: String,
+    pub machines: Vec<String>,
+    pub nodes: Vec<Id>,
+    pub idle_ms: Millis,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Removal {
+    pub node_type: String,
+    pub machines: Vec<String>,
+    /// Its node has been drained or has died, as opposed to never having joined.
+    pub had_joined: bool,
+}
+
+/// Why nothing can be decided.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Doubt {
+    NoHead,
+    /// The Ray cluster is not the one that the fleet's machines join.
+    OtherCluster,
+}
+
+/// Read the fleet before the snapshot, so that a machine which joins in between is not taken for one that never did.
+pub fn decide(snapshot: &Snapshot, fleet: &Fleet, memory: &Memory, timeouts: Timeouts) -> Result<Decision, Doubt> {
+    let mut roll = Roll::call(snapshot, fleet)?;
+    let mut memory = memory.clone();
+    memory.note_waits(&roll);
+    roll.find_setbacks(&memory, timeouts);
+    memory.note_setbacks(&roll);
+
+    let sizes = sizes::of(snapshot, fleet);
+    let (free, emptied) = diagnose::free_and_emptied(snapshot);
+    let growth = grow::plan(&roll, &memory, &sizes, &free, &emptied);
+    let drains = shrink::drains(&roll, &sizes, &emptied, &growth.needed_nodes);
+
+    // Waiting in the provider's queue is still the best hope of work that no other type can take.
+    let is_last_hope = |unit: &Unit| matches!(unit.setback, Some(Setback::Queued(_))) && growth.missed[unit.kind];
+    let removal = |unit: &Unit| Removal {
+        node_type: fleet.types[unit.kind].offer.name.clone(),
+        machines: unit.machine_ids(),
+        had_joined: unit.has_dead_node(),
+    };
+    let removals = roll.units.iter().filter(|unit| unit.is_going && !is_last_hope(unit)).map(removal).collect();
+    let withdrawn = fleet.types.iter().zip(&roll.withdrawn).filter(|(_, count)| **count > 0);
+    Ok(Decision {
+        launches: growth.launches,
+        drains,
+        removals,
+        withdrawals: withdrawn.map(|(kind, count)| (kind.offer.name.clone(), *count)).collect(),
+        coming: roll.coming(),
+        node_types: sizes::published(&roll, &sizes),
+        memory,
+    })
+}
+
+impl Decision {
+    /// Once its launches have been ordered.
+    pub fn on_their_way(&self) -> Vec<Machine> {
+        let launched = self.launches.iter().flat_map(|launch| Machine::unmade(&launch.node_type, launch.count));
+        self.coming.iter().cloned().chain(launched).collect()
+    }
+
+    /// For the provider, by type. `drained` are those of `drains` that Ray has accepted.
+    pub fn orders(&self, drained: &[&Drain]) -> BTreeMap<String, Order> {
+        let mut orders = BTreeMap::<String, Order>::new();
+        for launch in &self.launches {
+            orders.entry(launch.node_type.clone()).or_default().add += launch.count;
+        }
+        for (name, count) in &self.withdrawals {
+            orders.entry(name.clone()).or_default().withdraw = *count;
+        }
+        let removed = self.removals.iter().map(|removal| (&removal.node_type, &removal.machines));
+        for (name, machines) in removed.chain(drained.iter().map(|drain| (&drain.node_type, &drain.machines))) {
+            orders.entry(name.clone()).or_default().remove.extend(machines.iter().cloned());
+        }
+        orders
+    }
+}

@@ -1,0 +1,188 @@
+//! The provider's machines, matched with Ray's nodes.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+
+use super::{Doubt, Fleet, MOST_OF_A_SHAPE, Machine, Memory, Setback, State, Timeouts};
+use crate::model::{Bundle, Millis, Node, Snapshot};
+
+pub struct Roll<'a> {
+    pub snapshot: &'a Snapshot,
+    pub fleet: &'a Fleet,
+    pub now: Millis,
+    pub units: Vec<Unit<'a>>,
+    /// For each type: it has been waited for too long, with no machine joining.
+    pub overdue: Vec<bool>,
+    /// For each type, how many awaited machines are given up.
+    pub withdrawn: Vec<u64>,
+    /// No machine can have joined before this.
+    head_started_at: Millis,
+    /// A running machine may be a node that cannot be recognised.
+    may_hide_work: bool,
+}
+
+/// The machines of one replica.
+pub struct Unit<'a> {
+    /// Indexes the fleet's types.
+    pub kind: usize,
+    pub members: Vec<(&'a Machine, Presence)>,
+    pub setback: Option<Setback>,
+    /// It has no live node, and is to be removed.
+    pub is_going: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Presence {
+    /// Indexes the snapshot's nodes.
+    Live(usize),
+    Dead,
+    Unjoined,
+}
+
+impl<'a> Roll<'a> {
+    pub fn call(snapshot: &'a Snapshot, fleet: &'a Fleet) -> Result<Self, Doubt> {
+        let head = snapshot.nodes.iter().find(|node| node.is_head).ok_or(Doubt::NoHead)?;
+        if fleet.is_foreign_to(snapshot) {
+            return Err(Doubt::OtherCluster);
+        }
+        let key = |node: &'a Node| node.instance.as_ref().or(node.address.as_ref());
+        let live: HashMap<_, _> = snapshot.nodes.iter().enumerate().map(|(index, node)| (key(node), index)).collect();
+        let dead: HashSet<_> = snapshot.dead_nodes.iter().filter_map(|node| node.instance.as_ref()).collect();
+        let presence = |machine: &'a Machine| {
+            let found = live.get(&Some(&machine.id)).or_else(|| live.get(&Some(machine.address.as_ref()?)));
+            match found.filter(|&&index| !snapshot.nodes[index].is_head) {
+                Some(&index) => Presence::Live(index),
+                None if dead.contains(&machine.id) => Presence::Dead,
+                None => Presence::Unjoined,
+            }
+        };
+        let mut replicas = BTreeMap::<_, Vec<_>>::new();
+        for machine in fleet.machines.iter().filter(|machine| machine.state != State::Leaving) {
+            let Some(kind) = fleet.types.iter().position(|kind| kind.offer.name == machine.node_type) else { continue };
+            // Hosts that do not say which replica they are in may all be in one.
+            let replica = if fleet.types[kind].offer.hosts > 1 { machine.replica.as_ref() } else { Some(&machine.id) };
+            replicas.entry((kind, replica)).or_default().push((machine, presence(machine)));
+        }
+        let unit = |((kind, _), members)| Unit { kind, members, setback: None, is_going: false };
+        let is_nameless = |node: &Node| {
+            !node.is_head && node.instance.is_none() && !fleet.machines.iter().any(|machine| machine.is(node))
+        };
+        Ok(Self {
+            snapshot,
+            fleet,
+            now: snapshot.taken_at.unwrap_or_default(),
+            units: replicas.into_iter().map(unit).collect(),
+            overdue: Vec::new(),
+            withdrawn: Vec::new(),
+            head_started_at: head.started_at.unwrap_or_default(),
+            may_hide_work: !fleet.is_seen_in(snapshot) || snapshot.nodes.iter().any(is_nameless),
+        })
+    }
+
+    pub fn find_setbacks(&mut self, memory: &Memory, timeouts: Timeouts) {
+        for (index, kind) in self.fleet.types.iter().enumerate() {
+            let since = memory.waiting_since.get(&kind.offer.name).copied();
+            let is_overdue = self.has_lasted(since, timeouts.join);
+            let count: u64 = self.of_type(index).map(Unit::size).sum();
+            // Below the minimum the provider would only make another at once.
+            let mut spare = (count + kind.awaited).saturating_sub(kind.offer.least);
+            let withdrawn = if is_overdue && !self.fleet.removes_at_random { kind.awaited.min(spare) } else { 0 };
+            spare -= withdrawn;
+            self.overdue.push(is_overdue);
+            self.withdrawn.push(withdrawn);
+
+            for at in 0..self.units.len() {
+                let unit = &self.units[at];
+                if unit.kind != index {
+                    continue;
+                }
+                let setback = unit.unjoined().find_map(|machine| self.setback(machine, is_overdue, timeouts));
+                let is_going = self.is_going(unit, setback.as_ref(), unit.size() <= spare, timeouts);
+                spare = spare.saturating_sub(if is_going { unit.size() } else { 0 });
+                (self.units[at].setback, self.units[at].is_going) = (setback, is_going);
+            }
+        }
+    }
+
+    fn has_lasted(&self, since: Option<Millis>, limit: Millis) -> bool {
+        since.is_some_and(|since| self.now.saturating_sub(since.max(self.head_started_at)) >= limit)
+    }
+
+    fn setback(&self, machine: &Machine, is_overdue: bool, timeouts: Timeouts) -> Option<Setback> {
+        let is_late = |limit| is_overdue || self.has_lasted(machine.created_at, limit);
+        match &machine.state {
+            State::Failing(reason) | State::Ended(reason) => Some(Setback::Failed(reason.clone())),
+            State::Queued(reason) => {
+                is_late(timeouts.queue.min(timeouts.join)).then(|| Setback::Queued(reason.clone()))
+            }
+            _ => is_late(timeouts.join).then_some(Setback::NeverJoined),
+        }
+    }
+
+    fn is_going(&self, unit: &Unit, setback: Option<&Setback>, is_spare: bool, timeouts: Timeouts) -> bool {
+        let has_ended = unit.members.iter().any(|(machine, _)| matches!(machine.state, State::Ended(_)));
+        let may_work = self.may_hide_work && unit.unjoined().any(|machine| machine.state == State::Running);
+        let is_old = unit.unjoined().any(|machine| self.has_lasted(machine.created_at, timeouts.join));
+        match setback {
+            _ if unit.nodes().next().is_some() || may_work => false,
+            _ if has_ended => !self.fleet.removes_at_random,
+            _ if unit.has_dead_node() => true,
+            None => false,
+            Some(Setback::Queued(_)) => is_spare,
+            Some(_) => is_spare || is_old,
+        }
+    }
+
+    pub fn of_type(&self, kind: usize) -> impl Iterator<Item = &Unit<'a>> {
+        self.units.iter().filter(move |unit| unit.kind == kind)
+    }
+
+    pub fn last_join(&self, node_type: &str) -> Millis {
+        let nodes = self.snapshot.nodes.iter().filter(|node| node.node_type.as_deref() == Some(node_type));
+        nodes.filter_map(|node| node.started_at).max().unwrap_or_default()
+    }
+
+    pub fn floor(&self) -> Vec<(Bundle, u64)> {
+        let asked = self.snapshot.autoscaler.iter().flat_map(|autoscaler| &autoscaler.floor);
+        asked.map(|(bundle, count)| (bundle.clone(), MOST_OF_A_SHAPE.min(*count))).collect()
+    }
+
+    /// What the limit on all workers leaves.
+    pub fn spare(&self) -> Option<u64> {
+        Some(self.fleet.most_workers?.saturating_sub((0..self.fleet.types.len()).map(|kind| self.staying(kind)).sum()))
+    }
+
+    /// How many count against a type's limits.
+    pub fn staying(&self, kind: usize) -> u64 {
+        let made: u64 = self.of_type(kind).filter(|unit| !unit.is_going).map(Unit::size).sum();
+        made + self.fleet.types[kind].awaited - self.withdrawn[kind]
+    }
+
+    pub fn coming(&self) -> Vec<Machine> {
+        let hopeful = self.units.iter().filter(|unit| unit.setback.is_none() && !unit.is_going);
+        let timely = self.fleet.types.iter().zip(&self.overdue).filter(|(_, is_overdue)| !**is_overdue);
+        let unmade = timely.flat_map(|(kind, _)| Machine::unmade(&kind.offer.name, kind.awaited));
+        hopeful.flat_map(Unit::unjoined).cloned().chain(unmade).collect()
+    }
+}
+
+impl<'a> Unit<'a> {
+    pub fn size(&self) -> u64 {
+        self.members.len() as u64
+    }
+
+    pub fn machine_ids(&self) -> Vec<String> {
+        self.members.iter().map(|(machine, _)| machine.id.clone()).collect()
+    }
+
+    pub fn nodes(&self) -> impl Iterator<Item = usize> {
+        self.members.iter().filter_map(|member| if let Presence::Live(node) = member.1 { Some(node) } else { None })
+    }
+
+    pub fn unjoined(&self) -> impl Iterator<Item = &'a Machine> {
+        self.members.iter().filter(|member| member.1 == Presence::Unjoined).map(|member| member.0)
+    }
+
+    pub fn has_dead_node(&self) -> bool {
+        self.members.iter().any(|member| member.1 == Presence::Dead)
+    }
+}

@@ -1,0 +1,134 @@
+//! A RayCluster as a fleet, and orders as a patch to it.
+
+use std::collections::BTreeMap;
+
+use rayfit_core::model::Millis;
+use rayfit_core::scale::{Fleet, Order, State};
+use serde_json::{Value, json};
+
+use super::objects::{Pod, time};
+use crate::config::{self, File, Files};
+
+/// The annotation that holds a price list.
+pub const PRICES: &str = "rayfit/prices";
+
+#[derive(Clone)]
+pub struct RayCluster(pub Value);
+
+fn read(object: &Value) -> Option<config::Cluster> {
+    let mut object = object.clone();
+    // These repeat the spec, and are often the larger part.
+    object.as_object_mut()?.remove("status");
+    object["metadata"].as_object_mut()?.remove("managedFields");
+    let file = File::read("RayCluster", object.to_string().as_bytes()).ok()?;
+    config::read(&mut Files(vec![file])).ok()?.clusters.pop()
+}
+
+impl RayCluster {
+    pub fn name(&self) -> &str {
+        self.0["metadata"]["name"].as_str().unwrap_or_default()
+    }
+
+    pub fn namespace(&self) -> Option<&str> {
+        self.0["metadata"]["namespace"].as_str()
+    }
+
+    pub fn prices(&self) -> Option<&str> {
+        self.0["metadata"]["annotations"][PRICES].as_str()
+    }
+
+    pub fn gcs_at(&self, host: &str) -> String {
+        if host.contains(':') { format!("[{host}]:{}", self.gcs_port()) } else { format!("{host}:{}", self.gcs_port()) }
+    }
+
+    pub fn gcs_port(&self) -> u16 {
+        let port = self.0["spec"]["headGroupSpec"]["rayStartParams"]["port"].as_str();
+        port.and_then(|port| port.parse().ok()).unwrap_or(6379)
+    }
+
+    pub(super) fn as_config(&self) -> Option<config::Cluster> {
+        read(&self.0)
+    }
+
+    /// The operator's word on why it makes no pods.
+    pub(super) fn failure(&self) -> Option<&str> {
+        let conditions = self.0["status"]["conditions"].as_array()?;
+        conditions.iter().find(|it| it["type"] == "ReplicaFailure" && it["status"] == "True")?["message"].as_str()
+    }
+
+    pub(super) fn last_changed(&self) -> Option<Millis> {
+        let writes = self.0["metadata"]["managedFields"].as_array().into_iter().flatten();
+        let times = writes.filter(|write| write["subresource"] != "status").map(|write| &write["time"]);
+        times.chain([&self.0["metadata"]["creationTimestamp"]]).filter_map(|text| time(text.as_str()?)).max()
+    }
+
+    fn groups(&self) -> impl Iterator<Item = &Value> {
+        self.0["spec"]["workerGroupSpecs"].as_array().into_iter().flatten()
+    }
+
+    pub(super) fn is_removing(&self, pod: &Pod) -> bool {
+        self.groups()
+            .any(|group| group["groupName"] == pod.group() && doomed(group).any(|name| name == pod.metadata.name))
+    }
+
+    /// Its limits hold whether or not KubeRay runs an autoscaler for it.
+    pub fn fleet(&self, pods: &[Pod]) -> Fleet {
+        let mut scaled = self.0.clone();
+        if let Some(spec) = scaled.get_mut("spec").and_then(Value::as_object_mut) {
+            spec.insert("enableInTreeAutoscaling".to_owned(), json!(true));
+        }
+        let mut fleet = read(&scaled).map(|cluster| cluster.fleet()).unwrap_or_default();
+        fleet.removes_at_random = self.0["spec"]["enableInTreeAutoscaling"] != true;
+        fleet.head = pods.iter().find(|pod| pod.is_head() && !pod.is_deleted()).map(Pod::machine);
+        for pod in pods.iter().filter(|pod| !pod.is_head()) {
+            let mut machine = pod.machine();
+            machine.state = if self.is_removing(pod) { State::Leaving } else { machine.state };
+            fleet.machines.push(machine);
+        }
+        for index in 0..fleet.types.len() {
+            let staying = staying(&fleet, &fleet.types[index].offer.name);
+            fleet.types[index].awaited = fleet.types[index].offer.at_start.saturating_sub(staying);
+        }
+        fleet
+    }
+
+    /// A JSON patch that holds only while the resource is as it was read. `None` if there is nothing to change.
+    pub fn patch(&self, fleet: &Fleet, orders: &BTreeMap<String, Order>) -> Option<Value> {
+        let version = &self.0["metadata"]["resourceVersion"];
+        let mut steps = vec![json!({"op": "replace", "path": "/metadata/resourceVersion", "value": version})];
+        for (index, group) in self.groups().enumerate() {
+            let Some(kind) = fleet.types.iter().find(|kind| group["groupName"] == kind.offer.name) else { continue };
+            let (offer, order) = (&kind.offer, orders.get(&kind.offer.name));
+            let mut set = |field: &str, value: Value| {
+                steps.push(
+                    json!({"op": "add", "path": format!("/spec/workerGroupSpecs/{index}/{field}"), "value": value}),
+                );
+            };
+            // The operator never saves an emptied list.
+            let mut names: Vec<&str> = doomed(group).collect();
+            names.retain(|name| fleet.machines.iter().any(|machine| machine.id == *name));
+            names.extend(order.iter().flat_map(|order| &order.remove).map(String::as_str));
+            if !names.iter().copied().eq(doomed(group)) {
+                set("scaleStrategy", json!({"workersToDelete": names}));
+            }
+            if let Some(order) = order {
+                let wanted = (staying(fleet, &offer.name) + kind.awaited + order.add)
+                    .saturating_sub(order.withdraw + order.remove.len() as u64);
+                // Above the maximum the operator clamps it, and a suspended group keeps its count for later.
+                let replicas = wanted.max(offer.least).min(offer.most).div_ceil(offer.hosts.max(1));
+                if group["replicas"] != replicas && offer.most > 0 {
+                    set("replicas", json!(replicas));
+                }
+            }
+        }
+        (steps.len() > 1).then(|| json!(steps))
+    }
+}
+
+fn doomed(group: &Value) -> impl Iterator<Item = &str> {
+    group["scaleStrategy"]["workersToDelete"].as_array().into_iter().flatten().filter_map(Value::as_str)
+}
+
+fn staying(fleet: &Fleet, group: &str) -> u64 {
+    fleet.machines.iter().filter(|machine| machine.node_type == group && machine.state != State::Leaving).count() as u64
+}

@@ -1,0 +1,111 @@
+//! Kubernetes objects as the API server or `kubectl describe` gives them: a RayCluster, its pods and their events.
+
+mod cluster;
+mod described;
+mod objects;
+mod stall;
+
+pub use cluster::{PRICES, RayCluster};
+pub(crate) use described::{Described, pods_in};
+pub use objects::{Event, List, Pod};
+
+use std::collections::BTreeMap;
+
+use rayfit_core::diagnose;
+use rayfit_core::model::{self, Gap, Snapshot, Source, Stall, Starting};
+
+use crate::config;
+
+/// A snapshot that knows nothing of Ray's own state.
+pub fn without_ray() -> Snapshot {
+    Snapshot { source: Source::Text, has_unlisted_nodes: true, gaps: vec![Gap::Demands], ..Snapshot::default() }
+}
+
+pub(crate) fn add_described(snapshot: &mut Snapshot, described: &[Described], logs: &str) {
+    let log = stall::in_log(logs);
+    snapshot.pods = described.iter().flat_map(|pods| pods.unjoined(log.as_ref())).collect();
+    if let Some(stopped) = described.iter().find_map(Described::stopped_autoscaler) {
+        snapshot.autoscaler.get_or_insert_default().stopped = Some(stopped);
+    }
+    let is_explained = |absent: &Starting| snapshot.pods.iter().any(|pod| pod.node_type == absent.node_type);
+    snapshot.autoscaler.iter_mut().for_each(|autoscaler| autoscaler.absent.retain(|absent| !is_explained(absent)));
+}
+
+/// All that could be read about one RayCluster.
+pub struct Seen {
+    pub cluster: RayCluster,
+    /// `None` where they may not be listed.
+    pub pods: Option<Vec<Pod>>,
+    pub events: Vec<Event>,
+    /// The log of the container in the way, by pod.
+    pub logs: BTreeMap<String, String>,
+    pub gaps: Vec<Gap>,
+}
+
+impl Seen {
+    pub fn head(&self) -> Option<&Pod> {
+        self.pods.iter().flatten().find(|pod| pod.is_head() && !pod.is_deleted())
+    }
+
+    /// Whether events could explain something.
+    pub fn has_trouble(&self) -> bool {
+        self.pods.as_ref().is_some_and(|pods| !pods.iter().all(Pod::is_ready) || self.unmade(pods).next().is_some())
+    }
+
+    /// Adds node types, limits, and the pods that have not joined.
+    pub fn add_to(&self, snapshot: &mut Snapshot) {
+        let shows_nodes = !snapshot.has_unlisted_nodes;
+        if shows_nodes {
+            config::add_to_snapshot(snapshot, self.cluster.as_config().as_slice());
+        }
+        snapshot.gaps.extend(self.gaps.iter().cloned());
+        let Some(pods) = &self.pods else { return };
+        let has_joined = |pod: &Pod| match shows_nodes {
+            true => snapshot.nodes.iter().any(|node| pod.machine().is(node) || (node.is_head && pod.is_head())),
+            false => pod.is_ready(),
+        };
+        // Pods of one group are usually stuck alike, and only some logs are read.
+        let log = |pod: &Pod| {
+            let is_alike = |other: &&Pod| other.group() == pod.group() && other.obstacle() == pod.obstacle();
+            let borrowed = || pods.iter().filter(is_alike).find_map(|other| self.logs.get(&other.metadata.name));
+            stall::in_log(self.logs.get(&pod.metadata.name).or_else(borrowed)?)
+        };
+        let unjoined =
+            pods.iter().filter(|pod| !pod.is_deleted() && !self.cluster.is_removing(pod) && !has_joined(pod));
+        let mut unjoined: Vec<model::Pod> =
+            unjoined.map(|pod| stall::of(pod, &self.events, log(pod).as_ref())).collect();
+        unjoined.extend(self.unmade(pods));
+        snapshot.pods = unjoined;
+
+        let mut starting = BTreeMap::<_, u64>::new();
+        for pod in snapshot.pods.iter().filter(|pod| !diagnose::is_stalled(snapshot, pod)) {
+            *starting.entry(pod.node_type.clone()).or_default() += 1;
+        }
+        let stopped = self.head().and_then(stall::of_autoscaler);
+        if snapshot.autoscaler.is_some() || stopped.is_some() || !starting.is_empty() {
+            let autoscaler = snapshot.autoscaler.get_or_insert_default();
+            autoscaler.starting =
+                starting.into_iter().map(|(node_type, count)| Starting { node_type, count }).collect();
+            (autoscaler.absent, autoscaler.stopped) = (Vec::new(), stopped);
+        }
+    }
+
+    fn unmade(&self, pods: &[Pod]) -> impl Iterator<Item = model::Pod> {
+        const MOST: u64 = 1_000;
+        let name = self.cluster.name();
+        let is_warning = |event: &&Event| event.is_about(name) && event.r#type == "Warning";
+        let warning = || self.events.iter().filter(is_warning).max_by_key(|event| &event.last_timestamp);
+        let reason = self.cluster.failure().or_else(|| warning().map(|event| event.message.as_str()));
+        let pod = move |node_type: String| model::Pod {
+            name: name.to_owned(),
+            namespace: self.cluster.namespace().map(str::to_owned),
+            node_type,
+            since: self.cluster.last_changed(),
+            stall: Stall::NotCreated,
+            evidence: reason.map(stall::quote),
+            ..model::Pod::default()
+        };
+        let awaited = self.cluster.fleet(pods).types.into_iter().filter(|kind| kind.awaited > 0);
+        awaited.flat_map(move |kind| vec![pod(kind.offer.name); kind.awaited.min(MOST) as usize])
+    }
+}

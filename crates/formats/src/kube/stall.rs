@@ -1,0 +1,145 @@
+//! How far a pod has got, from its status, its events and a log.
+
+use rayfit_core::model::{self, Stall};
+
+use super::objects::{Container, Detail, Event, Pod, time};
+use crate::redact;
+
+/// With its evidence.
+pub type Verdict = (Stall, Option<String>);
+
+const LONGEST_QUOTE: usize = 400;
+
+/// Most telling first. `ray health-check` ends in a timeout whatever the cause.
+const LOG_SIGNS: [(Stall, &[&str]); 5] = [
+    (Stall::RayVersion, &["version mismatch"]),
+    (
+        Stall::Token,
+        &[
+            "authenticationerror",
+            "invalidauthtoken",
+            "unauthenticated",
+            "authentication token",
+            "token authentication is",
+        ],
+    ),
+    (
+        Stall::Dns,
+        &[
+            "dns resolution failed",
+            "domain name not found",
+            "errors resolving",
+            "name or service not known",
+            "failure in name resolution",
+            "failed to resolve",
+            "could not contact dns",
+            "no such host",
+        ],
+    ),
+    (Stall::OutOfMemory, &["killed ray health-check"]),
+    (Stall::HeadUnreachable, &["failed to connect to", "waiting for gcs to become available", "connection refused"]),
+];
+
+pub fn quote(text: &str) -> String {
+    let text = redact::command_line(&text.split_whitespace().collect::<Vec<_>>().join(" "));
+    match text.char_indices().nth(LONGEST_QUOTE) {
+        Some((end, _)) => format!("{}...", &text[..end]),
+        None => text,
+    }
+}
+
+pub fn of(pod: &Pod, events: &[Event], log: Option<&Verdict>) -> model::Pod {
+    let mut events: Vec<&Event> = events.iter().filter(|event| event.is_about(&pod.metadata.name)).collect();
+    events.sort_by_key(|event| &event.last_timestamp);
+    let last = |reasons: &[&str]| events.iter().rfind(|event| reasons.contains(&event.reason.as_str()));
+    let said = |reasons: &[&str]| last(reasons).map(|event| event.message.clone());
+    let container = pod.in_the_way();
+    let unscheduled = pod.status.conditions.iter().find(|it| it.r#type == "PodScheduled" && it.status == "False");
+    let (stall, evidence) = match (unscheduled, container) {
+        (Some(condition), _) => {
+            let is_held = condition.reason == "SchedulingGated"
+                || last(&["TriggeredScaleUp", "NotTriggerScaleUp", "FailedScaleUp", "Nominated"])
+                    .is_some_and(|event| event.reason == "TriggeredScaleUp" || event.reason == "Nominated");
+            let reason = Some(condition.message.clone()).filter(|message| !message.is_empty());
+            (if is_held { Stall::Queued } else { Stall::Unschedulable }, reason.or_else(|| said(&["FailedScheduling"])))
+        }
+        _ if pod.status.phase == "Failed" && !pod.status.reason.is_empty() => {
+            let is_memory = pod.status.reason == "Evicted" && pod.status.message.contains("memory");
+            let stall = if is_memory { Stall::OutOfMemory } else { Stall::Crashed };
+            (stall, Some(format!("{}: {}", pod.status.reason, pod.status.message)))
+        }
+        (_, Some((container, is_init))) => match of_container(container, is_init, log) {
+            (Stall::ImagePull, own) => {
+                let is_cause = |event: &&&Event| event.message.starts_with("Failed to pull");
+                (Stall::ImagePull, events.iter().rfind(is_cause).map(|event| event.message.clone()).or(own))
+            }
+            found => found,
+        },
+        _ => (Stall::Starting, None),
+    };
+    // A mount that failed once is history when something has happened since.
+    let setup = ["FailedMount", "FailedAttachVolume", "FailedCreatePodSandBox"];
+    let (stall, evidence) = match events.last().filter(|event| setup.contains(&event.reason.as_str())) {
+        Some(event) if stall == Stall::Starting => (Stall::Setup, Some(event.message.clone())),
+        _ => (stall, evidence),
+    };
+    let began = container.and_then(|(container, _)| container.state.running.as_ref()?.started_at.as_ref());
+    let born = [&pod.metadata.creation_timestamp, &pod.status.start_time].into_iter().flatten();
+    let earliest = born.chain(began).filter_map(|text| time(text)).min();
+    model::Pod {
+        name: pod.metadata.name.clone(),
+        namespace: pod.metadata.namespace.clone(),
+        node_type: pod.group().to_owned(),
+        since: earliest,
+        stall,
+        container: container.map(|(container, _)| container.name.clone()),
+        evidence: evidence.as_deref().map(quote),
+        location: None,
+    }
+}
+
+fn of_container(container: &Container, is_init: bool, log: Option<&Verdict>) -> Verdict {
+    let words = |detail: &Detail| {
+        Some(format!("{}: {}", detail.reason, detail.message).trim_end_matches([':', ' ']).to_owned())
+    };
+    let waiting = container.state.waiting.as_ref();
+    let end = container.state.terminated.as_ref().or(container.last_state.terminated.as_ref());
+    let has_recovered = !is_init && container.state.running.is_some();
+    match (waiting, end.filter(|_| !has_recovered)) {
+        (Some(detail), _) if detail.reason.contains("Image") => (Stall::ImagePull, words(detail)),
+        (Some(detail), _) if detail.reason.contains("Container") && detail.reason.ends_with("Error") => {
+            (Stall::Setup, words(detail))
+        }
+        (_, Some(end)) if end.reason == "OOMKilled" => {
+            (Stall::OutOfMemory, Some(format!("container {} was OOMKilled", container.name)))
+        }
+        (_, Some(end)) => log.cloned().unwrap_or_else(|| {
+            (Stall::Crashed, Some(format!("container {} exited with status {}", container.name, end.exit_code)))
+        }),
+        _ if container.state.running.is_some() => {
+            log.cloned().unwrap_or((if is_init { Stall::InInit } else { Stall::Silent }, None))
+        }
+        _ => (Stall::Starting, None),
+    }
+}
+
+pub fn in_log(log: &str) -> Option<Verdict> {
+    let lines: Vec<&str> = log.lines().collect();
+    let plain = |line: &&str| line.split_whitespace().collect::<Vec<_>>().join(" ").to_lowercase();
+    let plain: Vec<String> = lines.iter().map(plain).collect();
+    LOG_SIGNS.iter().find_map(|(stall, signs)| {
+        let at = plain.iter().rposition(|line| signs.iter().any(|sign| line.contains(sign)))?;
+        // The two versions follow, on lines of their own.
+        let is_version =
+            |line: &&&str| ["Ray:", "Python:", "This process"].iter().any(|it| line.trim().starts_with(it));
+        let more = lines[at + 1..].iter().take_while(is_version).count();
+        Some((*stall, Some(lines[at..=at + more].join(" "))))
+    })
+}
+
+/// Why the head's autoscaler container does not run, if it has one.
+pub fn of_autoscaler(head: &Pod) -> Option<String> {
+    let sidecar = head.status.container_statuses.iter().find(|container| container.name == "autoscaler")?;
+    let (stall, evidence) = of_container(sidecar, false, None);
+    evidence.filter(|_| stall != Stall::Starting).as_deref().map(quote)
+}
