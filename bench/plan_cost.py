@@ -20,6 +20,7 @@ TOOLS = ROOT / "bench/plan"
 RAYFIT = os.environ["RAYFIT"]
 # The planner was tuned on seeds below 400.
 FIRST_SEED = int(os.environ.get("FIRST_SEED", 1000))
+QUIET = {**os.environ, "RAY_LOGGER_LEVEL": "warning"}
 Json = dict[str, Any]
 
 
@@ -47,7 +48,7 @@ SETS = [
 
 
 def lines(*command: object) -> list[Json]:
-    return [json.loads(line) for line in subprocess.check_output(list(map(str, command))).splitlines()]
+    return [json.loads(line) for line in subprocess.check_output(list(map(str, command)), env=QUIET).splitlines()]
 
 
 def cost_ratio(plans: list[Json], references: list[float | None]) -> float:

@@ -6,18 +6,24 @@ import secrets
 import subprocess
 from pathlib import Path
 
+import requests
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import rsa
 from rig import free_port, wait_for
 
-CRD = {
+RAY, CORE = "/apis/ray.io/v1/namespaces/default", "/api/v1/namespaces/default"
+
+
+def crd(kind):
+  plural = kind.lower() + "s"
+  return {
     "apiVersion": "apiextensions.k8s.io/v1",
     "kind": "CustomResourceDefinition",
-    "metadata": {"name": "rayservices.ray.io"},
+    "metadata": {"name": f"{plural}.ray.io"},
     "spec": {
         "group": "ray.io",
         "scope": "Namespaced",
-        "names": {"kind": "RayService", "plural": "rayservices"},
+        "names": {"kind": kind, "plural": plural},
         "versions": [
             {
                 "name": "v1",
@@ -62,17 +68,40 @@ class Kubernetes:
             f" --secure-port={port} --cert-dir={self.folder} --endpoint-reconciler-type=none"
             f" --service-cluster-ip-range=10.0.0.0/24 --service-account-issuer=test --service-account-key-file={key}"
             f" --service-account-signing-key-file={key} --token-auth-file={self.folder}/tokens"
-            " --authorization-mode=RBAC",
+            " --authorization-mode=RBAC --disable-admission-plugins=ServiceAccount",
         ]
-        with contextlib.ExitStack() as stack:
-            log = stack.enter_context((self.folder / "log").open("w"))
-            for program, *arguments in map(str.split, commands):
-                process = stack.enter_context(
-                    subprocess.Popen([self.programs / program, *arguments], stdout=log, stderr=log)
-                )
-                stack.callback(process.kill)
-            wait_for(lambda: self.kubectl("get", "--raw=/readyz", check=False), (self.folder / "log").read_text)
+        self.url, self.token, self.api_command = server["server"], tokens["admin"], commands[1]
+        with contextlib.ExitStack() as self.stack:
+            self._start(commands[0])
+            self.start_api()
             yield self
+
+    def _start(self, command):
+        program, *arguments = command.split()
+        with (self.folder / "log").open("a") as log:
+            process = subprocess.Popen([self.programs / program, *arguments], stdout=log, stderr=log)
+        self.stack.enter_context(process)
+        self.stack.callback(process.kill)
+        return process
+
+    def start_api(self):
+        self.api = self._start(self.api_command)
+        wait_for(lambda: self.kubectl("get", "--raw=/readyz", check=False), (self.folder / "log").read_text)
+
+    def define(self, *kinds):
+        for kind in kinds:
+            self.kubectl("create", "-f-", stdin=crd(kind))
+        wait_for(lambda: all(self.call("GET", f"{RAY}/{kind.lower()}s", check=False) for kind in kinds))
+
+    def call(self, method, path, body=None, check=True):
+        """Quicker than kubectl. A patch is a merge patch."""
+        kind = "application/merge-patch+json" if method == "PATCH" else "application/json"
+        headers = {"Authorization": f"Bearer {self.token}", "Content-Type": kind}
+        reply = requests.request(
+            method, self.url + path, json=body, headers=headers, verify=self.folder / "apiserver.crt", timeout=10
+        )
+        assert reply.ok or not check, reply.text
+        return reply.json() if reply.ok else None
 
     def kubectl(self, *arguments, stdin=None, check=True):
         command = [

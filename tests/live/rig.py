@@ -99,11 +99,12 @@ class Cluster:
             raise
 
     def add(self, node):
-        self._start(node, [f"--address={self.address}"])
+        return self._start(node, [f"--address={self.address}"])
 
     def _start(self, node, arguments, logs=False):
         """A log monitor is an idle node's largest use of CPU, so one runs only if `logs` must reach drivers."""
         resources = dict(node)
+        own_env = resources.pop("env", {})
         labels = ",".join(f"{key}={value}" for key, value in resources.pop("labels", {}).items())
         command = [
             *(RAY, "start", "--block", "--disable-usage-stats", "--node-ip-address=127.0.0.1", *arguments),
@@ -118,7 +119,7 @@ class Cluster:
         ]
         log = Path(os.environ.get("RAY_TMPDIR", "/tmp"), f"start-{secrets.token_hex(4)}.log")
         with log.open("w") as output:
-            env = {**os.environ, **self.env, "PYTHONUNBUFFERED": "1"}
+            env = {**os.environ, **self.env, **own_env, "PYTHONUNBUFFERED": "1"}
             self.nodes.append(psutil.Popen(command, env=env, stdout=output, stderr=output))
         wait_for(lambda: "Ray runtime started" in log.read_text() or self.nodes[-1].poll() is not None, log.read_text)
         assert self.nodes[-1].poll() is None, log.read_text()
@@ -127,6 +128,7 @@ class Cluster:
             for child in self.nodes[-1].children():
                 if any(word.endswith("log_monitor.py") for word in child.cmdline()):
                     child.suspend()
+        return self.nodes[-1]
 
     @staticmethod
     def kill(node):

@@ -211,7 +211,7 @@ def test_a_kill_between_save_and_write_loses_nothing_and_blocks_nobody(host, tmp
 
 
 def test_a_rayservice_is_patched_and_serve_accepts_the_text(host, tmp_path):
-    from kubernetes import CRD, Kubernetes
+    from kubernetes import Kubernetes
 
     service = yaml.safe_load((STORY.parent / "story1.yaml").read_text())
     second = "  # Keep this.\n  - name: kept  # and this\n    route_prefix: /kept\n    import_path: 'serving:build'\n"
@@ -222,7 +222,7 @@ def test_a_rayservice_is_patched_and_serve_accepts_the_text(host, tmp_path):
     original = service["spec"]["serveConfigV2"]
 
     with Kubernetes(tmp_path).running() as kubernetes:
-        kubernetes.kubectl("create", "-f", "-", stdin=CRD)
+        kubernetes.define("RayService")
         kubernetes.kubectl("create", "namespace", "prod")
         wait_for(lambda: kubernetes.kubectl("create", "-n", "prod", "-f", "-", stdin=service, check=False))
 

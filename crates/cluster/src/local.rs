@@ -9,7 +9,7 @@ use crate::Error;
 pub fn find() -> Result<String, Error> {
     let running = from_processes();
     // `ray start` leaves this file behind when it is killed, so a running cluster outranks it.
-    let recorded = fs::read_to_string(temp_dir().join("ray/ray_current_cluster")).ok();
+    let recorded = fs::read_to_string(record()).ok();
     match recorded.as_deref().map(str::trim).filter(|address| !address.is_empty()) {
         Some(address) if running.is_empty() || running.contains(address) => Ok(address.to_owned()),
         _ if running.len() > 1 => Err(Error::SeveralClusters(running.into_iter().collect())),
@@ -17,7 +17,12 @@ pub fn find() -> Result<String, Error> {
     }
 }
 
-fn temp_dir() -> PathBuf {
+/// Where `ray start` notes the address of the last head.
+pub fn record() -> PathBuf {
+    temp_dir().join("ray/ray_current_cluster")
+}
+
+pub fn temp_dir() -> PathBuf {
     let system = || if cfg!(target_os = "macos") { PathBuf::from("/tmp") } else { env::temp_dir() };
     env::var_os("RAY_TMPDIR").map_or_else(system, PathBuf::from)
 }

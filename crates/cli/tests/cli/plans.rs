@@ -107,3 +107,15 @@ fn an_absurd_request_leaves_only_itself_unplaced() {
     let plan = parsed(&plan(&problem.to_string(), &["--json"]));
     assert_eq!((&plan["unplaced"], &plan["launch"]), (&json!(2), &json!({"small": 1})));
 }
+
+#[test]
+fn one_dear_node_can_replace_two_cheaper_ones() {
+    let problem = json!({
+        "node_types": [
+            {"name": "one", "resources": {"CPU": 8, "GPU": 1}, "cost": 3},
+            {"name": "four", "resources": {"CPU": 48, "GPU": 4}, "cost": 3.9},
+        ],
+        "demands": [{"resources": {"CPU": 0.5, "GPU": 0.25}, "count": 5}, {"resources": {"CPU": 0.01}, "count": 15}],
+    });
+    assert_eq!(parsed(&plan(&problem.to_string(), &["--json"]))["launch"], json!({"four": 1}));
+}

@@ -607,6 +607,7 @@ pub struct ReportAutoscalingStateRequest {
     pub autoscaling_state: Option<AutoscalingState>,
 }
 
+/// `autoscaler.DrainNodeRequest`
 #[derive(Message)]
 pub struct DrainNodeRequest {
     #[prost(bytes = "bytes", tag = "1")]
@@ -617,6 +618,7 @@ pub struct DrainNodeRequest {
     pub reason_message: String,
 }
 
+/// `autoscaler.DrainNodeReply`
 #[derive(Message)]
 pub struct DrainNodeReply {
     #[prost(bool, tag = "1")]

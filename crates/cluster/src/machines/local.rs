@@ -5,7 +5,7 @@ use std::io::ErrorKind;
 use std::net::{Ipv4Addr, TcpListener};
 use std::process::Command;
 use std::time::Duration;
-use std::{env, thread};
+use std::{env, fs, thread};
 
 use rayfit_core::model::resource::{CPU, GPU, MEMORY, OBJECT_STORE};
 use rayfit_core::model::{Amount, GROUP_LABEL, Offer};
@@ -16,7 +16,7 @@ use tempfile::TempDir;
 use super::Provider;
 use super::node::Node;
 use crate::token::Token;
-use crate::{Error, now};
+use crate::{Error, local, now};
 
 const HOST: Ipv4Addr = Ipv4Addr::LOCALHOST;
 /// Just above the least that Ray allows.
@@ -36,12 +36,19 @@ pub struct Local {
     /// With no workers.
     fleet: Fleet,
     port: u16,
-    workers: Vec<(Machine, Node)>,
-    /// Those that could not even be started.
-    stillborn: Vec<Machine>,
+    workers: Vec<Worker>,
     head: Node,
-    logs: TempDir,
-    started: u64,
+    folder: TempDir,
+    has_own_folders: bool,
+    ordered: u64,
+    recorded_before: Option<Vec<u8>>,
+}
+
+struct Worker {
+    machine: Machine,
+    number: u64,
+    /// `None` until its turn.
+    node: Option<Node>,
 }
 
 impl Local {
@@ -57,6 +64,8 @@ impl Local {
         for port in [ports.gcs].into_iter().chain(ports.dashboard) {
             TcpListener::bind((HOST, port)).map_err(|error| Error::Port { port, reason: error.to_string() })?;
         }
+        make_token_if_missing();
+        let recorded_before = fs::read(local::record()).ok();
         let id = format!("head-{}", std::process::id());
         let mut command = ray_start(head, &id);
         command.args(["--head", "--no-monitor", &format!("--port={}", ports.gcs)]);
@@ -64,35 +73,64 @@ impl Local {
         command.arg(
             ports.dashboard.map_or("--include-dashboard=false".to_owned(), |port| format!("--dashboard-port={port}")),
         );
-        let logs = tempfile::Builder::new()
-            .prefix("rayfit-up-")
-            .tempdir()
+        // Ray keeps Unix sockets beneath it, so the name is short.
+        let folder = fs::create_dir_all(local::temp_dir())
+            .and_then(|()| tempfile::Builder::new().prefix("up").rand_bytes(4).tempdir_in(local::temp_dir()))
             .map_err(|error| Error::HeadEnded(error.to_string()))?;
-        let head = Node::start(command, logs.path().join(&id)).map_err(|error| match error.kind() {
+        let head = Node::start(command, folder.path().join("head.log")).map_err(|error| match error.kind() {
             ErrorKind::NotFound => Error::NoRay,
             _ => Error::HeadEnded(error.to_string()),
         })?;
         fleet.head = Some(Machine { id, state: State::Running, ..Machine::default() });
         fleet.types.iter_mut().for_each(|kind| kind.awaited = kind.offer.at_start);
-        Ok(Self { fleet, port: ports.gcs, workers: Vec::new(), stillborn: Vec::new(), head, logs, started: 0 })
+        Ok(Self {
+            fleet,
+            port: ports.gcs,
+            workers: Vec::new(),
+            head,
+            folder,
+            has_own_folders: false,
+            ordered: 0,
+            recorded_before,
+        })
     }
 
-    fn launch(&mut self, offer: &Offer, count: u64) {
-        let first = self.started;
+    fn order(&mut self, offer: &Offer, count: u64) {
+        let first = self.ordered;
         for index in 0..count {
-            self.started += 1;
+            self.ordered += 1;
             let machine = Machine {
-                id: format!("{}-{}", offer.name, self.started),
+                id: format!("{}-{}", offer.name, self.ordered),
                 node_type: offer.name.clone(),
                 replica: Some(format!("{first}-{}", index / offer.hosts.max(1))),
-                created_at: Some(now()),
                 ..Machine::default()
             };
-            let mut command = ray_start(offer, &machine.id);
-            command.arg(format!("--address={HOST}:{}", self.port));
-            match Node::start(command, self.logs.path().join(self.started.to_string())) {
-                Ok(node) => self.workers.push((machine, node)),
-                Err(error) => self.stillborn.push(Machine { state: State::Ended(error.to_string()), ..machine }),
+            self.workers.push(Worker { machine, number: self.ordered, node: None });
+        }
+    }
+
+    /// Nodes that start at once in one folder choose the same socket, and hang. Old Ray ignores a worker's own
+    /// folder, so they start one by one until it is seen to be used.
+    fn start_next(&mut self) {
+        let folder = |worker: &Worker| self.folder.path().join(worker.number.to_string());
+        self.has_own_folders |= self.workers.iter().any(|worker| folder(worker).exists());
+        let at_once = if self.has_own_folders { own_cpus().max(4) } else { 1 };
+        let booting = self
+            .workers
+            .iter_mut()
+            .flat_map(|worker| &mut worker.node)
+            .filter_map(|node| node.is_booting().then_some(()));
+        let room = at_once.saturating_sub(booting.count());
+        for worker in self.workers.iter_mut().filter(|worker| worker.machine.created_at.is_none()).take(room) {
+            let Some(kind) = self.fleet.types.iter().find(|kind| kind.offer.name == worker.machine.node_type) else {
+                continue;
+            };
+            let (mut command, folder) = (ray_start(&kind.offer, &worker.machine.id), folder(worker));
+            command.arg(format!("--address={HOST}:{}", self.port)).arg("--temp-dir").arg(&folder);
+            worker.machine.created_at = Some(now());
+            match Node::start(command, folder.with_extension("log")) {
+                Ok(node) => worker.node = Some(node),
+                Err(error) => worker.machine.state = State::Ended(error.to_string()),
             }
         }
     }
@@ -103,11 +141,11 @@ impl Provider for Local {
         if let Some(ending) = self.head.ending() {
             return Err(Error::HeadEnded(ending));
         }
-        let machine = |(machine, node): &mut (Machine, Node)| Machine {
-            state: node.ending().map_or(State::Running, State::Ended),
-            ..machine.clone()
+        let machine = |Worker { machine, node, .. }: &mut Worker| match node {
+            Some(node) => Machine { state: node.ending().map_or(State::Running, State::Ended), ..machine.clone() },
+            None => machine.clone(),
         };
-        let machines = self.workers.iter_mut().map(machine).chain(self.stillborn.iter().cloned()).collect();
+        let machines = self.workers.iter_mut().map(machine).collect();
         Ok(Fleet { machines, ..self.fleet.clone() })
     }
 
@@ -117,10 +155,10 @@ impl Provider for Local {
             let kind = &mut self.fleet.types[index];
             let (offer, awaited) = (kind.offer.clone(), std::mem::take(&mut kind.awaited));
             let order = orders.get(&offer.name).cloned().unwrap_or_default();
-            self.launch(&offer, awaited + order.add);
-            self.workers.retain(|(machine, _)| !order.remove.contains(&machine.id));
-            self.stillborn.retain(|machine| !order.remove.contains(&machine.id));
+            self.order(&offer, awaited + order.add);
+            self.workers.retain(|worker| !order.remove.contains(&worker.machine.id));
         }
+        self.start_next();
         Ok(())
     }
 
@@ -133,14 +171,31 @@ impl Drop for Local {
     fn drop(&mut self) {
         self.workers.clear();
         self.head.stop(Duration::from_secs(5));
+        // Left as it is, it would send the next `ray.init()` to a cluster that has gone.
+        let record = local::record();
+        if fs::read_to_string(&record).is_ok_and(|address| address.trim().ends_with(&format!(":{}", self.port))) {
+            let other = self.recorded_before.as_ref().filter(|before| fs::read(&record).ok().as_ref() != Some(before));
+            let _ = other.map_or_else(|| fs::remove_file(&record), |other| fs::write(&record, other));
+        }
     }
+}
+
+/// New Ray does not start without one. `ray.init()` makes the same file, and old Ray lacks the command.
+fn make_token_if_missing() {
+    let is_off = env::var("RAY_AUTH_MODE").is_ok_and(|mode| mode.eq_ignore_ascii_case("disabled"));
+    if !is_off && matches!(Token::find(""), Err(Error::TokenMissing { .. })) {
+        let _ = Command::new("ray").args(["get-auth-token", "--generate"]).output();
+    }
+}
+
+fn own_cpus() -> usize {
+    thread::available_parallelism().map_or(1, usize::from)
 }
 
 fn ray_start(offer: &Offer, id: &str) -> Command {
     let (resources, mut labels) = scale::declared(offer);
     labels.remove(GROUP_LABEL);
     let is_stated = |name| offer.amounts.get(name).is_some_and(Option::is_some);
-    let own_cpus = Amount::whole(thread::available_parallelism().map_or(1, |count| count.get() as u64));
     let custom = resources.only(|name| ![CPU, GPU, MEMORY, OBJECT_STORE].contains(&name));
     let agent_port =
         TcpListener::bind((HOST, 0)).and_then(|free| free.local_addr()).map_or(0, |address| address.port());
@@ -148,7 +203,10 @@ fn ray_start(offer: &Offer, id: &str) -> Command {
     let mut command = Command::new("ray");
     command.args(["start", "--block", "--disable-usage-stats", "--min-worker-port=0", "--max-worker-port=0"]).args([
         format!("--node-ip-address={HOST}"),
-        format!("--num-cpus={}", if is_stated(CPU) { resources.get(CPU) } else { own_cpus }.ceil()),
+        format!(
+            "--num-cpus={}",
+            if is_stated(CPU) { resources.get(CPU) } else { Amount::whole(own_cpus() as u64) }.ceil()
+        ),
         format!("--num-gpus={}", resources.get(GPU).ceil()),
         format!("--resources={}", json!(custom)),
         format!("--object-store-memory={STORE_BYTES}"),
@@ -166,10 +224,7 @@ fn ray_start(offer: &Offer, id: &str) -> Command {
         ("PYTHONUNBUFFERED", "1"),
     ]);
     // Ray would start a worker for each declared CPU.
-    let mut defaults = vec![("RAY_enable_worker_prestart", "0"), ("RAY_prestart_worker_first_driver", "0")];
-    // New Ray refuses to start with neither a token nor this.
-    defaults
-        .extend(matches!(Token::find(""), Err(Error::TokenMissing { .. })).then_some(("RAY_AUTH_MODE", "disabled")));
+    let defaults = [("RAY_enable_worker_prestart", "0"), ("RAY_prestart_worker_first_driver", "0")];
     command.envs(defaults.into_iter().filter(|(name, _)| env::var_os(name).is_none()));
     command
 }

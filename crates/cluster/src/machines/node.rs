@@ -15,6 +15,7 @@ pub struct Node {
     ray: Child,
     guard: Option<Child>,
     log: PathBuf,
+    started: Instant,
 }
 
 /// Puts the command in a process group of its own, led by a shell that kills the group when its input closes. So
@@ -40,7 +41,7 @@ impl Node {
         command.stdin(Stdio::null()).stdout(output.try_clone()?).stderr(output);
         let mut guard = guard(&mut command)?;
         match command.spawn() {
-            Ok(ray) => Ok(Self { ray, guard, log }),
+            Ok(ray) => Ok(Self { ray, guard, log, started: Instant::now() }),
             Err(error) => {
                 guard.as_mut().map(Child::wait).transpose()?;
                 Err(error)
@@ -48,11 +49,23 @@ impl Node {
         }
     }
 
+    fn said(&self) -> String {
+        String::from_utf8_lossy(&fs::read(&self.log).unwrap_or_default()).into_owned()
+    }
+
+    /// One that hangs must not hold up the next for long.
+    pub fn is_booting(&mut self) -> bool {
+        const LONGEST: Duration = Duration::from_secs(15);
+        self.started.elapsed() < LONGEST
+            && matches!(self.ray.try_wait(), Ok(None))
+            && !self.said().contains("Ray runtime started")
+    }
+
     /// Its last words, once it has exited.
     pub fn ending(&mut self) -> Option<String> {
         const LONGEST: usize = 400;
         let status = self.ray.try_wait().ok()??;
-        let log = String::from_utf8_lossy(&fs::read(&self.log).unwrap_or_default()).into_owned();
+        let log = self.said();
         let lines = || log.lines().map(str::trim).filter(|line| !line.is_empty());
         let last = lines().rfind(|line| line.contains("Error")).or(lines().next_back());
         let said =
@@ -60,7 +73,7 @@ impl Node {
         Some(format!("`ray start` ended with {status}{}", said.unwrap_or_default()))
     }
 
-    /// Lets Ray clean up for a while, such as its record of the current cluster.
+    /// Lets Ray clean up for a while.
     pub fn stop(&mut self, patience: Duration) {
         if !matches!(self.ray.try_wait(), Ok(None)) {
             return;

@@ -126,6 +126,7 @@ impl Search<'_, '_> {
         let price = |slot: usize| self.model.classes[node.classes[slot]].price;
         // Otherwise a cheap type's remainder could fall to a sliver of a dear node.
         let dearer: Vec<usize> = (0..node.classes.len()).filter(|&other| price(other) > price(slot)).collect();
+        let unpinned = (may_return && !dearer.is_empty()).then(|| node.clone());
         dearer.into_iter().for_each(|other| node.pin(other));
         let mut sides = Vec::new();
         for (low, high) in [(below + step, f64::INFINITY), (0.0, below)] {
@@ -134,6 +135,15 @@ impl Search<'_, '_> {
             let confined = side.confine(slot, low, high, &mut self.filler.steps);
             if confined.and_then(|()| side.generate(self.filler, GAIN, self.most_steps)).is_ok() {
                 sides.push((side.value(), side, 0));
+            }
+        }
+        // If only a dearer type can take the remainder, one such node may replace all of these.
+        let strands = sides.len() < 2 || sides[1].1.penalty() > node.penalty() + 1.0;
+        if let Some(mut side) = unpinned.filter(|_| strands) {
+            self.filler.steps += 2_000;
+            let confined = side.confine(slot, 0.0, below, &mut self.filler.steps);
+            if confined.and_then(|()| side.generate(self.filler, GAIN, self.most_steps)).is_ok() {
+                self.others.push((side.value(), side, 0));
             }
         }
         sides.sort_by(|a, b| b.0.total_cmp(&a.0));
