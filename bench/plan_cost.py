@@ -18,8 +18,8 @@ from plan import gen, verify
 ROOT = Path(__file__).parents[1]
 TOOLS = ROOT / "bench/plan"
 RAYFIT = os.environ["RAYFIT"]
-# The planner was tuned on seeds below 400.
-FIRST_SEED = int(os.environ.get("FIRST_SEED", 1000))
+# The planner was tuned on seeds below 2,000.
+FIRST_SEED = int(os.environ.get("FIRST_SEED", 2000))
 QUIET = {**os.environ, "RAY_LOGGER_LEVEL": "warning"}
 Json = dict[str, Any]
 

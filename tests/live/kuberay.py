@@ -1,8 +1,10 @@
 """A RayCluster, and a small operator that turns its replicas into pods and real Ray workers."""
 
 import contextlib
+import http.server
 import json
 import secrets
+import ssl
 import threading
 import time
 
@@ -64,9 +66,35 @@ def grant(kubernetes, rules):
     kubernetes.kubectl("apply", "-f-", stdin={"apiVersion": "v1", "kind": "List", "items": items})
 
 
-def add_pod(kubernetes, name, group, status, role="worker"):
+@contextlib.contextmanager
+def kubelet(kubernetes, log):
+    """A node called `only`, on which every container has this log."""
+
+    class Logs(http.server.BaseHTTPRequestHandler):
+        def do_GET(self):
+            self.send_response(200)
+            self.end_headers()
+            self.wfile.write(log.encode())
+
+    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    tls.load_cert_chain(kubernetes.folder / "apiserver.crt", kubernetes.folder / "apiserver.key")
+    with http.server.HTTPServer(("127.0.0.1", 0), Logs) as server:
+        server.socket = tls.wrap_socket(server.socket, server_side=True)
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        addresses = [{"type": "InternalIP", "address": "127.0.0.1"}]
+        status = {"addresses": addresses, "daemonEndpoints": {"kubeletEndpoint": {"Port": server.server_port}}}
+        kubernetes.call("POST", "/api/v1/nodes", {"metadata": {"name": "only"}, "status": status})
+        try:
+            yield
+        finally:
+            server.shutdown()
+
+
+def add_pod(kubernetes, name, group, status, role="worker", **spec):
     labels = {"ray.io/cluster": NAME, "ray.io/group": group, "ray.io/node-type": role}
-    kubernetes.call("POST", f"{CORE}/pods", {"metadata": {"name": name, "labels": labels}, **TEMPLATE})
+    kubernetes.call(
+        "POST", f"{CORE}/pods", {"metadata": {"name": name, "labels": labels}, "spec": TEMPLATE["spec"] | spec}
+    )
     kubernetes.call("PATCH", f"{CORE}/pods/{name}/status", {"status": status})
 
 
@@ -89,7 +117,9 @@ class Operator:
             thread.join()
 
     def groups(self):
-        return {group["groupName"]: group for group in self.kubernetes.call("GET", RESOURCE)["spec"]["workerGroupSpecs"]}
+        return {
+            group["groupName"]: group for group in self.kubernetes.call("GET", RESOURCE)["spec"]["workerGroupSpecs"]
+        }
 
     def pods(self, group):
         listed = self.kubernetes.call("GET", f"{CORE}/pods?labelSelector=ray.io/group={group}")

@@ -216,6 +216,12 @@ def pods_that_never_join(kubernetes, cluster):
     pasted = Report("-", stdin=kubernetes.kubectl("describe", "pods"))
     assert pasted.codes == outside.codes
 
+    waiting = {"phase": "Pending", "initContainerStatuses": [{"name": "wait-gcs-ready", "state": {"running": {}}}]}
+    init = [{"name": "wait-gcs-ready", "image": "ray"}]
+    with kuberay.kubelet(kubernetes, "RpcError: DNS resolution failed for demo-head-svc.default.svc.cluster.local"):
+        kuberay.add_pod(kubernetes, "two-1", "two", waiting, nodeName="only", initContainers=init)
+        assert any("DNS name" in finding["summary"] for finding in why("--address", cluster.address).findings)
+
     kubernetes.define("RayService")
     service = {"apiVersion": "ray.io/v1", "kind": "RayService", "metadata": {"name": "llms"}}
     kubernetes.kubectl("create", "-f-", stdin=service)

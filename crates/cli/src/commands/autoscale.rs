@@ -1,6 +1,8 @@
 use std::env;
+use std::process::ExitCode;
 use std::time::Duration;
 
+use rayfit_cluster::Error;
 use rayfit_cluster::kube::RayCluster;
 use rayfit_cluster::machines::{KubeRay, Provider};
 use rayfit_core::scale::Timeouts;
@@ -23,7 +25,19 @@ pub fn run(args: &Autoscale) -> Outcome {
         let (api, name) =
             kube::connect(&resource, args.namespace.as_deref(), args.context.as_deref(), args.live.timeout).await?;
         let mut provider = KubeRay::new(RayCluster::new(api, name));
-        let fleet = provider.fleet().await?;
+        let mut outage = live::Outage::default();
+        let fleet = loop {
+            match provider.fleet().await {
+                // A sidecar that exits may never be restarted.
+                Err(error @ (Error::Unreachable { .. } | Error::Silent { .. })) if args.cluster.is_none() => {
+                    outage.report(&error.into(), "Trying again.");
+                }
+                fleet => break fleet?,
+            }
+            if stop.within(Duration::from_secs(1)).await {
+                return Ok(ExitCode::SUCCESS);
+            }
+        };
         let types: Vec<&str> = fleet.types.iter().map(|kind| kind.offer.name.as_str()).collect();
         let join = args.scaling.join_timeout.unwrap_or(JOIN_TIMEOUT);
         let settings = Settings {

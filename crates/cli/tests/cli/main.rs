@@ -5,6 +5,7 @@ mod bad_input;
 mod damage;
 mod pastes;
 mod plans;
+mod pods;
 mod run;
 mod snapshot_files;
 mod stories;

@@ -132,3 +132,49 @@ fn doomed(group: &Value) -> impl Iterator<Item = &str> {
 fn staying(fleet: &Fleet, group: &str) -> u64 {
     fleet.machines.iter().filter(|machine| machine.node_type == group && machine.state != State::Leaving).count() as u64
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The `replicas` and `workersToDelete` that are written for a group with pods `p0`, `p1` and so on.
+    fn written(counts: Value, pods: usize, order: Order) -> Vec<Value> {
+        let template = json!({"spec": {"containers": [{"name": "ray"}]}});
+        let mut group = json!({"groupName": "g", "template": template});
+        group.as_object_mut().unwrap().extend(counts.as_object().unwrap().clone());
+        let spec = json!({"headGroupSpec": {"template": template}, "workerGroupSpecs": [group]});
+        let metadata = json!({"name": "demo", "resourceVersion": "7"});
+        let cluster =
+            RayCluster(json!({"apiVersion": "ray.io/v1", "kind": "RayCluster", "metadata": metadata, "spec": spec}));
+        let pod = |index| json!({"metadata": {"name": format!("p{index}"), "labels": {"ray.io/group": "g"}}});
+        let pods: Vec<Pod> = (0..pods).map(|index| serde_json::from_value(pod(index)).unwrap()).collect();
+        let orders = (order != Order::default()).then(|| ("g".to_owned(), order)).into_iter().collect();
+        let Some(Value::Array(steps)) = cluster.patch(&cluster.fleet(&pods), &orders) else { return Vec::new() };
+        assert_eq!(steps[0], json!({"op": "replace", "path": "/metadata/resourceVersion", "value": "7"}));
+        steps[1..].iter().map(|step| step["value"].get("workersToDelete").unwrap_or(&step["value"]).clone()).collect()
+    }
+
+    fn add(add: u64) -> Order {
+        Order { add, ..Order::default() }
+    }
+
+    fn remove(name: &str) -> Order {
+        Order { remove: vec![name.to_owned()], ..Order::default() }
+    }
+
+    #[test]
+    fn a_launch_adds_to_what_is_there_or_asked_for() {
+        assert_eq!(written(json!({"replicas": 3}), 1, add(1)), [json!(4)]);
+        assert_eq!(written(json!({"replicas": 1}), 3, add(1)), [json!(4)]);
+        assert_eq!(written(json!({"minReplicas": 2}), 0, add(1)), [json!(3)]);
+        assert_eq!(written(json!({"replicas": 1, "numOfHosts": 4}), 4, add(4)), [json!(2)]);
+        assert!(written(json!({"replicas": 1}), 3, Order::default()).is_empty());
+    }
+
+    #[test]
+    fn a_removal_names_its_pod_and_is_counted_once() {
+        let doomed = json!({"replicas": 2, "scaleStrategy": {"workersToDelete": ["gone", "p0"]}});
+        assert_eq!(written(doomed, 3, remove("p1")), [json!(["p0", "p1"]), json!(1)]);
+        assert_eq!(written(json!({"replicas": 2, "minReplicas": 2}), 2, remove("p1")), [json!(["p1"])]);
+    }
+}

@@ -84,9 +84,10 @@ impl Described {
 impl Description {
     fn is_of_ray(&self) -> bool {
         let status = &self.pod.status;
-        let is_pod =
-            !status.phase.is_empty() && !(status.container_statuses.is_empty() && status.conditions.is_empty());
-        is_pod && (self.pod.is_node() || status.init_container_statuses.iter().any(|it| it.name == "wait-gcs-ready"))
+        let has_parts = !status.container_statuses.is_empty() || !status.conditions.is_empty();
+        has_parts
+            && !status.phase.is_empty()
+            && (self.pod.is_node() || status.init_container_statuses.iter().any(|it| it.name == "wait-gcs-ready"))
     }
 
     fn read(&mut self, line: &str) {

@@ -1,0 +1,97 @@
+//! Pasted `kubectl describe pod`, and what `up` and `autoscale` refuse before they start anything.
+
+use crate::run::{file, rayfit, why};
+
+const RUNNING: &str = "State:          Running";
+const SCHEDULED: &str = "PodScheduled      True";
+
+fn pod() -> String {
+    file("examples/story1-pod.txt")
+}
+
+#[track_caller]
+fn assert_says(text: &str, expected: &[&str]) {
+    let quoted = text.lines().map(|line| format!("> {}\r\n", line.trim())).collect::<String>();
+    for text in [text, &quoted] {
+        let outcome = why(text);
+        let said = outcome.stdout.split_whitespace().collect::<Vec<_>>().join(" ");
+        assert!(expected.iter().all(|part| said.contains(part)), "{said}{}", outcome.stderr);
+        assert_eq!((outcome.status, said.matches("]: ").count()), (1, 1), "{said}");
+        assert!(!said.contains("example-secret"));
+    }
+}
+
+#[test]
+fn without_its_log_no_cause_is_guessed() {
+    assert_says(
+        &pod(),
+        &["warning[pod-not-joined]", "kubectl logs demo-worker-gpu-group-7xk2p -n prod -c wait-gcs-ready"],
+    );
+}
+
+#[test]
+fn the_log_gives_the_cause() {
+    let timeout = "ray.exceptions.RpcError: Timed out while waiting for GCS to become available.";
+    for (log, cause) in [
+        (
+            "ray.exceptions.RpcError: DNS resolution failed for demo-head-svc.prod.svc.cluster.local:6379",
+            "CLUSTER_DOMAIN",
+        ),
+        ("RuntimeError: Ray version mismatch: cluster has Ray version 2.9.3 but local Ray version is 2.61.0", "2.61.0"),
+        ("ray.exceptions.AuthenticationError: RPC error: InvalidAuthToken", "its token"),
+        ("/bin/bash: line 9:    41 Killed    ray health-check --address demo:6379", "lack of memory"),
+        ("", "cannot reach"),
+    ] {
+        assert_says(&format!("{}\n{log}\n{timeout}\n", pod()), &["error[pod-not-joined]", cause]);
+    }
+}
+
+#[test]
+fn the_status_gives_the_cause() {
+    let killed =
+        "State: Waiting\n Reason: CrashLoopBackOff\n Last State: Terminated\n Reason: OOMKilled\n Exit Code: 137";
+    assert_says(&pod().replace(RUNNING, killed), &["wait-gcs-ready is killed for lack of memory"]);
+
+    let pull = "  Warning  Failed  2m (x4 over 9m)  kubelet  Failed to pull image \"ray:2.9.33\": not found\n";
+    assert_says(
+        &(pod().replace(RUNNING, "State: Waiting\n Reason: ImagePullBackOff") + pull),
+        &["be pulled", "ray:2.9.33"],
+    );
+
+    let full = "  Warning  FailedScheduling  1m  default-scheduler  0/3 nodes are available: 3 Insufficient\nnvidia.com/gpu.\n";
+    let unscheduled = pod().replace(SCHEDULED, "PodScheduled False") + full;
+    assert_says(
+        &unscheduled,
+        &["error[pod-unschedulable]", "1 gpu-group pod: 0/3 nodes are available: 3 Insufficient nvidia.com/gpu."],
+    );
+    let coming = "  Normal  TriggeredScaleUp  1m  cluster-autoscaler  pod triggered scale-up\n";
+    assert_says(&(unscheduled + coming), &["warning[pod-unschedulable]"]);
+}
+
+#[test]
+fn a_status_that_calls_the_pod_pending_is_no_comfort() {
+    let status = "======== Autoscaler status: 2024-03-05 10:33:00.000000 ========\nNode status\n-----\nActive:\n 1 head-group\n\
+        Pending:\n 10.4.1.9: gpu-group, waiting\nRecent failures:\n (no failures)\n\nResources\n-----\nUsage:\n 0.0/2.0 CPU\n\
+        0B/8.00GiB memory\n 0B/2.00GiB object_store_memory\n\n\
+        Demands:\n {'CPU': 1.0, 'GPU': 1.0}: 1+ pending tasks/actors\n\n";
+    assert_says(&format!("{status}{}", pod()), &["[pod-not-joined]", "{CPU 1, GPU 1}"]);
+}
+
+#[test]
+fn a_healthy_pod_is_no_finding() {
+    let outcome = why(pod().replace("Ready:          False", "Ready: True").replace("Waiting", "Running"));
+    assert_eq!(outcome.status, 0, "{}{}", outcome.stdout, outcome.stderr);
+}
+
+#[test]
+fn bad_input_starts_nothing() {
+    let config = file("examples/rehearsal.yaml");
+    let up = |text: &str, more: &[&str]| rayfit(&[&["up", "-"], more].concat(), text.as_bytes());
+    up("a: 1", &[]).assert_fails(2, "describes no cluster");
+    up(&config, &["--price", "h100=9"]).assert_fails(2, "\"h100\" is not a node type");
+    up(&config.replace("minutes: 0.5", "minutes: -1"), &[]).assert_fails(2, "-:5: idle_timeout_minutes");
+    up(&config.replace("max_workers: 4", "min_workers: 4"), &["--max-workers", "3"])
+        .assert_fails(2, "starts with 4 workers");
+    rayfit(&["autoscale"], b"").assert_fails(2, "--cluster");
+    rayfit(&["autoscale", "--cluster", "demo"], b"").assert_fails(2, "kubeconfig");
+}

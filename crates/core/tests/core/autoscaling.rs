@@ -1,0 +1,242 @@
+//! The autoscaler's decisions.
+
+use proptest::prelude::*;
+use rayfit_core::model::{Strategy, *};
+use rayfit_core::scale::*;
+
+use crate::build::{Cluster, NOW, bundle, resources};
+
+const TIMEOUTS: Timeouts = Timeouts { join: 600_000, queue: 300_000 };
+const IDLE: Millis = 60_000;
+
+#[derive(Clone, Debug)]
+struct World {
+    cluster: Cluster,
+    fleet: Fleet,
+    memory: Memory,
+}
+
+/// Each type is a name, its resources and its price. Each worker `m1`, `m2` and so on is given by its type.
+fn world(types: &[(&str, &str, f64)], workers: &[&str]) -> World {
+    let has = |name: &&str| types.iter().find(|kind| kind.0 == *name).unwrap().1;
+    let mut cluster = Cluster::new(&[""].into_iter().chain(workers.iter().map(has)).collect::<Vec<_>>());
+    let kind = |&(name, has, price): &(&str, &str, f64)| {
+        let amounts = resources(has).iter().map(|(name, amount)| (name.to_owned(), Some(amount))).collect();
+        let offer = Offer { name: name.to_owned(), amounts, most: 9, ..Offer::default() };
+        WorkerType { offer, price: Some(price), idle_timeout: IDLE, awaited: 0 }
+    };
+    let mut fleet = Fleet { types: types.iter().map(kind).collect(), ..Fleet::default() };
+    for (index, (node, name)) in cluster.0.nodes.iter_mut().zip([&"head"].into_iter().chain(workers)).enumerate() {
+        let (id, node_type) = (format!("m{index}"), name.to_string());
+        (node.is_head, node.instance, node.node_type) = (index == 0, Some(id.clone()), Some(node_type.clone()));
+        let machine = Machine { id, node_type, state: State::Running, ..Machine::default() };
+        if index == 0 { fleet.head = Some(machine) } else { fleet.machines.push(machine) }
+    }
+    World { cluster, fleet, memory: Memory::default() }
+}
+
+impl World {
+    fn with(self, change: impl FnOnce(Cluster) -> Cluster) -> Self {
+        Self { cluster: change(self.cluster), ..self }
+    }
+
+    fn but(mut self, change: impl FnOnce(&mut Self)) -> Self {
+        change(&mut self);
+        self
+    }
+
+    fn wants(self, need: &str) -> Self {
+        self.with(|cluster| cluster.wants(Kind::Task, need))
+    }
+
+    fn idle(self, nodes: &[usize]) -> Self {
+        self.but(|it| nodes.iter().for_each(|&node| it.cluster.0.nodes[node].idle_ms = Some(IDLE + node as u64)))
+    }
+
+    fn floor(self, need: &str, count: u64) -> Self {
+        self.but(|it| it.cluster.0.autoscaler.get_or_insert_default().floor = vec![(bundle(need), count)])
+    }
+
+    /// A machine called `new`.
+    fn unjoined(mut self, node_type: &str, state: State, age: Millis) -> Self {
+        let (id, node_type) = ("new".to_owned(), node_type.to_owned());
+        self.fleet.machines.push(Machine { id, node_type, state, created_at: Some(NOW - age), ..Machine::default() });
+        self
+    }
+
+    fn died(mut self, node: usize) -> Self {
+        let Node { instance, node_type, inventory, .. } = self.cluster.0.nodes.remove(node);
+        let resources = inventory.stocks.iter().map(|(name, stock)| (name, stock.total.at_least)).collect();
+        self.cluster.0.dead_nodes.push(DeadNode { instance, node_type, resources, ..DeadNode::default() });
+        self
+    }
+
+    fn later(self, time: Millis) -> Self {
+        let memory = self.decision().memory;
+        Self { memory, ..self }.but(|it| it.cluster.0.taken_at = it.cluster.0.taken_at.map(|now| now + time))
+    }
+
+    fn decision(&self) -> Decision {
+        decide(&self.cluster.0, &self.fleet, &self.memory, TIMEOUTS).unwrap()
+    }
+
+    /// `"+1 cheap, drain m2, remove m3"`
+    fn acts(&self) -> String {
+        let Decision { launches, drains, removals, withdrawals, .. } = self.decision();
+        let launches = launches.iter().map(|it| format!("+{} {}", it.count, it.node_type));
+        let drains = drains.iter().map(|it| format!("drain {}", it.machines.join(" ")));
+        let removals = removals.iter().map(|it| format!("remove {}", it.machines.join(" ")));
+        let withdrawals = withdrawals.iter().map(|(name, count)| format!("-{count} {name}"));
+        launches.chain(drains).chain(removals).chain(withdrawals).collect::<Vec<_>>().join(", ")
+    }
+}
+
+fn gpus(workers: &[&str]) -> World {
+    world(&[("dear", "CPU 4, GPU 1", 3.0), ("cheap", "CPU 4, GPU 1", 1.0)], workers)
+}
+
+fn failing() -> State {
+    State::Failing("no image".to_owned())
+}
+
+#[test]
+fn the_cheapest_type_is_launched_once() {
+    let waiting = gpus(&[]).wants("GPU 1");
+    assert_eq!(waiting.acts(), "+1 cheap");
+    assert_eq!(waiting.clone().unjoined("dear", State::Starting, 0).acts(), "");
+    assert_eq!(waiting.clone().but(|it| it.fleet.types[1].awaited = 1).acts(), "");
+    assert_eq!(waiting.clone().but(|it| it.fleet.types[1].price = None).acts(), "+1 dear");
+    assert_eq!(waiting.clone().but(|it| it.fleet.most_workers = Some(0)).acts(), "");
+    assert_eq!(waiting.clone().with(|it| it.in_group("g")).acts(), "");
+    assert_eq!(waiting.with(|it| it.that(|demand| demand.unseen = Some(Unseen::Affinity))).acts(), "");
+}
+
+#[test]
+fn what_rays_own_arithmetic_calls_a_fit_gets_a_node() {
+    let types = [("four", "CPU 4", 4.0), ("three", "CPU 3", 3.0), ("one", "CPU 1", 0.1), ("two", "CPU 2", 2.0)];
+    let missed =
+        world(&types, &["four", "three"]).with(|it| it.wants_group(&["CPU 3", "CPU 2", "CPU 2"], Strategy::Pack));
+    assert_eq!(missed.clone().idle(&[1, 2]).acts(), "+1 two");
+    assert_eq!(missed.unjoined("two", State::Starting, 0).acts(), "");
+
+    let split = world(&[("pair", "GPU 2", 2.0), ("single", "GPU 1", 1.0)], &["pair"]);
+    let split = split.with(|it| it.running(Kind::Actor, 1, "GPU 0.6").running(Kind::Actor, 1, "GPU 0.6"));
+    assert_eq!(split.wants("GPU 0.6").acts(), "+1 single");
+}
+
+#[test]
+fn work_that_has_only_just_been_placed_gets_no_second_node() {
+    let (mut recent, before) = (Recent::default(), gpus(&["cheap"]).wants("GPU 1"));
+    recent.at_its_roomiest(&before.cluster.0);
+    let placed = before.with(|it| it.running(Kind::Task, 1, "GPU 1"));
+    let mut acts = |time| placed.clone().later(time).with(|it| Cluster(recent.at_its_roomiest(&it.0))).acts();
+    assert_eq!([acts(1_000), acts(3_000), acts(6_000)], ["", "", "+1 cheap"]);
+}
+
+#[test]
+fn a_node_that_has_gone_still_shows_what_its_type_has() {
+    let unseen = gpus(&[]).wants("memory 900");
+    assert_eq!(unseen.acts(), "+1 cheap");
+    let seen = world(&[("only", "CPU 1, memory 100", 1.0)], &["only"]).wants("memory 900").died(1);
+    assert_eq!(
+        seen.but(|it| it.fleet.types[0].offer.amounts.extend([("memory".to_owned(), None)])).acts(),
+        "remove m1"
+    );
+}
+
+#[test]
+fn a_failing_type_is_passed_over_for_ever_longer() {
+    let failed = gpus(&[]).wants("GPU 1").unjoined("cheap", failing(), 0);
+    assert_eq!(failed.acts(), "+1 dear, remove new");
+    let gone = |time| failed.clone().later(time).but(|it| it.fleet.machines.clear()).acts();
+    assert_eq!([gone(29_000), gone(31_000)], ["+1 dear", "+1 cheap"]);
+    let pause = &failed.later(31_000).decision().memory.pauses["cheap"];
+    assert_eq!(pause.until - pause.from, 60_000);
+}
+
+#[test]
+fn a_worker_that_never_comes_is_given_up() {
+    let waiting = || gpus(&[]).wants("GPU 1");
+    assert_eq!(waiting().unjoined("cheap", State::Running, TIMEOUTS.join).acts(), "+1 dear, remove new");
+    let unmade = waiting().but(|it| it.fleet.types[1].awaited = 1).later(TIMEOUTS.join);
+    assert_eq!(unmade.acts(), "+1 dear, -1 cheap");
+    assert_eq!(unmade.but(|it| it.fleet.removes_at_random = true).acts(), "+1 dear");
+
+    let queued = waiting().unjoined("cheap", State::Queued(String::new()), TIMEOUTS.queue);
+    assert_eq!(queued.acts(), "+1 dear, remove new");
+    assert_eq!(queued.but(|it| it.fleet.types[0].offer.most = 0).acts(), "");
+    assert_eq!(waiting().unjoined("cheap", failing(), 0).but(|it| it.fleet.types[1].offer.least = 1).acts(), "+1 dear");
+}
+
+#[test]
+fn a_machine_that_may_be_working_is_never_taken_for_unjoined() {
+    let old = gpus(&["cheap"]).unjoined("cheap", State::Running, TIMEOUTS.join);
+    assert_eq!(old.acts(), "remove new");
+    assert_eq!(old.clone().but(|it| it.cluster.0.nodes[0].started_at = Some(NOW - 1)).acts(), "");
+    assert_eq!(old.clone().but(|it| it.cluster.0.nodes[1].instance = None).acts(), "");
+
+    let elsewhere = old.but(|it| it.cluster.0.nodes.iter_mut().for_each(|node| node.instance = Some("x".to_owned())));
+    assert_eq!(elsewhere.acts(), "");
+    let known = elsewhere.but(|it| it.fleet.head.as_mut().unwrap().address = Some("10.0.0.1".to_owned()));
+    assert_eq!(decide(&known.cluster.0, &known.fleet, &known.memory, TIMEOUTS), Err(Doubt::OtherCluster));
+    assert_eq!(decide(&Snapshot::default(), &known.fleet, &known.memory, TIMEOUTS), Err(Doubt::NoHead));
+}
+
+#[test]
+fn idle_nodes_go_unless_something_needs_them() {
+    let idle = gpus(&["dear", "cheap", "cheap"]).idle(&[0, 1, 2]);
+    assert_eq!(idle.acts(), "drain m1, drain m2");
+    assert_eq!(idle.clone().but(|it| it.cluster.0.nodes[1].idle_ms = Some(IDLE - 1)).acts(), "drain m2");
+    assert_eq!(idle.clone().but(|it| it.fleet.types[1].offer.least = 2).acts(), "drain m1");
+    assert_eq!(idle.clone().floor("GPU 1", 2).acts(), "drain m1");
+    assert_eq!(idle.clone().floor("GPU 1", 4).acts(), "+1 cheap");
+    assert_eq!(idle.clone().with(|it| it.wants_group(&["GPU 1"; 4], Strategy::StrictSpread)).acts(), "+1 cheap");
+    assert_eq!(idle.decision().orders(&[]), Default::default());
+    assert_eq!(gpus(&["cheap"]).died(1).acts(), "remove m1");
+
+    let above = gpus(&["cheap", "cheap"])
+        .but(|it| (it.fleet.types[1].offer.most, it.cluster.0.nodes[2].idle_ms) = (0, Some(1)));
+    assert_eq!(above.acts(), "drain m2");
+}
+
+#[test]
+fn the_hosts_of_a_replica_come_and_go_together() {
+    let pairs = gpus(&["cheap"; 4]).but(|it| {
+        it.fleet.types[1].offer.hosts = 2;
+        it.fleet
+            .machines
+            .iter_mut()
+            .zip(["a", "a", "b", "b"])
+            .for_each(|(it, name)| it.replica = Some(name.to_owned()));
+    });
+    assert_eq!(pairs.clone().idle(&[1, 2, 3]).acts(), "drain m1 m2");
+    assert_eq!(pairs.clone().died(1).acts(), "");
+    assert_eq!(pairs.clone().floor("GPU 1", 5).acts(), "+2 cheap");
+    let unnamed = pairs.but(|it| it.fleet.machines.iter_mut().for_each(|machine| machine.replica = None));
+    assert_eq!(unnamed.idle(&[1, 2, 3]).acts(), "");
+}
+
+proptest! {
+    #[test]
+    fn a_round_after_a_launch_launches_nothing(
+        needs in prop::collection::vec((1..5u8, 0..3usize, 1..4usize, 0..5usize), 1..5),
+        limits in prop::array::uniform3(0..6u64),
+    ) {
+        let types = [("small", "CPU 4", 1.0), ("large", "CPU 8", 1.9), ("gpu", "CPU 4, GPU 2", 3.0)];
+        let mut world = world(&types, &["small"]);
+        world.fleet.types.iter_mut().zip(limits).for_each(|(kind, most)| kind.offer.most = most);
+        for (cpus, gpus, count, kind) in needs {
+            let need = format!("CPU {cpus}{}", ["", ", GPU 0.6", ", GPU 1"][gpus]);
+            world = world.with(|it| match Strategy::ALL.get(kind) {
+                Some(&strategy) => it.wants_group(&vec![need.as_str(); count], strategy),
+                None => it.wants(Kind::Task, &need).that(|demand| demand.count = count as u64),
+            });
+        }
+        let orders = world.decision().orders(&[]);
+        for kind in &mut world.fleet.types {
+            kind.awaited = orders.get(&kind.offer.name).map_or(0, |order| order.add);
+            prop_assert!(kind.awaited <= kind.offer.most);
+        }
+        prop_assert_eq!(world.acts(), "");
+    }
+}
