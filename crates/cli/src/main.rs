@@ -13,6 +13,7 @@ mod run;
 mod scale;
 mod terminal;
 mod top;
+mod web;
 
 use std::process::ExitCode;
 
@@ -30,6 +31,7 @@ fn main() -> ExitCode {
         Command::Reclaim(args) => commands::reclaim::run(&args),
         Command::Run(args) => run::run(args),
         Command::Top(args) => top::run(&args),
+        Command::Web(args) => web::run(&args),
         Command::App(args) => commands::app::run(&args),
         Command::Status(args) => commands::status::run(&args),
         Command::Snapshot(args) => commands::snapshot::run(&args),

@@ -3,7 +3,7 @@ use std::io::{self, Cursor, Read};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use rayfit_core::model::Snapshot;
 
-use crate::config::{self, Cluster, File};
+use crate::config::{self, Cluster, File, Role};
 use crate::kube::{self, Described};
 use crate::snapshot_file::{self, SnapshotError};
 use crate::text::Facts;
@@ -41,9 +41,15 @@ pub struct Inputs {
     logs: String,
     has_text: bool,
     has_binary: bool,
+    is_sealed: bool,
 }
 
 impl Inputs {
+    /// No path in what is read is followed.
+    pub fn from_a_stranger() -> Self {
+        Self { is_sealed: true, ..Self::default() }
+    }
+
     pub fn read(&mut self, file: &str, bytes: impl Read) -> Result<(), InputError> {
         let unreadable = |source| InputError::Unreadable { file: file.to_owned(), source };
         let mut decoded = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(bytes);
@@ -54,7 +60,8 @@ impl Inputs {
         self.has_text |= !first.trim_ascii().is_empty();
         self.has_binary |= first.contains(&0);
         if !is_snapshot {
-            let text = File::read(file, &start[..]).map_err(unreadable)?;
+            let role = if self.is_sealed { Role::Sealed } else { Role::Given };
+            let text = File { role, ..File::read(file, &start[..]).map_err(unreadable)? };
             let (clusters, is_config) = config::in_paste(&text);
             self.clusters.extend(clusters);
             if is_config && is_all {

@@ -1,6 +1,7 @@
 pub mod app;
 pub mod kube;
 pub mod scale;
+pub mod web;
 
 use std::ffi::OsString;
 use std::path::PathBuf;
@@ -50,6 +51,8 @@ pub enum Command {
     Run(Run),
     /// Show reserved beside measured use, full screen
     Top(Top),
+    /// Serve a page, JSON and metrics for the whole team
+    Web(web::Web),
     /// Save the cluster's state, without secrets, for `why` to read later
     Snapshot(Snapshot),
 }

@@ -45,7 +45,7 @@ pub fn run(args: &Why) -> Outcome {
     Ok(report.exit_code())
 }
 
-fn read(files: &[PathBuf]) -> Result<Inputs, InputError> {
+pub fn read(files: &[PathBuf]) -> Result<Inputs, InputError> {
     let mut inputs = Inputs::default();
     for path in files {
         let name = path.to_string_lossy();

@@ -32,7 +32,7 @@ pub use evidence::{Nearest, Resource};
 pub use fixes::Fix;
 pub use gaps::Gap;
 pub use overview::Overview;
-pub use parties::{Holder, Job, Waiting};
+pub use parties::{Holder, Job, Waiting, holders};
 
 #[derive(Serialize)]
 pub struct Report {
@@ -78,6 +78,16 @@ impl Report {
             gaps: snapshot.gaps.iter().map(Gap::new).collect(),
             hopeless: None,
         }
+    }
+
+    /// Indexes, in order. Hundreds of findings with one code must not crowd out the only one with another.
+    pub fn foremost(&self, most: usize) -> Vec<usize> {
+        let is_first = |index: usize| index == 0 || self.findings[index - 1].code != self.findings[index].code;
+        let mut shown: Vec<usize> = (0..self.findings.len()).collect();
+        shown.sort_by_key(|&index| !is_first(index));
+        shown.truncate(most);
+        shown.sort_unstable();
+        shown
     }
 
     pub fn exit_code(&self) -> ExitCode {

@@ -25,12 +25,7 @@ pub fn why_within(report: &Report, width: usize) -> String {
 }
 
 pub(super) fn findings(page: &mut Page, report: &Report) {
-    // Hundreds of findings with one code must not crowd out the only one with another.
-    let is_first = |index: usize| index == 0 || report.findings[index - 1].code != report.findings[index].code;
-    let mut shown: Vec<usize> = (0..report.findings.len()).collect();
-    shown.sort_by_key(|&index| !is_first(index));
-    shown.truncate(MOST_FINDINGS);
-    shown.sort_unstable();
+    let shown = report.foremost(MOST_FINDINGS);
     let mut jobs_shown = HashSet::new();
     for &index in &shown {
         page.gap();

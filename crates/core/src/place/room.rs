@@ -71,7 +71,7 @@ impl Host {
     }
 
     /// How many such bundles one copy holds.
-    pub(super) fn fits(&self, bundle: &Bundle, case: Case) -> u64 {
+    pub(crate) fn fits(&self, bundle: &Bundle, case: Case) -> u64 {
         if self.copies == 0 || !self.is_selected_by(bundle, case) {
             return 0;
         }

@@ -5,6 +5,7 @@ mod brute_force;
 mod build;
 mod ladder;
 mod ladder_properties;
+mod picture;
 mod placer;
 mod planner;
 mod reclaim;

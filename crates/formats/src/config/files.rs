@@ -15,6 +15,8 @@ const LARGEST: u64 = 32 << 20;
 pub enum Role {
     /// Named on the command line.
     Given,
+    /// From someone who may not read this machine's files, so no path in it is followed.
+    Sealed,
     /// In a folder that was.
     Found,
     /// Named by a config, and read only as that.

@@ -22,7 +22,7 @@ impl Model {
     pub fn all_in(document: &Field, files: &Files) -> Vec<Self> {
         let file = &files.0[document.spot().file];
         if serve::is_model(document) {
-            let is_preferred = file.role == Role::Given;
+            let is_preferred = matches!(file.role, Role::Given | Role::Sealed);
             return vec![Self {
                 path: file.name.clone().into(),
                 root: document.clone(),
@@ -78,6 +78,9 @@ impl Reader<'_> {
     }
 
     fn on_disk(&mut self, path: &Path, item: &Field) -> Option<Field> {
+        if self.files.0.iter().any(|file| file.role == Role::Sealed) {
+            return None;
+        }
         let path: PathBuf = path.components().filter(|part| *part != Component::CurDir).collect();
         let config = self.files.0[item.spot().file].path.clone().unwrap_or_default();
         let first = config.parent().unwrap_or(Path::new("")).to_owned();

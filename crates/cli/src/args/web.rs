@@ -1,0 +1,33 @@
+use std::path::PathBuf;
+use std::time::Duration;
+
+use super::{Live, duration};
+
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  rayfit web
+  rayfit web cluster.json
+  RAYFIT_WEB_TOKEN=... rayfit web --listen 0.0.0.0:8270 --allow-host rayfit.example.com")]
+pub struct Web {
+    /// Show this saved snapshot in place of a live cluster
+    #[arg(conflicts_with = "address")]
+    pub snapshot: Option<PathBuf>,
+    /// Where to serve; beyond loopback it takes a token or --public
+    #[arg(long, value_name = "HOST:PORT", default_value = "127.0.0.1:8270")]
+    pub listen: String,
+    /// Ask viewers for the token in this file [default: RAYFIT_WEB_TOKEN, if set]
+    #[arg(long, value_name = "FILE")]
+    pub token_file: Option<PathBuf>,
+    /// Serve beyond loopback without a token
+    #[arg(long, conflicts_with = "token_file")]
+    pub public: bool,
+    /// A host name by which the page is reached; may be repeated
+    #[arg(long, value_name = "NAME")]
+    pub allow_host: Vec<String>,
+    /// How often to look at the cluster
+    #[arg(long, value_name = "TIME", default_value = "2s", value_parser = duration)]
+    pub interval: Duration,
+    #[command(flatten)]
+    pub live: Live,
+}

@@ -1,0 +1,46 @@
+//! `rayfit web`. One thread looks at the cluster and renders what it sees; requests only hand that out.
+
+mod drawing;
+mod feed;
+mod guard;
+mod metrics;
+mod pages;
+mod paste;
+mod routes;
+
+use std::net::{SocketAddr, ToSocketAddrs};
+use std::process::ExitCode;
+use std::time::Duration;
+
+use tokio::net::TcpListener;
+
+use crate::args::web::Web;
+use crate::commands::{Outcome, stop::Stop};
+use crate::failure::Failure;
+use crate::terminal;
+use feed::Feed;
+use guard::Guard;
+
+/// As much as the main thread, on which the other commands read the same input.
+const STACK: usize = 8 << 20;
+
+pub fn run(args: &Web) -> Outcome {
+    let unusable = |reason: String| Failure::Usage(format!("cannot listen on {}: {reason}", args.listen));
+    let found = args.listen.to_socket_addrs().map_err(|error| unusable(format!("{error}; give HOST:PORT")))?;
+    let address = found.min_by_key(SocketAddr::is_ipv6).ok_or_else(|| unusable("it has no address".to_owned()))?;
+    let guard = Guard::new(args, address.ip())?;
+    let stop = Stop::on_signals(&[])?;
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().thread_stack_size(STACK).build();
+    let runtime = runtime.map_err(Failure::Runtime)?;
+    let outcome = runtime.block_on(async {
+        let listener = TcpListener::bind(address).await.map_err(|error| unusable(error.to_string()))?;
+        let routes = routes::all(Feed::start(args)?, guard);
+        terminal::inform(&format!("Serving http://{}/", listener.local_addr().map_err(Failure::Runtime)?));
+        tokio::select! {
+            served = axum::serve(listener, routes) => served.map(|_| ExitCode::SUCCESS).map_err(Failure::Runtime),
+            _ = stop.within(Duration::MAX) => Ok(ExitCode::SUCCESS),
+        }
+    });
+    runtime.shutdown_background();
+    outcome
+}

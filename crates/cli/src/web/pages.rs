@@ -1,0 +1,116 @@
+//! HTML. The templates escape every value; only HTML from here is passed on as `safe`.
+
+use std::time::{Duration, UNIX_EPOCH};
+
+use askama::Template;
+use rayfit_core::usage::MEASURED;
+
+use super::drawing::Drawing;
+use super::feed::News;
+use crate::report::app::Listed;
+use crate::report::usage::{Figures, Row, Usage, figure};
+use crate::report::{Finding, Report, Waiting, phrases};
+use crate::terminal::printable;
+
+pub type Applications = Result<Vec<Listed>, rayfit_cluster::Error>;
+
+const MOST_FINDINGS: usize = 30;
+const MOST_ROWS: usize = 6;
+const MOST_TABLE_ROWS: usize = 30;
+
+fn render(template: &impl Template) -> String {
+    template.render().unwrap_or_default()
+}
+
+/// For what holds users' text.
+fn render_printable(template: &impl Template) -> String {
+    render(template).lines().map(|line| printable(line) + "\n").collect()
+}
+
+/// With no news it is the answer to a paste alone.
+pub fn page(news: Option<&News>, answer: &str) -> String {
+    #[derive(Template)]
+    #[template(path = "page.html")]
+    struct Page<'a> {
+        live: Option<String>,
+        answer: &'a str,
+    }
+    render(&Page { live: news.map(live), answer })
+}
+
+pub fn live(news: &News) -> String {
+    #[derive(Template)]
+    #[template(path = "live.html")]
+    struct Live<'a> {
+        notice: String,
+        is_stale: bool,
+        cluster: &'a str,
+    }
+    let age = news.age().map(|age| phrases::age(age.as_millis() as u64));
+    let notice = match (&news.trouble, age) {
+        (Some(trouble), Some(age)) => {
+            format!("The cluster cannot be reached, so what follows is {age} old: {trouble}.")
+        }
+        (Some(trouble), None) => format!("There is no cluster to show: {trouble}. The box below works without one."),
+        (None, Some(age)) => format!("Live, as of {age} ago."),
+        (None, None) => {
+            let taken_at = news.view.as_ref().and_then(|view| view.snapshot.taken_at).filter(|&at| at < 1 << 47);
+            let time = taken_at.map(|at| humantime::format_rfc3339_seconds(UNIX_EPOCH + Duration::from_millis(at)));
+            format!("A saved snapshot{}.", time.map(|time| format!(", from {time}")).unwrap_or_default())
+        }
+    };
+    let cluster = news.view.as_ref().map_or("", |view| &view.html);
+    render(&Live { notice: printable(&notice), is_stale: news.trouble.is_some(), cluster })
+}
+
+pub fn findings(report: &Report) -> String {
+    #[derive(Template)]
+    #[template(path = "findings.html")]
+    struct Findings<'a> {
+        report: &'a Report,
+        shown: Vec<&'a Finding>,
+    }
+    let shown = report.foremost(MOST_FINDINGS).into_iter().map(|index| &report.findings[index]).collect();
+    render_printable(&Findings { report, shown })
+}
+
+pub fn transcript(text: &str) -> String {
+    #[derive(Template)]
+    #[template(source = "<pre class=\"transcript\">{{ text }}</pre>", ext = "html")]
+    struct Transcript<'a> {
+        text: &'a str,
+    }
+    render_printable(&Transcript { text })
+}
+
+pub fn cluster(report: &Report, drawing: &Drawing, usage: &Usage, applications: &Applications) -> String {
+    #[derive(Template)]
+    #[template(path = "cluster.html")]
+    struct Cluster<'a> {
+        drawing: &'a Drawing,
+        unmeasured: Option<&'a String>,
+        tables: Vec<(&'a str, &'a Vec<Row>)>,
+        applications: &'a Applications,
+    }
+    let tables = [("Jobs", &usage.jobs), ("Placement groups", &usage.groups)];
+    let tables = tables.into_iter().filter(|(_, rows)| !rows.is_empty()).collect();
+    findings(report)
+        + &render_printable(&Cluster { drawing, unmeasured: usage.unmeasured.as_ref(), tables, applications })
+}
+
+fn queues(finding: &Finding) -> [(&str, &[Waiting]); 2] {
+    [("waiting", &finding.waiting), ("behind it", &finding.behind)]
+}
+
+/// Reserved and measured, for each resource.
+fn cells(row: &Row) -> Vec<String> {
+    let pair = |(name, figures): (&str, &Figures)| {
+        let measured = match figures.measured {
+            Some(amount) => figure(name, amount),
+            None if figures.measured_at_least.is_zero() => "?".to_owned(),
+            None => format!("{}+", figure(name, figures.measured_at_least)),
+        };
+        [figure(name, figures.reserved), measured]
+    };
+    MEASURED.into_iter().zip(row.figures()).flat_map(pair).collect()
+}
