@@ -159,6 +159,7 @@ def test_autoscale_on_kubernetes(tmp_path):
                 wait_for(lambda: len(operator.pods("cheap")) == 1, lambda: third.out)
                 third.process.terminate()
                 assert third.status() == 0
+            cluster.expect("note autoscaler-stuck")
             assert operator.groups()["cheap"]["replicas"] == 1
             assert Counter(operator.created) == {"four": 1, "three": 1, "two": 1, "cheap": 2, "broken": 1, "sound": 1}
             assert ray.get(busy.ping.remote()) == "pong"

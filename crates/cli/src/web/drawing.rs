@@ -10,7 +10,7 @@ use crate::report::{self, Waiting, phrases};
 
 const LETTERS: [&str; 8] = ["A", "B", "C", "D", "E", "F", "G", "H"];
 const MOST_UNFOLDED: usize = 9;
-const MOST_CARDS: usize = 24;
+const MOST_CARDS: usize = 12;
 const MOST_SIZES: usize = 24;
 const MOST_DEMANDS: usize = 6;
 const MOST_SHAPES: usize = 4;
@@ -69,6 +69,8 @@ enum Owner<'a> {
     Group(usize),
     Work(&'a str, Option<&'a str>, &'a Resources),
 }
+
+type Size<'a> = Vec<(&'a String, Amount)>;
 
 struct Pen<'a> {
     snapshot: &'a Snapshot,
@@ -137,7 +139,13 @@ impl<'a> Pen<'a> {
     fn cards(&self, layouts: &[Vec<Layout>]) -> (Vec<Card>, usize) {
         let kind = |node: &Node| {
             let role = if node.is_head { "head" } else { node.node_type.as_deref().unwrap_or("node") };
-            format!("{role}{}", if node.is_draining { ", draining" } else { "" })
+            let models = node.inventory.present().filter_map(resource::accelerator_model);
+            [role]
+                .into_iter()
+                .chain(models)
+                .chain(node.is_draining.then_some("draining"))
+                .collect::<Vec<_>>()
+                .join(", ")
         };
         let (mut alike, layouts_are_few) = (BTreeMap::<_, Vec<usize>>::new(), layouts.len() <= MOST_UNFOLDED);
         for (index, (node, layouts)) in self.snapshot.nodes.iter().zip(layouts).enumerate() {
@@ -173,7 +181,7 @@ impl<'a> Pen<'a> {
             names: names(&nodes),
             strips,
         };
-        let summed = |((kind, size), nodes): (&(String, Vec<(&String, Amount)>), &Vec<usize>)| {
+        let summed = |((kind, size), nodes): (&(String, Size), &Vec<usize>)| {
             let stock =
                 |at: usize| nodes.iter().map(|&node| layouts[node][at].stock).fold(Stock::default(), Stock::plus);
             let strips = size.iter().enumerate().map(|(at, (name, _))| self.sum(name, stock(at))).collect();
@@ -264,7 +272,11 @@ impl<'a> Pen<'a> {
                 title: if is_whole_title {
                     String::new()
                 } else {
-                    format!("{count} × {}, taken alone", phrases::bundle(bundle))
+                    format!(
+                        "{count} × {}, {}",
+                        phrases::bundle(bundle),
+                        if prospects.len() == 1 { "on one node" } else { "taken alone" }
+                    )
                 },
                 tiles: kinds().flat_map(|kind| vec![kind.0; tiles(kind.1)]).collect(),
                 caption,

@@ -6,6 +6,7 @@ use prost::Message;
 use rayfit_core::model::{Amount, Autoscaler, Gap, LaunchFailure, Millis, NodeType, Starting};
 use serde::Deserialize;
 
+use super::scaler::Record;
 use super::{rows, wire};
 use rayfit_formats::state::tables::{Tables, time};
 
@@ -50,6 +51,16 @@ pub fn add_floor(tables: &mut Tables, v2: Vec<wire::ClusterResourceConstraint>, 
     let mut floor = BTreeMap::new();
     listed.into_iter().for_each(|(request, count)| *floor.entry(rows::request(request).bundle).or_default() += count);
     autoscaler.floor = floor.into_iter().collect();
+}
+
+/// What rayfit last reported stays in the GCS when it stops.
+pub fn add_silence(tables: &mut Tables, record: &[u8]) {
+    let Ok(Record { holder, beat, .. }) = serde_json::from_slice(record) else { return };
+    let is_silent = holder.is_empty() || tables.snapshot.age(Some(beat)).is_some_and(|age| age > STALE_AFTER);
+    if let Some(autoscaler) = tables.snapshot.autoscaler.as_mut().filter(|_| is_silent) {
+        autoscaler.starting.clear();
+        autoscaler.stopped = Some("`rayfit autoscale` no longer reports".to_owned());
+    }
 }
 
 fn node_types(config: &[u8]) -> Vec<NodeType> {

@@ -89,13 +89,14 @@ impl Gcs {
             tables.snapshot.gaps.push(Gap::Unreadable { table: Table::Groups, reason });
         }
         (tables.snapshot.source, tables.snapshot.ray_version) = (Source::Gcs, self.version);
-        let (status, nodes, usage, config, v1_report, v1_floor) = tokio::try_join!(
+        let (status, nodes, usage, config, v1_report, v1_floor, record) = tokio::try_join!(
             self.client.call::<_, wire::GetClusterStatusReply>(STATUS, wire::Empty {}),
             self.client.call::<_, wire::GetAllNodeInfoReply>(NODES, wire::Empty {}),
             self.client.call::<_, wire::GetAllResourceUsageReply>(USAGE, wire::Empty {}),
             self.value("__autoscaler", "__autoscaler_cluster_config"),
             self.value("", "__autoscaling_status"),
             self.value("", "autoscaler_resource_request"),
+            self.value("rayfit", scaler::RECORD),
         )?;
         self.client.check(NODES, nodes.status)?;
         self.client.check(USAGE, usage.status)?;
@@ -103,9 +104,14 @@ impl Gcs {
         tables.snapshot.taken_at = Some(crate::now());
         rows::add_nodes(&mut tables, nodes.node_info_list, state.node_states);
         add_queues(&mut tables, usage.resource_usage_data.unwrap_or_default());
+        let rays_round =
+            status.autoscaling_state.as_ref().map_or(0, |state| state.last_seen_cluster_resource_state_version);
         autoscaler::add(&mut tables, status.autoscaling_state, &config, &v1_report);
         autoscaler::add_floor(&mut tables, state.cluster_resource_constraints, &v1_floor);
 
+        if rays_round == 0 && autoscaler::v1_round(&v1_report).is_none() {
+            autoscaler::add_silence(&mut tables, &record);
+        }
         let is_quiet = state.pending_resource_requests.is_empty() && state.pending_gang_resource_requests.is_empty();
         if depth == Depth::Nodes && is_quiet && tables.capped_nodes.is_empty() {
             tables.queues = Some(BTreeMap::new());

@@ -17,7 +17,7 @@ const REPORT: &str = "/ray.rpc.autoscaler.AutoscalerStateService/ReportAutoscali
 const DRAIN: &str = "/ray.rpc.autoscaler.AutoscalerStateService/DrainNode";
 const PUBLISH: &str = "/ray.rpc.ObservabilityPubSubService/GcsPublish";
 
-const RECORD: &str = "autoscaler";
+pub const RECORD: &str = "autoscaler";
 
 /// What the rayfit that scales a cluster keeps in its GCS.
 #[derive(Default, Serialize, Deserialize)]

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::patience::{self, LONG, SETTLING, VERY_LONG};
 use super::{Cause, Finding, Severity};
-use crate::model::{Pod, Snapshot, Stall};
+use crate::model::{Gap, Pod, Snapshot, Stall};
 
 /// As opposed to being on its way.
 pub fn is_stalled(snapshot: &Snapshot, pod: &Pod) -> bool {
@@ -48,6 +48,8 @@ pub fn add(snapshot: &Snapshot, findings: &mut Vec<Finding>) {
     }
     let is_stuck = |finding: &Finding| matches!(finding.cause, Cause::AutoscalerStuck { .. });
     if autoscaler.stopped.is_some() && !findings.iter().any(is_stuck) {
-        findings.push(Finding::new(Cause::AutoscalerStuck { node_types: Vec::new() }, Severity::Warning));
+        let is_harmless = snapshot.demands.is_empty() && !snapshot.gaps.contains(&Gap::Demands);
+        let severity = if is_harmless { Severity::Note } else { Severity::Warning };
+        findings.push(Finding::new(Cause::AutoscalerStuck { node_types: Vec::new() }, severity));
     }
 }

@@ -13,7 +13,7 @@ pub struct Autoscaler {
     /// What `request_resources` asks the cluster to be large enough for, with counts.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub floor: Vec<(Bundle, u64)>,
-    /// Nodes that a manifest promises and the cluster lacks. Like the next three, it is never stored.
+    /// Nodes that a manifest promises and the cluster lacks. Like the next two, it is never stored.
     #[serde(skip)]
     pub absent: Vec<Starting>,
     /// A manifest gives the node types, and shows that nothing adds nodes.
@@ -23,7 +23,7 @@ pub struct Autoscaler {
     #[serde(skip)]
     pub spare_workers: Option<u64>,
     /// What shows that it no longer runs.
-    #[serde(skip)]
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub stopped: Option<String>,
 }
 

@@ -86,7 +86,7 @@ impl Seen {
             let autoscaler = snapshot.autoscaler.get_or_insert_default();
             autoscaler.starting =
                 starting.into_iter().map(|(node_type, count)| Starting { node_type, count }).collect();
-            (autoscaler.absent, autoscaler.stopped) = (Vec::new(), stopped);
+            (autoscaler.absent, autoscaler.stopped) = (Vec::new(), stopped.or(autoscaler.stopped.take()));
         }
     }
 
