@@ -42,7 +42,7 @@ pub fn pods_in(file: &File) -> Described {
     let mut found: Vec<Description> = Vec::new();
     if file.text.contains("Namespace:") && (file.text.contains("ray.io/") || file.text.contains("wait-gcs-ready")) {
         let numbered = file.text.lines().zip(1..).flat_map(|(line, number)| {
-            clean::lines(line).into_iter().map(move |line| (line.trim().to_owned(), number))
+            line.split('\r').flat_map(clean::lines).map(move |line| (line.trim().to_owned(), number))
         });
         let mut lines = numbered.filter(|(line, _)| !line.is_empty()).peekable();
         while let Some((line, number)) = lines.next().filter(|_| found.len() <= MOST_PODS) {
