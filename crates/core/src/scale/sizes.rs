@@ -66,11 +66,7 @@ pub fn of(snapshot: &Snapshot, fleet: &Fleet) -> Vec<plan::NodeType> {
         // Measured memory would make a type dearer for having been seen.
         let stated = resources.only(|name| name != MEMORY || kind.offer.known_resources().has(MEMORY));
         let size = plan::NodeType::unlimited(kind.offer.name.clone(), stated, host);
-        plan::NodeType {
-            step: kind.offer.hosts.max(1),
-            resources: resources.only(|name| resources.get(name) < AMPLE),
-            ..size
-        }
+        plan::NodeType { step: kind.offer.hosts.max(1), resources, ..size }
     };
     let mut sizes: Vec<plan::NodeType> = fleet.types.iter().map(sized).collect();
     let rates = fleet.types.iter().zip(&sizes).filter_map(|(kind, size)| Some(2.0 * kind.price? / size.price));

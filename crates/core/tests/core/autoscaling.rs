@@ -137,6 +137,7 @@ fn work_that_has_only_just_been_placed_gets_no_second_node() {
 fn a_node_that_has_gone_still_shows_what_its_type_has() {
     let unseen = gpus(&[]).wants("memory 900");
     assert_eq!(unseen.acts(), "+1 cheap");
+    assert!(unseen.decision().node_types[1].resources.covers(&resources("memory 900")));
     let seen = world(&[("only", "CPU 1, memory 100", 1.0)], &["only"]).wants("memory 900").died(1);
     assert_eq!(
         seen.but(|it| it.fleet.types[0].offer.amounts.extend([("memory".to_owned(), None)])).acts(),

@@ -6,7 +6,11 @@ use crate::build::Cluster;
 /// The first node's last resource, part by part.
 fn parts(cluster: &Cluster) -> Vec<String> {
     let share = |share: &Share| format!("{:?} {}", share.state, share.amount);
-    let layout = Picture::new(&cluster.0).nodes().remove(0).pop().unwrap();
+    let mut snapshot = cluster.0.clone();
+    for (name, stock) in &mut snapshot.nodes[0].inventory.stocks {
+        stock.idle = snapshot.groups[0].unused["n0"].get(name).into();
+    }
+    let layout = Picture::new(&snapshot).nodes().remove(0).pop().unwrap();
     layout.parts.iter().map(|part| part.iter().map(share).collect::<Vec<_>>().join(", ")).collect()
 }
 
