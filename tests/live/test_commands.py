@@ -102,7 +102,9 @@ def test_watch_follows_the_cluster_and_outlives_a_stalled_gcs(cluster):
 @pytest.mark.any_ray
 def test_a_group_that_lost_its_node():
     quick = {"RAY_health_check_initial_delay_ms": "0", "RAY_health_check_period_ms": "500"}
-    with Cluster({"CPU": 2}, {"CPU": 2, "ssd": 1}, env=quick) as cluster, cluster.driver():
+    with Cluster({"CPU": 2}, env=quick) as cluster, cluster.driver():
+        # Added now, since old Ray attaches a driver to any node, and the driver would die with this one.
+        cluster.add({"CPU": 2, "ssd": 1})
         _groups = [placed([{"CPU": 1}] * 2, strategy="STRICT_SPREAD"), placed([{"ssd": 1}])]
         cluster.kill(cluster.nodes[1])
         report = cluster.expect("error too-few-nodes", "error unknown-resource")

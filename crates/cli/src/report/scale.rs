@@ -112,8 +112,9 @@ pub fn setbacks(before: &Memory, after: &Memory) -> Vec<Event> {
     .collect()
 }
 
-pub fn drain_refused(drain: &Drain) -> Event {
-    Event::new("drain-refused", format!("Ray refused to drain {}, so it stays.", and(&drain.machines)))
+pub fn drain_refused(drain: &Drain, has_driver: bool) -> Event {
+    let why = if has_driver { "a driver is attached to it" } else { "Ray refused to drain it" };
+    Event::new("drain-refused", format!("{} stays, since {why}.", and(&drain.machines)))
         .on(&drain.node_type, &drain.machines)
 }
 

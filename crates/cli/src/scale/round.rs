@@ -115,10 +115,12 @@ impl<P: Provider> Scaler<P> {
         events.iter().for_each(|event| self.log.say(event));
 
         let mut drained = Vec::new();
+        let with_drivers = if decision.drains.is_empty() { Vec::new() } else { gcs.nodes_with_drivers().await? };
         for drain in &decision.drains {
-            match accepts(gcs, &session.id, drain).await? {
+            let has_driver = drain.nodes.iter().any(|node| with_drivers.contains(node));
+            match !has_driver && accepts(gcs, &session.id, drain).await? {
                 true => drained.push(drain),
-                false => standing.push(words::drain_refused(drain)),
+                false => standing.push(words::drain_refused(drain, has_driver)),
             }
         }
         self.provider.apply(&decision.orders(&drained)).await?;

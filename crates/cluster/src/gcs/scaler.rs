@@ -106,6 +106,12 @@ impl Gcs {
         self.put(namespace(), "__autoscaler_v2_enabled", b"1".to_vec(), true).await.map(drop)
     }
 
+    /// Ray can call such a node idle, and the driver would end with it.
+    pub async fn nodes_with_drivers(&self) -> Result<Vec<Id>, Error> {
+        let running = self.job_rows().await?.into_iter().filter(|job| !job.is_dead);
+        Ok(running.filter_map(|job| Some(const_hex::encode(job.driver_address?.node_id))).collect())
+    }
+
     /// Returns whether Ray accepted, which it does only while the node is idle.
     pub async fn drain(&self, cluster: &ClusterId, node: &Id) -> Result<bool, Error> {
         const IDLE: i32 = 1;
