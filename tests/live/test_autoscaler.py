@@ -8,6 +8,8 @@ from ray.util.placement_group import placement_group
 from rig import Cluster, rayfit, verdict, wait_for
 from work import actor, nap, running
 
+pytestmark = pytest.mark.second_lane
+
 HEAD_ID = "f" * 51 + "00000"
 
 
