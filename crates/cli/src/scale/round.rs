@@ -26,7 +26,7 @@ pub struct Session {
     pulse: Option<u64>,
     recent: Recent,
     causes: Causes,
-    /// As last kept in the GCS, or in a dry run only here.
+    /// Only in a dry run, which keeps nothing in the GCS.
     memory: Option<Memory>,
     published: Vec<NodeType>,
 }
@@ -60,7 +60,7 @@ impl<P: Provider> Scaler<P> {
         let traces = session.cluster.gcs()?.traces().await?;
         let turn = self.rivals.turn(&traces);
         let snapshot = session.cluster.snapshot(Depth::Nodes).await?;
-        let memory = session.memory.as_ref().filter(|_| self.settings.is_dry).unwrap_or(&traces.record.memory).clone();
+        let memory = session.memory.as_ref().unwrap_or(&traces.record.memory).clone();
         let roomiest = session.recent.at_its_roomiest(&snapshot);
 
         let decision = match scale::decide(&roomiest, &fleet, &memory, self.settings.timeouts) {
@@ -110,7 +110,6 @@ impl<P: Provider> Scaler<P> {
         let gcs = session.cluster.gcs()?;
         // A failure is recorded before the machine that shows it is removed.
         gcs.keep(&self.rivals.me, &decision.memory).await?;
-        session.memory = Some(decision.memory.clone());
         let mut events = words::setbacks(&traces.record.memory, &decision.memory);
         events.iter().for_each(|event| self.log.say(event));
 

@@ -91,8 +91,7 @@ impl Growth {
 
     /// The types whose size is known, each with how many of it are on their way.
     pub fn known_types(&self) -> impl Iterator<Item = (&str, &Host, u64)> {
-        let coming = |kind: &Type| if kind.is_coming() { kind.starting } else { 0 };
-        self.types.iter().filter_map(move |(name, kind)| Some((name.as_str(), kind.host.as_ref()?, coming(kind))))
+        self.types.iter().filter_map(|(name, kind)| Some((name.as_str(), kind.host.as_ref()?, kind.coming())))
     }
 
     fn hosts(&self, copies: impl Fn(&Type) -> u64) -> impl Iterator<Item = Host> {
@@ -126,12 +125,11 @@ impl Growth {
             Prospect::Found(Cause::NodeStarting { nodes })
         };
         let stall = useful().find_map(|(_, kind)| kind.stall.clone());
-        let coming = |kind: &Type| if kind.is_coming() { kind.starting } else { 0 };
 
-        if !ladder.snapshot.pods.is_empty() && fits_with(self.hosts(coming).collect()) {
+        if !ladder.snapshot.pods.is_empty() && fits_with(self.hosts(Type::coming).collect()) {
             return starting();
         }
-        if fits_with(self.hosts(|kind| kind.absent + if stall.is_some() { coming(kind) } else { 0 }).collect()) {
+        if fits_with(self.hosts(|kind| kind.absent + if stall.is_some() { kind.coming() } else { 0 }).collect()) {
             return Prospect::Found(stall.unwrap_or(Cause::PodNotJoined { pods: Vec::new() }));
         }
         if !self.is_active {
@@ -172,6 +170,10 @@ impl Growth {
 impl Type {
     fn is_coming(&self) -> bool {
         self.starting > 0 && self.failure.is_none()
+    }
+
+    fn coming(&self) -> u64 {
+        if self.is_coming() { self.starting } else { 0 }
     }
 
     fn within_limit(&self) -> Host {

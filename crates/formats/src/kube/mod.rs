@@ -22,6 +22,9 @@ pub fn without_ray() -> Snapshot {
 }
 
 pub(crate) fn add_described(snapshot: &mut Snapshot, described: &[Described], logs: &str) {
+    if described.is_empty() {
+        return;
+    }
     let log = stall::in_log(logs);
     snapshot.pods = described.iter().flat_map(|pods| pods.unjoined(log.as_ref())).collect();
     if let Some(stopped) = described.iter().find_map(Described::stopped_autoscaler) {
@@ -61,7 +64,10 @@ impl Seen {
         snapshot.gaps.extend(self.gaps.iter().cloned());
         let Some(pods) = &self.pods else { return };
         let has_joined = |pod: &Pod| match shows_nodes {
-            true => snapshot.nodes.iter().any(|node| pod.machine().is(node) || (node.is_head && pod.is_head())),
+            true => {
+                let machine = pod.machine();
+                snapshot.nodes.iter().any(|node| machine.is(node) || (node.is_head && pod.is_head()))
+            }
             false => pod.is_ready(),
         };
         // Pods of one group are usually stuck alike, and only some logs are read.
