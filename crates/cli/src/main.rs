@@ -35,6 +35,8 @@ fn main() -> ExitCode {
         Command::App(args) => commands::app::run(&args),
         Command::Status(args) => commands::status::run(&args),
         Command::Snapshot(args) => commands::snapshot::run(&args),
+        Command::Explain(args) => commands::explain::run(&args),
+        Command::Completions(args) => commands::completions::run(&args),
     };
     outcome.unwrap_or_else(|failure| {
         terminal::complain(&failure);

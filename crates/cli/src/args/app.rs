@@ -5,7 +5,8 @@ use clap::Subcommand;
 use rayfit_core::model::{Amount, resource};
 use rayfit_formats::config::typed_bundles;
 
-use super::{Bundles, Live, duration, kube};
+use super::values::{Bundles, bundles, duration};
+use super::{Live, kube};
 use crate::report::phrases::shell_word;
 
 #[derive(clap::Args)]
@@ -37,30 +38,69 @@ pub struct App {
 #[derive(Subcommand)]
 pub enum Command {
     /// List applications, stopped ones too, and say why any waits
+    #[command(after_help = "\
+Examples:
+  rayfit app list
+  rayfit app list --service prod/llms --json")]
     List,
     /// Show one application's deployments and config
-    Show { name: String },
+    #[command(after_help = "\
+Examples:
+  rayfit app show chat")]
+    Show {
+        /// The application
+        name: String,
+    },
     /// List the configs that an application has had
-    History { name: String },
+    #[command(after_help = "\
+Examples:
+  rayfit app history chat")]
+    History {
+        /// The application
+        name: String,
+    },
     /// Save an application's config, and stop it
+    #[command(after_help = "\
+Examples:
+  rayfit app stop chat
+  rayfit app stop chat --service prod/llms --yes")]
     Stop(Named),
     /// Start a stopped application from its saved config
+    #[command(after_help = "\
+Examples:
+  rayfit app start chat --yes")]
     Start(Named),
     /// Replace an application's replicas
+    #[command(after_help = "\
+Examples:
+  rayfit app restart chat --yes --no-wait")]
     Restart(Named),
     /// Change some of an application's options, and keep the rest
+    #[command(after_help = "\
+Examples:
+  rayfit app set chat --accelerator-type T4
+  rayfit app set chat --deployment Model --num-gpus 0.5 --replicas 1:4
+  rayfit app set chat --env LOG_LEVEL=debug --yes")]
     Set(Box<Set>),
     /// Add or replace the applications in a Serve config, and leave the others
+    #[command(after_help = "\
+Examples:
+  rayfit app apply serve.yaml")]
     Apply {
-        /// `-` for standard input
+        /// A Serve config; `-` for standard input
         file: PathBuf,
         #[command(flatten)]
         consent: Consent,
     },
     /// Go back to an earlier config
+    #[command(after_help = "\
+Examples:
+  rayfit app rollback chat    # undo the last change
+  rayfit app rollback chat 3  # to a revision that `app history` lists")]
     Rollback {
+        /// The application
         name: String,
-        /// [default: the last that differs]
+        /// Its number in `app history` [default: the last that differs]
         revision: Option<u64>,
         #[command(flatten)]
         consent: Consent,
@@ -69,6 +109,7 @@ pub enum Command {
 
 #[derive(clap::Args)]
 pub struct Named {
+    /// The application
     pub name: String,
     #[command(flatten)]
     pub consent: Consent,
@@ -79,13 +120,13 @@ pub struct Consent {
     /// Make the change without asking
     #[arg(short, long)]
     pub yes: bool,
-    /// Make it even if it cannot be placed
+    /// Make the change even if it cannot be placed
     #[arg(long)]
     pub force: bool,
     /// Do not wait for it to take effect
     #[arg(long)]
     pub no_wait: bool,
-    /// How long to wait for that
+    /// How long to wait for it to take effect
     #[arg(long, value_name = "TIME", default_value = "10m", value_parser = duration)]
     pub timeout: Duration,
 }
@@ -94,7 +135,7 @@ pub struct Consent {
 pub struct Set {
     #[command(flatten)]
     pub named: Named,
-    /// Needed where more than one could be meant
+    /// The deployment to change; needed where more than one could be meant
     #[arg(long)]
     pub deployment: Option<String>,
     #[command(flatten)]
@@ -107,13 +148,13 @@ pub struct Options {
     /// Ask for this accelerator wherever one is named
     #[arg(long, value_name = "MODEL", value_parser = clap::builder::NonEmptyStringValueParser::new())]
     pub accelerator_type: Option<String>,
-    /// For each replica
+    /// GPUs for each replica
     #[arg(long, value_name = "N", value_parser = amount)]
     pub num_gpus: Option<Amount>,
-    /// For each replica
+    /// CPUs for each replica
     #[arg(long, value_name = "N", value_parser = amount)]
     pub num_cpus: Option<Amount>,
-    /// For each replica, in bytes or as 8Gi
+    /// Memory for each replica, in bytes or as 8Gi
     #[arg(long, value_name = "SIZE", value_parser = memory)]
     pub memory: Option<Amount>,
     /// A custom resource for each replica; 0 drops it
@@ -126,7 +167,7 @@ pub struct Options {
     #[arg(long, value_name = "N", value_parser = replicas)]
     pub replicas: Option<(u64, u64)>,
     /// Each replica's placement group, such as '{CPU:1} + 2x{GPU:1}'
-    #[arg(long, value_parser = |text: &str| typed_bundles(text).map(Bundles))]
+    #[arg(long, value_parser = bundles)]
     pub bundles: Option<Bundles>,
     /// A value in the application's args, such as llm_configs.0.engine_kwargs.max_model_len=8192
     #[arg(long, value_name = "PATH=VALUE", value_parser = pair)]

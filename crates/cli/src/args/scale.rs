@@ -1,7 +1,8 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use super::{Live, duration, kube};
+use super::values::duration;
+use super::{Live, kube};
 
 #[derive(clap::Args)]
 #[command(after_help = "\
@@ -35,7 +36,7 @@ pub struct Up {
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
-  rayfit autoscale --cluster prod/llms --dry-run    beside Ray's own, log what it would do
+  rayfit autoscale --cluster prod/llms --dry-run  # log what it would do
   rayfit autoscale --cluster prod/llms --price t4=0.53 --price a10g=1.21")]
 pub struct Autoscale {
     /// The RayCluster [default: in KubeRay's sidecar, its own]

@@ -1,13 +1,14 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use super::{Live, duration};
+use super::Live;
+use super::values::duration;
 
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
-  rayfit web
-  rayfit web cluster.json
+  rayfit web               # at http://127.0.0.1:8270/
+  rayfit web cluster.json  # a snapshot
   RAYFIT_WEB_TOKEN=... rayfit web --listen 0.0.0.0:8270 --allow-host rayfit.example.com")]
 pub struct Web {
     /// Show this saved snapshot in place of a live cluster

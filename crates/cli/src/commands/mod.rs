@@ -1,6 +1,8 @@
 pub mod app;
 pub mod autoscale;
 pub mod check;
+pub mod completions;
+pub mod explain;
 mod janitor;
 pub mod kube;
 pub mod live;

@@ -7,7 +7,7 @@ use rayfit_core::model::{Amount, DeadNode, Kind, Snapshot, Unlisted, resource};
 use rayfit_core::place::Proof;
 
 use super::evidence::misfit;
-use super::{parties, phrases};
+use super::{holders, phrases};
 
 pub fn of(snapshot: &Snapshot, finding: &Finding) -> Vec<String> {
     let mut details = Vec::new();
@@ -59,7 +59,7 @@ pub fn of(snapshot: &Snapshot, finding: &Finding) -> Vec<String> {
         })),
         Cause::OutgrowsBundle { group: Some(group), .. } => {
             let group = &snapshot.groups[*group];
-            details.push(format!("{} has {}", parties::group_name(group), phrases::bundles(&group.request())));
+            details.push(format!("{} has {}", holders::group_name(group), phrases::bundles(&group.request())));
         }
         Cause::PodNotJoined { pods } | Cause::PodUnschedulable { pods } => {
             details.extend(super::pods::details(snapshot, pods))

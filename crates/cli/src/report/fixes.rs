@@ -7,7 +7,7 @@ use rayfit_core::model::{
 use serde::Serialize;
 use serde_json::{Map, Value};
 
-use super::{advice, parties, phrases, python};
+use super::{advice, holders, phrases, python};
 
 #[derive(Serialize, Default)]
 pub struct Fix {
@@ -183,7 +183,7 @@ fn app_command(demand: &Demand, change: Change, request: &Request, flags: &str) 
 
 fn remove_groups(snapshot: &Snapshot, groups: &[usize], one_at_a_time: bool, flags: &str) -> Fix {
     let groups: Vec<_> = groups.iter().map(|&index| &snapshot.groups[index]).collect();
-    let names = phrases::and(groups.iter().map(|group| parties::group_name(group)));
+    let names = phrases::and(groups.iter().map(|group| holders::group_name(group)));
     let summary = match (groups.iter().any(|group| group.state == GroupState::Created), one_at_a_time) {
         (false, _) => format!("remove {names}"),
         (true, false) => format!("unless work is about to use it, remove {names} (checked: that makes room)"),
@@ -220,7 +220,7 @@ fn end_work(snapshot: &Snapshot, holders: &[diagnose::Holder]) -> Fix {
         diagnose::Holder::Group(index) => snapshot.groups[index].id.clone(),
         diagnose::Holder::Work(index) => snapshot.work[index].id.clone(),
     };
-    let titles = phrases::and(parties::holders(snapshot, holders).iter().map(parties::Holder::title));
+    let titles = phrases::and(holders::holders(snapshot, holders).iter().map(holders::Holder::title));
     Fix {
         kind: "end-work",
         summary: format!("ending {titles} would make room, if that work can be spared"),

@@ -7,10 +7,11 @@ pub mod app_warnings;
 pub mod check;
 mod details;
 mod evidence;
+pub mod explain;
 mod fixes;
 mod gaps;
+mod holders;
 mod overview;
-mod parties;
 pub mod phrases;
 pub mod plan;
 mod pods;
@@ -19,6 +20,7 @@ pub mod reclaim;
 pub mod scale;
 mod summary;
 pub mod usage;
+mod waiting;
 
 use std::collections::BTreeSet;
 use std::process::ExitCode;
@@ -31,8 +33,9 @@ use serde::Serialize;
 pub use evidence::{Nearest, Resource};
 pub use fixes::Fix;
 pub use gaps::Gap;
+pub use holders::{Holder, Job, holders};
 pub use overview::Overview;
-pub use parties::{Holder, Job, Waiting, holders};
+pub use waiting::Waiting;
 
 #[derive(Serialize)]
 pub struct Report {
@@ -114,7 +117,7 @@ impl Finding {
         let described =
             |demands: &[usize]| demands.iter().map(|&index| Waiting::new(snapshot, &snapshot.demands[index])).collect();
         let (waiting, behind): (Vec<_>, Vec<_>) = (described(&finding.waiting), described(&finding.behind));
-        let holders = parties::holders(snapshot, &finding.holders);
+        let holders = holders::holders(snapshot, &finding.holders);
         let jobs = waiting.iter().flat_map(Waiting::jobs).chain(holders.iter().flat_map(|holder| &holder.job));
         let mut locations: BTreeSet<&Location> = demands().flat_map(|demand| &demand.locations).collect();
         if let (Cause::LaunchFailure { failure }, Some(autoscaler)) = (&finding.cause, &snapshot.autoscaler) {
@@ -136,7 +139,7 @@ impl Finding {
             resources: evidence::resources(snapshot, finding),
             nearest: evidence::nearest(snapshot, finding),
             details: details::of(snapshot, finding),
-            jobs: parties::jobs(snapshot, jobs),
+            jobs: holders::jobs(snapshot, jobs),
             fixes: fixes::of(snapshot, finding, flags),
             locations: locations.into_iter().cloned().collect(),
             waiting,

@@ -5,7 +5,7 @@ use rayfit_core::model::{self, Id, Labels, Snapshot, resource};
 use serde::Serialize;
 
 use super::usage::Usage;
-use super::{Holder, Job, Report, Resource, parties};
+use super::{Holder, Job, Report, Resource, holders};
 
 #[derive(Serialize)]
 pub struct Overview {
@@ -53,7 +53,7 @@ impl Overview {
         let holders = groups
             .map(|(index, _)| diagnose::Holder::Group(index))
             .chain(work.map(|(index, _)| diagnose::Holder::Work(index)));
-        let holders = parties::holders(snapshot, &holders.collect::<Vec<_>>());
+        let holders = holders::holders(snapshot, &holders.collect::<Vec<_>>());
         Self {
             report: Report::new(snapshot, flags),
             resources: snapshot
@@ -63,7 +63,7 @@ impl Overview {
                 .map(|name| Resource::new(name, snapshot.stock(name)))
                 .collect(),
             nodes: snapshot.nodes.iter().map(node).collect(),
-            jobs: parties::jobs(snapshot, holders.iter().flat_map(|holder| &holder.job)),
+            jobs: holders::jobs(snapshot, holders.iter().flat_map(|holder| &holder.job)),
             holders,
             usage: None,
         }

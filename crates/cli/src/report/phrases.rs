@@ -132,6 +132,10 @@ pub fn bundles(request: &Request) -> String {
     runs.join(" + ")
 }
 
+pub fn seconds(age: Option<Millis>) -> Option<u64> {
+    age.map(|millis| millis / 1_000)
+}
+
 pub fn age(millis: Millis) -> String {
     match millis / 1_000 {
         seconds @ ..120 => format!("{seconds}s"),

@@ -2,6 +2,7 @@
 
 pub mod app;
 mod check;
+pub mod explain;
 mod findings;
 pub mod gauge;
 mod page;

@@ -2,10 +2,12 @@
 #![allow(clippy::unwrap_used)]
 
 mod bad_input;
+mod colour;
 mod damage;
 mod pastes;
 mod plans;
 mod pods;
+mod reference;
 mod run;
 mod snapshot_files;
 mod stories;

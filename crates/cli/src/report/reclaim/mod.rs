@@ -14,7 +14,7 @@ pub use action::Action;
 
 use super::fixes;
 use super::phrases::{self, and, quoted, short_id};
-use super::{Gap, Job, Report, Waiting, parties};
+use super::{Gap, Job, Report, Waiting, holders};
 use crate::reclaim::{Decision, Item, Plan};
 
 /// Each takes a search for every waiting demand.
@@ -87,7 +87,7 @@ impl Reclaim {
         };
         let candidates: Vec<Candidate> = plan.items.iter().map(candidate).collect();
         let report = Report { summary: headline(plan), ..Report::new(snapshot, flags) };
-        let jobs = parties::jobs(snapshot, candidates.iter().flat_map(|candidate| &candidate.job));
+        let jobs = holders::jobs(snapshot, candidates.iter().flat_map(|candidate| &candidate.job));
         Self { report, candidates, jobs, would_start: waiting(solved.len()), actions: Vec::new() }
     }
 

@@ -1,0 +1,88 @@
+//! The commands that only look at a cluster.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use super::values::{duration, hex};
+use super::{Live, Package, kube};
+
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  rayfit why                       # the local cluster, or RAY_ADDRESS
+  rayfit why --address http://localhost:8265
+  rayfit why --service prod/llms   # with Kubernetes' view of the pods
+  ray status -v | rayfit why -
+  rayfit why job.log cluster.yaml  # with its node types and limits
+
+`rayfit explain CODE` says more about a finding.")]
+pub struct Why {
+    /// A status, a warning, a whole log, a snapshot or a manifest; `-` for standard input. With no file, the live cluster
+    #[arg(value_name = "FILE", conflicts_with = "resource")]
+    pub files: Vec<PathBuf>,
+    #[command(flatten)]
+    pub live: Live,
+    /// Print JSON
+    #[arg(long)]
+    pub json: bool,
+    /// For the Python package: explain only this group
+    #[arg(long, hide = true, value_parser = hex)]
+    pub group: Option<String>,
+    #[command(flatten)]
+    pub package: Package,
+    #[command(flatten)]
+    pub kube: kube::Kube,
+}
+
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  rayfit status
+  rayfit status --usage  # what is reserved and goes unused
+  rayfit status --watch --json")]
+pub struct Status {
+    #[command(flatten)]
+    pub live: Live,
+    /// Show reserved, claimed and measured use by node, job, group and actor
+    #[arg(long)]
+    pub usage: bool,
+    /// Keep the view up to date; with --json, print one line for each update
+    #[arg(long)]
+    pub watch: bool,
+    /// How often to look while watching
+    #[arg(long, value_name = "TIME", default_value = "2s", value_parser = duration, requires = "watch")]
+    pub interval: Duration,
+    /// Print JSON
+    #[arg(long)]
+    pub json: bool,
+    #[command(flatten)]
+    pub kube: kube::Kube,
+}
+
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  rayfit top
+  rayfit top --address HEAD:6379 --interval 10s
+
+Keys: 1 to 5 choose the view, Enter opens a row, / filters, r reclaims a group, q quits.")]
+pub struct Top {
+    #[command(flatten)]
+    pub live: Live,
+    /// How often to look
+    #[arg(long, value_name = "TIME", default_value = "3s", value_parser = duration)]
+    pub interval: Duration,
+}
+
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  rayfit snapshot -o cluster.json
+  rayfit why cluster.json  # later, on any machine")]
+pub struct Snapshot {
+    /// Where to save it; `-` for standard output
+    #[arg(short, long, value_name = "FILE")]
+    pub output: PathBuf,
+    #[command(flatten)]
+    pub live: Live,
+}

@@ -1,0 +1,27 @@
+use std::ffi::OsString;
+use std::time::Duration;
+
+use super::Live;
+use super::values::duration;
+
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  rayfit run -- python train.py
+  rayfit run --grace 30s -- uv run train.py
+  ray job submit -- rayfit run -- python train.py
+
+The exit status is the command's own, or 1 if rayfit ended it.")]
+pub struct Run {
+    /// How long its work must be unplaceable, with none running, before the command is ended
+    #[arg(long, value_name = "TIME", default_value = "2m", value_parser = duration)]
+    pub grace: Duration,
+    /// Only explain; never end the command
+    #[arg(long)]
+    pub keep_waiting: bool,
+    #[command(flatten)]
+    pub live: Live,
+    /// A Ray driver, or a wrapper that starts one
+    #[arg(value_name = "COMMAND", required = true, trailing_var_arg = true)]
+    pub command: Vec<OsString>,
+}

@@ -1,0 +1,33 @@
+//! Every example is a command that rayfit accepts.
+
+#[path = "../../tests/cli/manual/shell.rs"]
+mod shell;
+
+use clap::{CommandFactory, Parser};
+
+use super::Args;
+
+/// With the words that lead to each.
+fn with_subcommands(command: &clap::Command, above: &[String]) -> Vec<(Vec<String>, clap::Command)> {
+    let path = [above, &[command.get_name().to_owned()]].concat();
+    let below = command.get_subcommands().flat_map(|each| with_subcommands(each, &path));
+    below.chain([(path.clone(), command.clone())]).collect()
+}
+
+#[track_caller]
+fn assert_parses(words: &[String]) {
+    if let Err(error) = Args::try_parse_from(words) {
+        assert!(!error.use_stderr(), "{}\n{error}", words.join(" "));
+    }
+}
+
+#[test]
+fn every_command_has_examples_that_parse() {
+    for (path, command) in with_subcommands(&Args::command(), &[]) {
+        let help = command.get_after_help().map(ToString::to_string).unwrap_or_default();
+        let lines = help.lines().skip_while(|line| *line != "Examples:").skip(1).take_while(|line| !line.is_empty());
+        let examples: Vec<_> = lines.flat_map(shell::rayfit_commands).collect();
+        assert!(examples.iter().any(|words| words.starts_with(&path)), "{path:?} has no example");
+        examples.iter().for_each(|words| assert_parses(words));
+    }
+}

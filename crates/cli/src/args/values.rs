@@ -1,0 +1,68 @@
+//! Parsers for the values of flags.
+
+use std::ffi::OsStr;
+use std::time::Duration;
+
+use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
+use rayfit_core::diagnose::Code;
+use rayfit_core::model::{Bundle, Strategy};
+use rayfit_formats::config::typed_bundles;
+
+#[derive(Clone)]
+pub struct Bundles(pub Vec<Bundle>);
+
+pub fn bundles(text: &str) -> Result<Bundles, String> {
+    typed_bundles(text).map(Bundles).map_err(|reason| reason.to_string())
+}
+
+pub fn hex(text: &str) -> Result<String, &'static str> {
+    let is_hex = !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_hexdigit());
+    is_hex
+        .then(|| text.to_ascii_lowercase())
+        .ok_or("ids are hexadecimal; `rayfit reclaim` and `rayfit status` show them")
+}
+
+pub fn job(text: &str) -> Result<String, &'static str> {
+    hex(text)
+        .ok()
+        .filter(|id| id.len() == 8)
+        .ok_or("a job's id is 8 hex digits, such as 01000000; `rayfit status` shows them")
+}
+
+pub fn strategy(text: &str) -> Result<Strategy, &'static str> {
+    Strategy::named(&text.to_uppercase().replace('-', "_")).ok_or("give PACK, SPREAD, STRICT_PACK or STRICT_SPREAD")
+}
+
+/// `30s`, `10m`, or a plain number of seconds.
+pub fn duration(text: &str) -> Result<Duration, String> {
+    const LONGEST: Duration = Duration::from_secs(365 * 24 * 3600);
+    let parsed = match text.parse::<f64>() {
+        Ok(seconds) => Duration::try_from_secs_f64(seconds).ok(),
+        Err(_) => humantime::parse_duration(text).ok(),
+    };
+    parsed.filter(|time| !time.is_zero() && *time <= LONGEST).ok_or_else(|| "give a time such as 30s or 10m".to_owned())
+}
+
+/// A finding's code, bare or as it is pasted from a report: `error[busy]: ...`.
+#[derive(Clone)]
+pub struct CodeParser;
+
+impl TypedValueParser for CodeParser {
+    type Value = Code;
+
+    fn parse_ref(&self, command: &clap::Command, arg: Option<&clap::Arg>, value: &OsStr) -> Result<Code, clap::Error> {
+        let text = value.to_string_lossy().to_lowercase().replace('_', "-");
+        let name = text.split(']').next().and_then(|start| start.rsplit('[').next()).unwrap_or_default().trim();
+        let code = |name: String| Code::ALL.iter().copied().find(|code| code.name() == name).ok_or("no such code");
+        // clap's own parser suggests the nearest name.
+        PossibleValuesParser::new(code_names()).try_map(code).parse_ref(command, arg, name.as_ref())
+    }
+
+    fn possible_values(&self) -> Option<Box<dyn Iterator<Item = PossibleValue> + '_>> {
+        Some(Box::new(code_names()))
+    }
+}
+
+fn code_names() -> impl Iterator<Item = PossibleValue> {
+    Code::ALL.iter().map(|code| PossibleValue::new(code.name()))
+}

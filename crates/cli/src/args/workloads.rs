@@ -1,0 +1,95 @@
+//! The commands that take work before it is launched.
+
+use std::path::PathBuf;
+
+use clap::ValueEnum;
+use rayfit_core::diagnose::Code;
+use rayfit_core::model::{Kind, Request, Strategy, Workload};
+
+use super::values::{Bundles, CodeParser, bundles, strategy};
+use super::{Live, Package, scale};
+
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  rayfit check service.yaml
+  rayfit check serve.yaml --address localhost:6379  # beside what runs there
+  rayfit check cluster.yaml --bundles '4x{CPU:8,GPU:1}' --strategy PACK
+  rayfit check service.yaml --fix --accelerator-type T4
+  helm template CHART | rayfit check -")]
+pub struct Check {
+    /// KubeRay manifests, launcher files, Serve configs, model files, a snapshot, or folders; `-` for standard input
+    #[arg(value_name = "FILE", required_unless_present_any = ["bundles", "objects"])]
+    pub files: Vec<PathBuf>,
+    #[command(flatten)]
+    pub typed: Typed,
+    /// Make the edits that are unambiguous and have been checked
+    #[arg(long)]
+    pub fix: bool,
+    /// The accelerator to ask for in place of one that the cluster lacks
+    #[arg(long, value_name = "MODEL")]
+    pub accelerator_type: Option<String>,
+    /// Report findings with this code as notes; may be repeated
+    #[arg(long, value_name = "CODE", value_delimiter = ',', value_parser = CodeParser, hide_possible_values = true)]
+    pub allow: Vec<Code>,
+    #[command(flatten)]
+    pub live: Live,
+    /// How to print the report
+    #[arg(long, default_value = "text")]
+    pub format: Format,
+    /// Print JSON
+    #[arg(long, conflicts_with = "format")]
+    pub json: bool,
+    /// For the Python package: read its account of Ray's objects from standard input
+    #[arg(long, hide = true)]
+    pub objects: bool,
+    #[command(flatten)]
+    pub package: Package,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum Format {
+    Text,
+    Json,
+    Github,
+    Sarif,
+}
+
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  rayfit plan                                   # for what waits now
+  rayfit plan cluster.yaml --address HEAD:6379  # with all its node types
+  rayfit plan service.yaml --price gpu=3.06 --price cpu=0.38
+  rayfit plan cluster.yaml --bundles '16x{CPU:8,GPU:1}'
+  rayfit plan problem.json --json")]
+pub struct Plan {
+    /// A problem in JSON, or what `check` and `why` read; `-` for standard input [default: the live cluster]
+    #[arg(value_name = "FILE")]
+    pub files: Vec<PathBuf>,
+    #[command(flatten)]
+    pub prices: scale::Prices,
+    #[command(flatten)]
+    pub typed: Typed,
+    #[command(flatten)]
+    pub live: Live,
+    /// Print JSON
+    #[arg(long)]
+    pub json: bool,
+}
+
+#[derive(clap::Args)]
+pub struct Typed {
+    /// Add a placement group, such as '{CPU:1} + 4x{CPU:8,GPU:1}'
+    #[arg(long, value_parser = bundles)]
+    bundles: Option<Bundles>,
+    /// Its strategy: PACK, SPREAD, STRICT_PACK or STRICT_SPREAD
+    #[arg(long, default_value = "PACK", value_parser = strategy, requires = "bundles")]
+    strategy: Strategy,
+}
+
+impl Typed {
+    pub fn workload(&self) -> Option<Workload> {
+        Some(Workload::once(Kind::Group, Request::new(self.bundles.as_ref()?.0.clone(), self.strategy)))
+    }
+}

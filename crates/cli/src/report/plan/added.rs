@@ -1,0 +1,61 @@
+//! The nodes that a plan adds, and what each type is for.
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+
+use rayfit_core::model::Resources;
+use rayfit_core::plan::{Place, Plan, Problem};
+use serde::Serialize;
+
+use super::owners::Owners;
+use super::rounded;
+use crate::report::phrases::{and, counted};
+
+const MOST_USES: usize = 3;
+
+#[derive(Serialize)]
+pub struct Added<'a> {
+    pub name: &'a str,
+    pub count: u64,
+    pub resources: &'a Resources,
+    pub cost: f64,
+    pub purpose: String,
+}
+
+pub fn added<'a>(problem: &'a Problem, plan: &Plan, owners: &Owners) -> Vec<Added<'a>> {
+    let (mut held, mut used) = (vec![BTreeMap::<usize, u64>::new(); problem.types.len()], vec![0; problem.types.len()]);
+    for placement in &plan.packing {
+        let Place::Added(kind) = placement.place else { continue };
+        let singles = placement.demands.iter().map(|&(demand, count)| (owners.of_demand[demand], count));
+        let bundles = placement.bundles.iter().map(|&(group, _)| (owners.of_group[group], 1));
+        singles.chain(bundles).for_each(|(owner, count)| *held[kind].entry(owner).or_default() += count);
+        used[kind] += 1;
+    }
+    let describe = |index: usize| {
+        let (kind, count) = (&problem.types[index], plan.launch[index]);
+        let mut held: Vec<(&usize, &u64)> = held[index].iter().collect();
+        held.sort_by_key(|(_, count)| Reverse(**count));
+        let others: u64 = held.iter().skip(MOST_USES).map(|(_, count)| **count).sum();
+        let mut uses: Vec<String> =
+            held.iter().take(MOST_USES).map(|(owner, count)| owners.share(**owner, **count)).collect();
+        uses.extend((others > 0).then(|| counted(others, "other request")));
+        uses.extend((used[index] < count).then(|| match count {
+            _ if count == kind.least_added() => "the type's minimum".to_owned(),
+            _ if count == u64::next_multiple_of(used[index], kind.step) => {
+                format!("whole replicas of {} hosts", kind.step)
+            }
+            _ => "request_resources".to_owned(),
+        }));
+        Added {
+            name: &kind.name,
+            count,
+            resources: &kind.resources,
+            cost: rounded(kind.price * count as f64),
+            purpose: and(uses),
+        }
+    };
+    let mut added: Vec<Added> =
+        (0..problem.types.len()).filter(|&index| plan.launch[index] > 0).map(describe).collect();
+    added.sort_by(|a, b| b.cost.total_cmp(&a.cost));
+    added
+}

@@ -1,0 +1,114 @@
+//! What a plan leaves unplaced, why, and the higher limits that would place it.
+
+use std::collections::BTreeMap;
+
+use rayfit_core::model::{Request, resource};
+use rayfit_core::place::{Proof, Site};
+use rayfit_core::plan::{self, Obstacle, Plan, Problem};
+use serde::Serialize;
+
+use super::owners::Owners;
+use super::{rounded, worth};
+use crate::plan::Question;
+use crate::report::phrases::{self, and, counted};
+
+/// Each reason takes some searches.
+const MOST_REASONS: usize = 200;
+
+#[derive(Serialize)]
+pub struct Left {
+    pub name: String,
+    /// Tasks and actors, or whole groups.
+    pub count: u64,
+    reason: &'static str,
+    pub summary: String,
+}
+
+#[derive(Serialize)]
+pub struct Raise<'a> {
+    pub summary: String,
+    max_workers: BTreeMap<&'a str, u64>,
+    cost: f64,
+}
+
+/// And whether a limit is among the reasons.
+pub fn left(problem: &Problem, plan: &Plan, owners: &Owners) -> (Vec<Left>, bool) {
+    let mut counts: BTreeMap<usize, (u64, Request)> = BTreeMap::new();
+    for (demand, &count) in plan.left.iter().enumerate().filter(|(_, count)| **count > 0) {
+        counts.insert(owners.of_demand[demand], (count, Request::single(problem.demands[demand].0.clone())));
+    }
+    for &group in &plan.refused {
+        counts.entry(owners.of_group[group]).or_insert_with(|| (0, problem.groups[group].clone())).0 += 1;
+    }
+    let describe = |(owner, (count, request)): (usize, (u64, Request))| {
+        let obstacle = plan::obstacle(problem, plan, &request);
+        let reason = if matches!(obstacle, Obstacle::NoType(_)) { "no-type" } else { "limit" };
+        Left { name: owners.name(owner), count, reason, summary: in_words(problem, &obstacle) }
+    };
+    let left: Vec<Left> = counts.into_iter().take(MOST_REASONS).map(describe).collect();
+    let is_limited = left.iter().any(|left| left.reason == "limit");
+    (left, is_limited)
+}
+
+fn in_words(problem: &Problem, obstacle: &Obstacle) -> String {
+    match obstacle {
+        _ if problem.types.is_empty() => "no node type is known, and the running nodes have no room".to_owned(),
+        Obstacle::Limits { is_overall: true, .. } => "the limit on all workers together leaves no room".to_owned(),
+        Obstacle::Limits { types, .. } => {
+            let limit = |&index: &usize| format!("{} at {}", problem.types[index].name, problem.types[index].most);
+            format!("the limits leave no room: {}", and(types.iter().map(limit)))
+        }
+        Obstacle::NoType(Some(Proof::TooLarge { need, nearest: Site::Node(index), lacks })) if !lacks.is_empty() => {
+            let absent = |name: &&str| problem.types.iter().all(|kind| kind.host.pool(name).total.is_zero());
+            match need.names().filter(absent).collect::<Vec<_>>()[..] {
+                [] => {
+                    let has = lacks.iter().map(|lack| phrases::quantity(&lack.resource, lack.have));
+                    format!(
+                        "no node type holds {}; the nearest, {}, has {}",
+                        phrases::shape(need),
+                        problem.types[*index].name,
+                        and(has)
+                    )
+                }
+                ref names if names.iter().any(|name| resource::is_node_pin(name)) => {
+                    "it is pinned to a node that has no room".to_owned()
+                }
+                ref names => format!("no node type has {}", phrases::or(names.iter().map(phrases::quoted))),
+            }
+        }
+        Obstacle::NoType(Some(Proof::NoNodeMatches(_) | Proof::NoDomain(_))) => {
+            "no node type has the labels that it selects".to_owned()
+        }
+        Obstacle::NoType(_) => "no node type is known to hold it".to_owned(),
+    }
+}
+
+pub fn raise<'a>(question: &'a Question, plan: &Plan) -> Option<Raise<'a>> {
+    let problem = &question.problem;
+    let wider = plan::beyond_limits(problem, plan::DEFAULT_STEPS / 4);
+    let gained = plan.unplaced(problem).saturating_sub(wider.unplaced(problem));
+    let over = || problem.types.iter().zip(&wider.launch).filter(|(kind, count)| **count > kind.most_added());
+    let mut raises: Vec<String> = over()
+        .map(|(kind, count)| match (kind.running + count, kind.step) {
+            (nodes, 1) => format!("{} to {nodes}", kind.name),
+            (nodes, hosts) => {
+                format!("{} to {} of {hosts} hosts", kind.name, counted(nodes.div_ceil(hosts), "replica"))
+            }
+        })
+        .collect();
+    let more = wider.launch.iter().sum::<u64>().saturating_sub(problem.most_added.unwrap_or(u64::MAX));
+    raises.extend((more > 0).then(|| format!("the whole cluster by {more}")));
+    let outcome = match wider.unplaced(problem) {
+        0 => "everything is then placed".to_owned(),
+        _ => format!("that places {gained} more"),
+    };
+    (!raises.is_empty() && (gained > 0 || wider.below_floor < plan.below_floor)).then(|| Raise {
+        summary: format!(
+            "raise the limit of {} (checked: {outcome}, for {})",
+            and(raises),
+            worth(question, wider.cost)
+        ),
+        max_workers: over().map(|(kind, count)| (kind.name.as_str(), kind.running + count)).collect(),
+        cost: rounded(wider.cost),
+    })
+}
