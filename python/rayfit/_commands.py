@@ -18,6 +18,7 @@ def check(
     *,
     strategy: str | None = None,
     bundle_label_selector: Sequence[Mapping[str, str]] | None = None,
+    topology_strategy: Mapping[str, str] | None = None,
     address: str | None = None,
     cluster: str | os.PathLike[str] | None = None,
     application: str = "default",
@@ -29,13 +30,14 @@ def check(
         runs: What each trial starts: an RLlib config, a ScalingConfig or trainer, or a list of actors or bundles.
         strategy: For bundles; PACK by default.
         bundle_label_selector: For bundles, as `placement_group` takes it.
+        topology_strategy: The same.
         address: The GCS or the dashboard. By default the connected cluster, else RAY_ADDRESS, else the local one.
         cluster: A manifest, launcher file or snapshot, in place of a running cluster.
         application: The name under which Serve will run it, so that the replicas it replaces count as free.
     """
     if address is not None and cluster is not None:
         raise ValueError("give address= or cluster=, not both")
-    account = _objects.describe(work, runs, strategy, bundle_label_selector, application)
+    account = _objects.describe(work, runs, strategy, bundle_label_selector, topology_strategy, application)
     target = address_flags(address) if cluster is None else ["--", os.fspath(cluster)]
     return CheckReport(*call("check", ["--objects", *target], account.to_json()))
 

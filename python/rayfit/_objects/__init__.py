@@ -21,6 +21,7 @@ def describe(
     runs: object,
     strategy: str | None,
     selectors: Sequence[Mapping[str, str]] | None,
+    topology: Mapping[str, str] | None,
     application: str,
 ) -> Account:
     account = Account()
@@ -31,8 +32,9 @@ def describe(
         raise TypeError("the second argument says what each of Tune's trials starts, so the first must be Tune's")
     if isinstance(work, (list, tuple)) and all(isinstance(bundle, Mapping) for bundle in work):
         account.needs.append(plain.group(work, "PACK" if strategy is None else strategy, selectors))
-    elif strategy is not None or selectors is not None:
-        raise TypeError("strategy and bundle_label_selector go with a list of bundles; other objects have their own")
+        plain.set_topology(account.needs[0], topology or {})
+    elif strategy is not None or selectors is not None or topology is not None:
+        raise TypeError("strategies and bundle_label_selector go with a list of bundles; other objects have their own")
     elif plain.is_remote(work):
         plain.add_remote(account, work)
     elif train.accepts(work):

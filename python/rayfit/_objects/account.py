@@ -30,6 +30,10 @@ class Need:
     style: str
     bundles: list[Part]
     strategy: str = "PACK"
+    # A label whose value all of a group's nodes must share.
+    same_label: str | None = None
+    # For a task or an actor, the id of its `group` and the index of its `bundle`.
+    inside: dict[str, Any] | None = None
     # How many run at once.
     least: int = 1
     most: int | None = 1

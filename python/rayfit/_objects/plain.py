@@ -8,6 +8,7 @@ from typing import Any
 from .account import Account, Need, Part, amounts, closure, is_a, parts
 
 _STRATEGIES = ("PACK", "SPREAD", "STRICT_PACK", "STRICT_SPREAD")
+_NODE_ID = "ray.io/node-id"
 _RESOURCE_OPTIONS = ("num_cpus", "num_gpus", "memory", "resources", "accelerator_type")
 
 
@@ -20,6 +21,13 @@ def group(bundles: Sequence[Mapping[str, float]], strategy: str, selectors: Sequ
     if not listed or not all(part.resources for part in listed):
         raise ValueError("Ray refuses a group with no bundles, or with a bundle that asks for nothing")
     return Need("the group", "group", listed, strategy)
+
+
+def set_topology(need: Need, topology: Mapping[str, str]) -> None:
+    labels = {key: strategy for key, strategy in topology.items() if key != _NODE_ID}
+    need.strategy, need.same_label = topology.get(_NODE_ID, need.strategy), next(iter(labels), None)
+    if need.strategy not in _STRATEGIES or list(labels.values()) not in ([], ["STRICT_PACK"]):
+        raise ValueError(f'topology_strategy takes a strategy for "{_NODE_ID}", and "STRICT_PACK" for one other label')
 
 
 def is_remote(thing: object) -> bool:
@@ -43,7 +51,7 @@ def request(options: Mapping[str, Any]) -> Part:
     resources = {"CPU": 1, **resources_from_ray_options(dict(options))}
     strategy: Any = options.get("scheduling_strategy")
     if is_a(strategy, "ray.", "NodeAffinitySchedulingStrategy") and not strategy.soft:
-        return Part(amounts(resources), [{"ray.io/node-id": strategy.node_id}])
+        return Part(amounts(resources), [{_NODE_ID: strategy.node_id}])
     fallbacks = [each.get("label_selector") or {} for each in options.get("fallback_strategy") or []]
     return Part(amounts(resources), [options["label_selector"], *fallbacks] if options.get("label_selector") else [])
 
@@ -62,12 +70,16 @@ def add_remote(account: Account, remote: object) -> None:
     else:
         name = f"task {getattr(target._function, '__name__', target._function_name)}"
     strategy = options.get("scheduling_strategy")
-    if any(
-        is_a(getattr(each, "placement_group", each), "ray.", "PlacementGroup")
-        for each in (strategy, options.get("placement_group"))
-    ):
-        account.skip(f"{name}, which runs inside a placement group. Check that group's bundles instead.")
-        return
     if is_a(strategy, "ray.", "NodeLabelSchedulingStrategy"):
         account.skip(f"The NodeLabelSchedulingStrategy of {name}. A label_selector would be checked.")
-    account.needs.append(Need(name, "remote", [request(options)]))
+    account.needs.append(Need(name, "remote", [request(options)], inside=_inside(options)))
+
+
+def _inside(options: Mapping[str, Any]) -> dict[str, Any] | None:
+    strategy = options.get("scheduling_strategy")
+    given = vars(strategy) if is_a(strategy, "ray.", "PlacementGroupSchedulingStrategy") else options
+    group: Any = given.get("placement_group")
+    if not is_a(group, "ray.", "PlacementGroup") or group.is_empty:
+        return None
+    index = given.get("placement_group_bundle_index", -1)
+    return {"group": group.id.hex(), "bundle": index if index >= 0 else None}

@@ -7,7 +7,7 @@ use std::collections::BTreeSet;
 use rayfit_core::check::{self, Finding};
 use rayfit_core::diagnose::{Code, Severity};
 use rayfit_core::model::{Snapshot, Workload};
-use rayfit_core::place::DEFAULT_STEPS;
+use rayfit_core::place::{DEFAULT_STEPS, Prediction};
 use rayfit_formats::config::{self, Cluster, ConfigError, Configs, Files, Group, Objects, Origin, Role, Target, Work};
 
 pub use gather::{gather, open, unreadable};
@@ -41,6 +41,8 @@ pub struct Pairing {
     pub cluster: Cluster,
     pub works: Vec<Work>,
     pub findings: Vec<Finding>,
+    /// By work, on a running cluster.
+    pub placed_now: Vec<Option<Prediction>>,
 }
 
 /// What tells one finding from another across edits: its code, its cluster, and its workloads or its words.
@@ -69,9 +71,16 @@ impl<'a> Lint<'a> {
         };
         let pair = |(index, cluster): (usize, &Cluster)| {
             let works = latest(configs.works.iter().filter(|work| runs_on(work, index)));
-            let mut pairing = Pairing { cluster: cluster.clone(), works, findings: Vec::new() };
-            pairing.findings = check::check(&cluster.supply, &pairing.workloads(), DEFAULT_STEPS);
-            pairing
+            let workloads: Vec<Workload> = works.iter().map(|work| work.workload.clone()).collect();
+            let mut findings = check::check(&cluster.supply, &workloads, DEFAULT_STEPS);
+            // An application's room depends on which replicas it replaces.
+            let placed_now =
+                match given.running.as_ref().filter(|_| works.iter().all(|work| work.application.is_none())) {
+                    Some(snapshot) => check::placed_now(snapshot, &workloads, DEFAULT_STEPS),
+                    None => vec![None; works.len()],
+                };
+            check::temper_misses(&mut findings, &placed_now);
+            Pairing { cluster: cluster.clone(), works, findings, placed_now }
         };
         let mut pairings: Vec<Pairing> = clusters.iter().enumerate().map(pair).collect();
         excuse_what_fits_elsewhere(&mut pairings);

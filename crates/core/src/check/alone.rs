@@ -106,6 +106,16 @@ impl Alone<'_> {
     }
 
     fn by_label(&mut self) {
+        let is_nowhere = |key: &String| self.offers().all(|offer| !offer.labels.contains_key(key));
+        if let Some(key) = self.request.same_label.clone().filter(is_nowhere) {
+            let is_certain = self.offers().all(|offer| offer.sight == Sight::Running);
+            self.request.same_label = None;
+            self.report(
+                Problem::LabelMismatch { constraints: vec![Constraint::any_value_of(key)] },
+                is_certain,
+                |_| false,
+            );
+        }
         let choosy: BTreeSet<Bundle> =
             self.request.bundles.iter().filter(|bundle| !bundle.selectors.is_empty()).cloned().collect();
         for Bundle { resources, selectors } in choosy {

@@ -15,7 +15,7 @@ mod trials;
 pub use finding::{Finding, Problem, Shortage, Squeeze};
 pub use planning::{Posed, capped, pose};
 pub use rewrites::rewrites;
-pub use running::{Crowding, crowding, supply_of};
+pub use running::{Crowding, crowding, placed_now, supply_of, temper_misses};
 pub use trials::{Crew, Outgrown, at_once, outgrown};
 
 use std::collections::BTreeSet;
@@ -28,7 +28,9 @@ use trial::{Extent, Trial, Trust};
 pub fn check(supply: &Supply, workloads: &[Workload], steps: u64) -> Vec<Finding> {
     let trial = Trial { supply, steps };
     let mut findings = Vec::new();
-    for (index, workload) in workloads.iter().enumerate().filter(|(_, workload)| workload.most > 0) {
+    for (index, workload) in
+        workloads.iter().enumerate().filter(|(_, workload)| workload.most > 0 && workload.inside.is_none())
+    {
         findings.extend(alone::findings(&trial, Load { index, workload, count: workload.needed() }));
     }
     let (passing, lasting): (Vec<Load>, Vec<Load>) =

@@ -26,7 +26,7 @@ pub fn rewrites(request: &Request, problem: &Problem, fits: impl Fn(&Request) ->
         }
         Problem::LabelMismatch { .. } => {
             let bare = request.bundles.iter().map(|bundle| Bundle::from(bundle.resources.clone()));
-            vec![(Change::DropSelector, request.with_bundles(bare.collect()))]
+            vec![(Change::DropSelector, Request::new(bare.collect(), request.strategy))]
         }
         Problem::ExceedsNode { lacks, .. } => {
             let cap = |name: &str| lacks.iter().find(|lack| lack.resource == name && !lack.have.is_zero());

@@ -3,8 +3,10 @@
 use std::collections::BTreeMap;
 
 use super::combined::{self, Load, Rules};
-use crate::diagnose::{self, Code, Fix, Holder};
-use crate::model::{Demand, Kind, Node, Offer, Sight, Snapshot, Supply, Workload, resource};
+use super::{Finding, Problem};
+use crate::diagnose::{self, Code, Fix, Holder, Severity};
+use crate::model::{Kind, Node, Offer, Sight, Snapshot, Supply, Workload, resource};
+use crate::place::Prediction;
 
 /// The nodes as if nothing ran on them, with the types that an autoscaler publishes.
 pub fn supply_of(snapshot: &Snapshot) -> Supply {
@@ -55,17 +57,46 @@ pub struct Crowding {
 pub fn crowding(snapshot: &Snapshot, workloads: &[&Workload], replaced: &[Holder], steps: u64) -> Crowding {
     let load = |(index, &workload): (usize, &_)| Load { index, workload, count: workload.least };
     let loads: Vec<Load> = workloads.iter().enumerate().map(load).collect();
-    let request = combined::request(&loads, Rules::ALL);
+    let is_one = matches!(loads[..], [Load { count: 1, .. }]);
+    let all = || Workload::once(Kind::Group, combined::request(&loads, Rules::ALL)).demand();
+    let demand = if is_one { workloads[0].demand() } else { all() };
+    let is_inside = demand.inside.is_some();
     let mut snapshot = diagnose::without(snapshot, replaced);
-    snapshot.demands = vec![Demand { kind: Kind::Group, request, count: 1, ..Demand::default() }];
+    // Work inside a pending group waits for whatever that group waits for.
+    let home = demand.inside.as_ref().and_then(|inside| inside.group.as_ref());
+    snapshot.demands.retain(|other| home.is_some() && other.waiters.iter().any(|waiter| waiter.id.as_ref() == home));
+    snapshot.demands.push(demand);
     let mut findings = diagnose::diagnose(&snapshot, steps);
+    if is_inside {
+        findings.retain(|finding| !finding.waiting.is_empty() && finding.cause.code() != Code::Fits);
+        return Crowding { snapshot, findings };
+    }
     let held = [Code::IdleReservation, Code::Busy, Code::Fragmented, Code::FractionalSplit, Code::ReplicaCap];
     // Ray's placer takes one group at a time, so what it would make of several as one means nothing.
-    let is_one_group = matches!(loads[..], [Load { count: 1, .. }]);
-    let misses = |code| code == Code::PlacerMiss && is_one_group;
+    let misses = |code| code == Code::PlacerMiss && is_one;
     findings.retain(|finding| held.contains(&finding.cause.code()) || misses(finding.cause.code()));
     for finding in findings.iter_mut().filter(|finding| !misses(finding.cause.code())) {
         finding.fixes.retain(|fix| !matches!(fix, Fix::Rewrite { .. }));
     }
     Crowding { snapshot, findings }
+}
+
+/// Whether Ray would place each workload in what is free, taken alone. `None` unless it is one request.
+pub fn placed_now(snapshot: &Snapshot, workloads: &[Workload], steps: u64) -> Vec<Option<Prediction>> {
+    let is_single = |workload: &&Workload| workload.least == 1 && workload.most == 1;
+    let demands: Vec<_> = workloads.iter().filter(is_single).map(Workload::demand).collect();
+    let mut predictions = diagnose::forecast(snapshot, &demands, steps).into_iter();
+    workloads.iter().map(|workload| is_single(&workload).then(|| predictions.next())?).collect()
+}
+
+/// Ray's placer goes by what is free, so it can find today an arrangement that it misses in the emptied cluster.
+pub fn temper_misses(findings: &mut [Finding], placed_now: &[Option<Prediction>]) {
+    for finding in findings {
+        let Problem::PlacerMiss { sometimes } = &mut finding.problem else { continue };
+        match placed_now[finding.workloads[0]] {
+            Some(Prediction::Always) => finding.severity = Severity::Note,
+            Some(Prediction::Sometimes) => (*sometimes, finding.severity) = (true, Severity::Warning),
+            _ => {}
+        }
+    }
 }

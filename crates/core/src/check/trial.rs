@@ -99,7 +99,9 @@ impl Trial<'_> {
             let amounts = total.names().map(|name| (name, amount(offer, name, trust).when(counts(name))));
             let (open, sized): (Vec<_>, Vec<_>) = amounts.partition(|(_, amount)| *amount == Amount::UNBOUNDED);
             let met = keys.iter().filter(|(choice, _)| is_selected(offer, choice, trust));
-            let labels: Labels = met.map(|(_, key)| (key.clone(), String::new())).collect();
+            let domain =
+                request.same_label.iter().filter_map(|key| Some((key.clone(), offer.labels.get(key)?.clone())));
+            let labels: Labels = met.map(|(_, key)| (key.clone(), String::new())).chain(domain).collect();
             let mut host = Host::added(&Resources::from_iter(sized), Unlisted::Absent, copies);
             host.pools.extend(open.into_iter().map(|(name, all)| (name.to_owned(), Pool::sum(all, all.into()))));
             Host { site: Site::Node(index), labels: Some(Rc::new(labels)), ..host }

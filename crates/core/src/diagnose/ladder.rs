@@ -40,8 +40,15 @@ impl<'a> Ladder<'a> {
         fit
     }
 
+    /// For a request that may be a group's or a task's. A raylet misses a lone bundle wherever the GCS could.
     pub fn predict(&self, request: &Request, room: &Room) -> Prediction {
-        place::predict(request, room, self.steps)
+        let predict = if request.bundles.len() == 1 { place::predict_work } else { place::predict };
+        predict(request, room, self.steps)
+    }
+
+    pub fn predict_for(&self, demand: &Demand, room: &Room) -> Prediction {
+        let predict = if demand.kind == Kind::Group { place::predict } else { place::predict_work };
+        predict(&demand.request, room, self.steps)
     }
 
     /// Anything but a proven no.

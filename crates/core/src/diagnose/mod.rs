@@ -10,6 +10,7 @@ mod elimination;
 mod finding;
 mod fixes;
 mod fold;
+mod forecast;
 mod growth;
 mod holds;
 mod hopeless;
@@ -27,6 +28,7 @@ mod rooms;
 mod standing;
 
 pub use finding::{Cause, Change, Code, Finding, Fix, Launch, Outlook, Severity, Unsettled};
+pub use forecast::forecast;
 pub use holds::Holder;
 pub use hopeless::{hopeless, misfits};
 pub use picture::{Layout, Picture, Prospects, Share, Use};

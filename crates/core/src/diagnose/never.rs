@@ -97,7 +97,7 @@ fn classify(ladder: &Ladder, request: &Request, room: &Room, proof: &Proof) -> (
             (Cause::FractionalSplit { likely: false }, None)
         }
         Proof::NoDomain(key) if !has_label(room, key) => {
-            let constraints = vec![Constraint { key: key.clone(), negated: false, values: Default::default() }];
+            let constraints = vec![Constraint::any_value_of(key.clone())];
             (Cause::LabelMismatch { constraints }, Some(Request { same_label: None, ..request.clone() }))
         }
         _ if request.strategy == Strategy::StrictPack && request.same_label.is_none() => (Cause::ExceedsNode, None),

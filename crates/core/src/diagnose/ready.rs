@@ -11,7 +11,7 @@ pub fn explain(ladder: &Ladder, demand: &Demand, fit: Fit) -> Finding {
     let request = &demand.request;
     let free = ladder.rooms.at(Rung::Free);
     let fits = || Finding::new(Cause::Fits, Severity::Note);
-    let severity = || match ladder.predict(request, ladder.rooms.at(Rung::PassingEnded)) {
+    let severity = || match ladder.predict_for(demand, ladder.rooms.at(Rung::PassingEnded)) {
         Prediction::Always => Severity::Note,
         _ => Severity::Warning,
     };
@@ -34,10 +34,9 @@ pub fn explain(ladder: &Ladder, demand: &Demand, fit: Fit) -> Finding {
             Some(unseen) => Finding::new(Cause::NeedMoreInput(Unsettled::Request(unseen)), Severity::Warning),
             None => fits(),
         },
-        _ if request.bundles.len() < 2 => fits(),
         _ => {
-            let never_anyway = || ladder.predict(request, ladder.rooms.at(Rung::Emptied)) == Prediction::Never;
-            match ladder.predict(request, free) {
+            let never_anyway = || ladder.predict_for(demand, ladder.rooms.at(Rung::Emptied)) == Prediction::Never;
+            match ladder.predict_for(demand, free) {
                 Prediction::Always | Prediction::Unknown => fits(),
                 _ if !ladder.has_waited(demand, REPORT_LAG) && !never_anyway() => fits(),
                 prediction => {

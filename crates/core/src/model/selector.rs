@@ -61,6 +61,11 @@ impl Constraint {
         Self { key: key.to_owned(), negated: expression.starts_with('!'), values }
     }
 
+    /// Stands for a label that must be there, as `topology_strategy` needs. No node matches it.
+    pub fn any_value_of(key: String) -> Self {
+        Self { key, negated: false, values: BTreeSet::new() }
+    }
+
     pub fn expression(&self) -> String {
         let not = if self.negated { "!" } else { "" };
         let values = self.values.iter().map(String::as_str).collect::<Vec<_>>().join(",");

@@ -1,4 +1,4 @@
-use super::{Kind, Request};
+use super::{Demand, Inside, Kind, Request};
 
 /// Work that is yet to be started: a deployment's replicas, a job's driver, or one placement group.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -6,6 +6,8 @@ pub struct Workload {
     pub kind: Kind,
     /// What one replica asks for.
     pub request: Request,
+    /// Only a running cluster can show the room that such work has.
+    pub inside: Option<Inside>,
     pub least: u64,
     pub most: u64,
     /// Replicas start in gangs of this size.
@@ -19,7 +21,28 @@ pub struct Workload {
 
 impl Workload {
     pub fn once(kind: Kind, request: Request) -> Self {
-        Self { kind, request, least: 1, most: 1, gang: 1, most_per_node: None, is_passing: false, is_superseded: false }
+        Self {
+            kind,
+            request,
+            inside: None,
+            least: 1,
+            most: 1,
+            gang: 1,
+            most_per_node: None,
+            is_passing: false,
+            is_superseded: false,
+        }
+    }
+
+    /// One replica.
+    pub fn demand(&self) -> Demand {
+        Demand {
+            kind: self.kind,
+            request: self.request.clone(),
+            inside: self.inside.clone(),
+            count: 1,
+            ..Demand::default()
+        }
     }
 
     /// The replicas that must fit for it to be of any use, even if it scales to zero.

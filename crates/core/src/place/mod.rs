@@ -7,6 +7,7 @@ mod fit;
 mod greedy;
 mod pool;
 mod room;
+mod spill;
 mod verify;
 
 pub use budget::DEFAULT_STEPS;
@@ -17,6 +18,7 @@ pub use fit::{Doubt, Fit, Proof, Shortfall, Slot, Witness};
 pub use greedy::{Prediction, predict};
 pub use pool::{Piece, Pool};
 pub use room::{Host, Room, Site};
+pub use spill::predict_work;
 pub use verify::{Flaw, verify};
 
 /// Which end of every unknown to assume.

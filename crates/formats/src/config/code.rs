@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use rayfit_core::check::Crew;
 use rayfit_core::diagnose::{Code, Severity};
-use rayfit_core::model::{Bundle, Kind, Labels, Request, Resources, Selector, Strategy, Workload};
+use rayfit_core::model::{Bundle, Inside, Kind, Labels, Request, Resources, Selector, Strategy, Workload};
 use serde::Deserialize;
 
 use super::{Fault, Origin, Target, Work};
@@ -68,6 +68,8 @@ struct Need {
     style: Style,
     bundles: Vec<Part>,
     strategy: Strategy,
+    same_label: Option<String>,
+    inside: Option<Inside>,
     least: u64,
     most: Option<u64>,
     gang: u64,
@@ -109,7 +111,10 @@ impl Need {
     fn request(&self) -> Request {
         let bundle =
             |part: &Part| Bundle::new(part.resources.clone(), part.selectors.iter().map(Selector::parse).collect());
-        Request::new(self.bundles.iter().map(bundle).collect(), self.strategy)
+        Request {
+            same_label: self.same_label.clone(),
+            ..Request::new(self.bundles.iter().map(bundle).collect(), self.strategy)
+        }
     }
 
     fn into_work(self) -> Result<Work, String> {
@@ -119,6 +124,7 @@ impl Need {
         }
         let kind = if matches!(self.style, Style::Remote | Style::Replica) { Kind::Actor } else { Kind::Group };
         let workload = Workload {
+            inside: self.inside.clone(),
             least: self.least,
             most: self.most.unwrap_or(u64::MAX),
             gang: self.gang,

@@ -68,6 +68,9 @@ pub struct Workload {
     /// No finding is about it, or only one that says how far it can grow.
     pub fits: bool,
     reachable_replicas: Option<u64>,
+    /// For one request on a running cluster: whether Ray would place it in what is free.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    placed_now: Option<rayfit_core::place::Prediction>,
     /// What each bundle is for.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub roles: Vec<String>,
@@ -96,6 +99,7 @@ impl Report {
                 let reach = trials.is_none().then(reach).flatten();
                 findings.extend(reach.map(|reach| Finding::of_reach(lint, pairing, index, reach)));
                 let fits = !is_refused(lint, work)
+                    && (work.workload.inside.is_none() || lint.given.running.is_some())
                     && pairing.findings.iter().all(|finding| !finding.workloads.contains(&index))
                     && others.iter().all(|finding| !finding.workloads.contains(&work.name));
                 workloads.push(Workload::new(pairing, index, fits, reach, trials));
@@ -196,6 +200,7 @@ impl Workload {
             max_replicas: workload.most,
             fits,
             reachable_replicas: if trials.is_some() { trials_at_once } else { reach.or(fits.then_some(workload.most)) },
+            placed_now: pairing.placed_now[index],
             roles: coded.map(|coded| coded.roles.clone()).unwrap_or_default(),
             trials_at_once,
             factory: algorithm.map(|coded| python::factory(&workload.request, coded.crew.has_empty_head)),

@@ -38,6 +38,11 @@ pub fn of(pairing: &Pairing, finding: &Finding) -> String {
             format!("{who} needs {} on one node{because}, and no node has that much", phrases::shape(need))
         }
         Problem::Shortage(shortage) => short(pairing, finding, shortage, &who),
+        Problem::PlacerMiss { .. }
+            if pairing.placed_now[finding.workloads[0]] == Some(rayfit_core::place::Prediction::Always) =>
+        {
+            format!("{who} would be placed now, but Ray's placer can miss the arrangement once the cluster is empty")
+        }
         Problem::PlacerMiss { sometimes: false } => format!("{who} fits, but Ray's placer never finds the arrangement"),
         Problem::PlacerMiss { sometimes: true } => {
             format!("{who} fits, but Ray's placer finds the arrangement only by luck")

@@ -45,6 +45,13 @@ pub fn gaps(lint: &Lint) -> Vec<Gap> {
         gaps.push(gap("no-workload", summary, Some(format!("{again} --bundles '2x{{CPU:1,GPU:1}}'"))));
     }
     gaps.extend(lint.given.objects.unchecked.iter().map(|summary| gap("code", summary, None)));
+    let tenants =
+        lint.configs.works.iter().filter(|work| work.workload.inside.is_some() && lint.given.running.is_none());
+    gaps.extend(tenants.map(|work| {
+        let summary =
+            format!("{}, which runs inside a placement group. Check it against the running cluster.", work.name);
+        gap("code", summary, None)
+    }));
     gaps.extend(hinted_models(lint));
     if lint.pairings.iter().any(|pairing| pairing.cluster.supply.has_unlisted_types) {
         let summary = "The nodes that the autoscaler could add, which Ray does not publish. Check against the cluster's manifest.";

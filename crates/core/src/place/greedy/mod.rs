@@ -6,11 +6,14 @@
 mod order;
 mod walk;
 
+use serde::Serialize;
+
 use super::budget::{Budget, OutOfSteps};
 use super::{Case, Fit, Host, Room, solve};
 use crate::model::{Amount, Request, Strategy};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "kebab-case")]
 pub enum Prediction {
     Always,
     /// It depends on hash order, which stays the same from one retry to the next.

@@ -1,0 +1,23 @@
+//! A model of how raylets place a task or an actor. They choose a node by its sums, and only that node's raylet sees
+//! its devices. If those cannot hold the work it chooses again by the same sums, and may choose itself for good.
+
+use super::{Case, Fit, Host, Prediction, Room, solve};
+use crate::model::Request;
+
+pub fn predict_work(request: &Request, room: &Room, steps: u64) -> Prediction {
+    let misleads = |host: &Host| {
+        request.bundles.iter().any(|bundle| {
+            let mut amounts = bundle.resources.iter();
+            host.copies > 0
+                && host.fits(bundle, Case::Worst) == 0
+                && host.is_selected_by(bundle, Case::Worst)
+                && amounts.all(|(name, need)| host.pool(name).free.at_least >= need)
+        })
+    };
+    match solve(request, room, steps) {
+        Fit::Yes(_) if room.hosts.iter().any(misleads) => Prediction::Sometimes,
+        Fit::Yes(_) => Prediction::Always,
+        Fit::No(_) => Prediction::Never,
+        Fit::Undecided(_) => Prediction::Unknown,
+    }
+}
