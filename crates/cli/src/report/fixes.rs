@@ -1,6 +1,6 @@
 //! Solved fixes in words and code.
 
-use rayfit_core::diagnose::{self, Change, Finding, Launch, Outlook};
+use rayfit_core::diagnose::{self, Change, Finding, Helps, Launch, Outlook};
 use rayfit_core::model::{
     Demand, GroupState, Id, Kind, Labels, Replica, Request, Resources, Snapshot, Source, Strategy, resource,
 };
@@ -18,6 +18,9 @@ pub struct Fix {
     pub command: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub python: Option<String>,
+    /// Where it serves only some of the finding's `waiting`: their positions, from 0.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    helps: Option<Vec<usize>>,
     #[serde(flatten)]
     data: Option<Data>,
 }
@@ -47,6 +50,7 @@ enum Data {
     Nodes {
         count: u64,
         resources: Resources,
+        outlook: Outlook,
     },
 }
 
@@ -58,24 +62,39 @@ impl Fix {
 
 pub fn of(snapshot: &Snapshot, finding: &Finding, flags: &str) -> Vec<Fix> {
     let demand = finding.waiting.first().map(|&index| &snapshot.demands[index]);
+    let limited = |fix: Fix, helps: &Helps| match helps {
+        Helps::All => fix,
+        Helps::Only(positions) => {
+            let shapes = positions.iter().map(|&at| phrases::bundles(&snapshot.demands[finding.waiting[at]].request));
+            let summary = format!("{}; this helps only {}", fix.summary, phrases::and(shapes));
+            Fix { summary, helps: Some(positions.clone()), ..fix }
+        }
+    };
     let solved = finding.fixes.iter().filter_map(|fix| match fix {
         diagnose::Fix::Rewrite { change, request, outlook } => Some(Fix {
             command: app_command(demand?, *change, request, flags),
             ..rewrite(demand?, *change, request, *outlook)
         }),
-        diagnose::Fix::RemoveGroups { groups, one_at_a_time } => {
-            Some(remove_groups(snapshot, groups, *one_at_a_time, flags))
+        diagnose::Fix::RemoveGroups { groups, one_at_a_time, helps } => {
+            Some(limited(remove_groups(snapshot, groups, *one_at_a_time, flags), helps))
         }
-        diagnose::Fix::EndWork { holders } => Some(end_work(snapshot, holders)),
+        diagnose::Fix::EndWork { holders, helps } => Some(limited(end_work(snapshot, holders), helps)),
         diagnose::Fix::Launch { nodes, workers } => Some(launch(snapshot, nodes, *workers)),
-        diagnose::Fix::AddNodes { count, each } => Some(Fix {
-            kind: "add-nodes",
-            summary: format!("add {} with at least {}", phrases::counted(*count, "node"), phrases::shape(each)),
-            data: Some(Data::Nodes { count: *count, resources: each.clone() }),
-            ..Fix::default()
-        }),
+        diagnose::Fix::AddNodes { count, each, outlook, helps } => {
+            Some(limited(add_nodes(*count, each, *outlook), helps))
+        }
     });
     solved.chain(advice::of(snapshot, finding, flags)).collect()
+}
+
+fn add_nodes(count: u64, each: &Resources, outlook: Outlook) -> Fix {
+    let when = if outlook == Outlook::PlacedOnceFree { " (it then fits once room is free)" } else { "" };
+    Fix {
+        kind: "add-nodes",
+        summary: format!("add {} with at least {}{when}", phrases::counted(count, "node"), phrases::shape(each)),
+        data: Some(Data::Nodes { count, resources: each.clone(), outlook }),
+        ..Fix::default()
+    }
 }
 
 fn launch(snapshot: &Snapshot, nodes: &[Launch], workers: Option<u64>) -> Fix {
@@ -155,9 +174,9 @@ fn rewrite(demand: &Demand, change: Change, request: &Request, outlook: Outlook)
     Fix {
         kind: "rewrite",
         summary: format!("{action} ({result})"),
-        command: None,
         python: Some(python),
         data: Some(data),
+        ..Fix::default()
     }
 }
 
@@ -196,8 +215,8 @@ fn remove_groups(snapshot: &Snapshot, groups: &[usize], one_at_a_time: bool, fla
         kind: "remove-groups",
         summary,
         command: reclaim_command(snapshot, &ids, flags),
-        python: None,
         data: Some(Data::Holders { ids }),
+        ..Fix::default()
     }
 }
 

@@ -96,7 +96,10 @@ pub fn of(snapshot: &Snapshot, finding: &Finding) -> String {
         Cause::SlowStart { .. } => "it is placed, and its worker or runtime environment is still starting".to_owned(),
         Cause::Fits => "there is room for it now".to_owned(),
         Cause::NeedMoreInput(unsettled) => need_more_input(snapshot, finding, *unsettled),
-        Cause::Undecided => {
+        Cause::Undecided { is_unexamined: true } => {
+            "too many different requests wait, so only those that have waited longest were examined".to_owned()
+        }
+        Cause::Undecided { is_unexamined: false } => {
             "the search for a placement ran out of steps, with none found and none ruled out".to_owned()
         }
     }

@@ -106,10 +106,11 @@ fn idle_severity(ladder: &Ladder, holders: &[Holder]) -> Severity {
         let group = &snapshot.groups[index];
         group.creator_gone || (group.idle_since.is_some() && patience::exceeds(snapshot.age(group.idle_since), LONG))
     };
-    let is_new = |holder: &Holder| ladder.rooms.holds.iter().any(|hold| hold.holder == *holder && hold.is_passing);
+    let passing: BTreeSet<Holder> =
+        ladder.rooms.holds.iter().filter(|hold| hold.is_idle && hold.is_passing).map(|hold| hold.holder).collect();
     if !snapshot.shows_all(Table::Groups) || holders.iter().any(is_long_idle) {
         Severity::Error
-    } else if holders.iter().all(is_new) {
+    } else if holders.iter().all(|holder| passing.contains(holder)) {
         Severity::Note
     } else {
         Severity::Warning

@@ -134,7 +134,10 @@ pub enum Cause {
     },
     Fits,
     NeedMoreInput(Unsettled),
-    Undecided,
+    /// `is_unexamined` where too many other kinds of demand came before it.
+    Undecided {
+        is_unexamined: bool,
+    },
 }
 
 /// What the input would have to show.
@@ -229,20 +232,32 @@ pub enum Fix {
     RemoveGroups {
         groups: Vec<usize>,
         one_at_a_time: bool,
+        helps: Helps,
     },
     /// Ending this running work would make room. Never more than a suggestion.
     EndWork {
         holders: Vec<Holder>,
+        helps: Helps,
     },
     AddNodes {
         count: u64,
         each: Resources,
+        outlook: Outlook,
+        helps: Helps,
     },
     /// Nodes of known types. `workers` is what the limit on all workers must become, if it is in the way.
     Launch {
         nodes: Vec<Launch>,
         workers: Option<u64>,
     },
+}
+
+/// Which of a finding's demands a fix would get placed, each taken alone.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Helps {
+    All,
+    /// Positions in the finding's `waiting`.
+    Only(Vec<usize>),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]

@@ -3,8 +3,8 @@
 use std::cmp::Reverse;
 use std::collections::HashMap;
 
-use super::Finding;
-use crate::model::Snapshot;
+use super::{Finding, Fix};
+use crate::model::{Kind, Snapshot};
 
 /// `behind` pairs a demand with the pending group's demand that it waits for.
 pub fn fold(snapshot: &Snapshot, findings: Vec<Finding>, behind: &[(usize, usize)]) -> Vec<Finding> {
@@ -20,7 +20,11 @@ pub fn fold(snapshot: &Snapshot, findings: Vec<Finding>, behind: &[(usize, usize
     let mut places = HashMap::new();
     for finding in findings {
         let (cause, scarce) = (finding.cause.clone(), finding.scarce.clone());
-        let key = (cause, finding.severity, scarce, finding.holders.clone(), finding.fixes.clone());
+        // A rewrite is worded as a change to what the first demand asked for.
+        let is_rewritten = finding.fixes.iter().any(|fix| matches!(fix, Fix::Rewrite { .. }));
+        let first = finding.waiting.first().filter(|_| is_rewritten).map(|&index| &snapshot.demands[index]);
+        let asked = first.map(|demand| (demand.kind == Kind::Group, &demand.request));
+        let key = (cause, finding.severity, scarce, finding.holders.clone(), finding.fixes.clone(), asked);
         match *places.entry(key).or_insert(folded.len()) {
             place if place == folded.len() => folded.push(finding),
             place => folded[place].waiting.extend(finding.waiting),

@@ -34,8 +34,7 @@ pub fn is_idle(group: &Group) -> bool {
 }
 
 pub fn all(snapshot: &Snapshot) -> Vec<Hold<'_>> {
-    let nodes: HashMap<&str, usize> =
-        snapshot.nodes.iter().enumerate().filter_map(|(index, node)| Some((node.id.as_deref()?, index))).collect();
+    let nodes = snapshot.nodes_by_id();
     let mut tenants: HashMap<&str, Vec<&Work>> = HashMap::new();
     let mut holds = Vec::new();
     for (index, work) in snapshot.work.iter().enumerate() {

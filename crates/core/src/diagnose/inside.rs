@@ -29,7 +29,10 @@ pub fn explain(ladder: &Ladder, demand: &Demand) -> (Vec<Finding>, Option<usize>
     let inside = demand.inside.clone().unwrap_or_default();
     let is_listed = |id: &&String| ladder.snapshot.source != Source::Text || ladder.groups.contains_key(id.as_str());
     let Some(id) = inside.group.as_ref().filter(is_listed) else {
-        return match pending_group(ladder, |group| group.request.runs().any(|(b, _)| holds(&b.resources, demand))) {
+        let could_be_its = |group: &Demand| {
+            group.kind == Kind::Group && group.request.runs().any(|(bundle, _)| holds(&bundle.resources, demand))
+        };
+        return match ladder.snapshot.demands.iter().position(could_be_its) {
             Some(group) => (Vec::new(), Some(group)),
             None => (in_unknown_group(ladder, demand), None),
         };
@@ -49,18 +52,13 @@ pub fn explain(ladder: &Ladder, demand: &Demand) -> (Vec<Finding>, Option<usize>
     let awaits_bundle =
         large_enough.peek().is_some() && large_enough.all(|(_, reservation)| reservation.node.is_none());
     if group.state == GroupState::Pending || awaits_bundle {
-        let is_own = |pending: &Demand| pending.waiters.iter().any(|waiter| waiter.id.as_ref() == Some(id));
-        return (Vec::new(), pending_group(ladder, is_own));
+        return (Vec::new(), ladder.pending.get(id.as_str()).copied());
     }
     (vec![in_placed_group(ladder, demand, index, inside.bundle)], None)
 }
 
 fn holds(bundle: &Resources, demand: &Demand) -> bool {
     bundle.covers(&demand.request.total().only(|name| !resource::is_implicit(name)))
-}
-
-fn pending_group(ladder: &Ladder, is_its: impl Fn(&Demand) -> bool) -> Option<usize> {
-    ladder.snapshot.demands.iter().position(|pending| pending.kind == Kind::Group && is_its(pending))
 }
 
 /// Ray leaves an actor waiting for good when its group is removed, and its callers with it.
@@ -76,7 +74,7 @@ fn in_placed_group(ladder: &Ladder, demand: &Demand, index: usize, bundle: Optio
     let request = &demand.request;
     let group = &ladder.snapshot.groups[index];
     let solve = |kept: Option<Kept>| ladder.solve(request, &room(ladder, group, bundle, kept));
-    let tenants = || ladder.snapshot.work.iter().enumerate().filter(|(_, work)| work.group() == Some(&group.id));
+    let tenants = || ladder.tenants(group);
     let clears = || {
         (ladder.snapshot.shows_all(Table::Actors) || tenants().next().is_some()) && !solve(Some(&actors_stay)).is_no()
     };
@@ -122,11 +120,9 @@ fn in_placed_group(ladder: &Ladder, demand: &Demand, index: usize, bundle: Optio
 ///
 /// Work without a bundle index may take each resource from a different bundle, as long as they share a node.
 pub fn room(ladder: &Ladder, group: &Group, bundle: Option<usize>, kept: Option<Kept>) -> Room {
-    let snapshot = ladder.snapshot;
     let mut by_node: BTreeMap<&str, Vec<(usize, &Reservation)>> = BTreeMap::new();
     group.placed().for_each(|(index, node, reservation)| by_node.entry(node).or_default().push((index, reservation)));
-    let tenants: Vec<_> =
-        snapshot.work.iter().enumerate().filter(|(_, work)| work.group() == Some(&group.id)).collect();
+    let tenants: Vec<_> = ladder.tenants(group).collect();
 
     let host = |(node, here): (&str, Vec<(usize, &Reservation)>)| {
         let wanted = || here.iter().filter(|(index, _)| bundle.is_none_or(|wanted| wanted == *index));
@@ -150,7 +146,7 @@ pub fn room(ladder: &Ladder, group: &Group, bundle: Option<usize>, kept: Option<
             let pool = ladder.rooms.pool(name, total.into(), free.into(), std::iter::empty());
             (name.to_owned(), Pool { total: wanted().map(|b| figures(b).1).max().unwrap_or_default(), ..pool })
         };
-        let site = snapshot.nodes.iter().position(|n| n.id.as_deref() == Some(node)).map_or(Site::Unlisted, Site::Node);
+        let site = ladder.rooms.site_of(node);
         wanted().next().map(|_| Host {
             site,
             copies: 1,

@@ -6,7 +6,7 @@ use super::growth::{Growth, Prospect};
 use super::holds::{Hold, Holder};
 use super::rooms::{Rooms, Rung, Unexplained};
 use super::{Cause, Finding, Fix, Severity, Unsettled, blocked, elimination, names, never, patience, ready};
-use crate::model::{Demand, GroupState, Kind, Millis, Request, Snapshot, Source, Unseen};
+use crate::model::{Demand, Group, GroupState, Kind, Millis, Request, Snapshot, Source, Unseen, Work};
 use crate::place::{self, Fit, Prediction, Room};
 
 /// Everything that one diagnosis shares between demands.
@@ -16,13 +16,27 @@ pub struct Ladder<'a> {
     pub growth: Growth,
     /// Indexes into the snapshot's groups, by id.
     pub groups: HashMap<&'a str, usize>,
+    /// Indexes into the snapshot's work, by the id of the group that it runs in.
+    tenants: HashMap<&'a str, Vec<usize>>,
+    /// Indexes into the snapshot's demands, by the id of a pending group.
+    pub pending: HashMap<&'a str, usize>,
     stuck: OnceCell<Stuck>,
     steps: u64,
 }
 
 impl<'a> Ladder<'a> {
     pub fn new(snapshot: &'a Snapshot, steps: u64) -> Self {
+        let mut tenants: HashMap<&str, Vec<usize>> = HashMap::new();
+        for (index, work) in snapshot.work.iter().enumerate() {
+            work.group().into_iter().for_each(|group| tenants.entry(group).or_default().push(index));
+        }
+        let groups = snapshot.demands.iter().enumerate().filter(|(_, demand)| demand.kind == Kind::Group);
+        let pending = groups.flat_map(|(index, demand)| {
+            demand.waiters.iter().filter_map(move |waiter| Some((waiter.id.as_deref()?, index)))
+        });
         Self {
+            tenants,
+            pending: pending.collect(),
             snapshot,
             rooms: Rooms::new(snapshot),
             growth: Growth::new(snapshot),
@@ -54,6 +68,12 @@ impl<'a> Ladder<'a> {
     /// Anything but a proven no.
     pub fn may_fit(&self, request: &Request, rung: Rung) -> bool {
         !self.solve(request, self.rooms.at(rung)).is_no()
+    }
+
+    /// With their indexes in the snapshot.
+    pub fn tenants(&self, group: &Group) -> impl Iterator<Item = (usize, &'a Work)> {
+        let indexes = self.tenants.get(group.id.as_str()).into_iter().flatten();
+        indexes.map(|&index| (index, &self.snapshot.work[index]))
     }
 
     pub fn stuck(&self) -> &Stuck {

@@ -27,7 +27,7 @@ mod release;
 mod rooms;
 mod standing;
 
-pub use finding::{Cause, Change, Code, Finding, Fix, Launch, Outlook, Severity, Unsettled};
+pub use finding::{Cause, Change, Code, Finding, Fix, Helps, Launch, Outlook, Severity, Unsettled};
 pub use forecast::forecast;
 pub use holds::Holder;
 pub use hopeless::{hopeless, misfits};
@@ -37,7 +37,10 @@ pub use planning::problem;
 pub use pods::is_stalled;
 pub use release::{unblocked_by, without};
 
-use crate::model::Snapshot;
+use std::cmp::Reverse;
+use std::collections::HashSet;
+
+use crate::model::{Snapshot, Source};
 use ladder::Ladder;
 
 /// Why each demand waits, worst first. `steps` is the budget of each single search.
@@ -45,8 +48,11 @@ pub fn diagnose(snapshot: &Snapshot, steps: u64) -> Vec<Finding> {
     let ladder = Ladder::new(snapshot, steps);
     let mut findings = standing::findings(snapshot);
     let mut behind = Vec::new();
+    let unexamined = unexamined(snapshot);
     for (index, demand) in snapshot.demands.iter().enumerate() {
-        let causes = if demand.inside.is_none() {
+        let causes = if unexamined.contains(&index) {
+            vec![Finding::new(Cause::Undecided { is_unexamined: true }, Severity::Warning)]
+        } else if demand.inside.is_none() {
             ladder.explain(demand)
         } else {
             let (causes, group) = inside::explain(&ladder, demand);
@@ -60,4 +66,17 @@ pub fn diagnose(snapshot: &Snapshot, steps: u64) -> Vec<Finding> {
     let mut findings = fold::fold(snapshot, findings, &behind);
     fixes::add_shared(&ladder, &mut findings);
     findings
+}
+
+/// Each kind of demand is tried on every node, so their number has a limit. Those that have waited longest come first.
+fn unexamined(snapshot: &Snapshot) -> HashSet<usize> {
+    const LEAST_EXAMINED: usize = 256;
+    const NODE_VISITS: usize = 100_000;
+    let demands = &snapshot.demands;
+    // Work inside a known group is tried on that group's nodes alone.
+    let is_local = |index: &usize| demands[*index].inside.as_ref().is_some_and(|inside| inside.group.is_some());
+    let mut costly: Vec<usize> =
+        (0..demands.len()).filter(|index| snapshot.source == Source::Text || !is_local(index)).collect();
+    costly.sort_by_cached_key(|&index| (demands[index].since(), Reverse(demands[index].count)));
+    costly.into_iter().skip(LEAST_EXAMINED.max(NODE_VISITS / snapshot.nodes.len().max(1))).collect()
 }

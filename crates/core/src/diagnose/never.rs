@@ -3,7 +3,7 @@
 //! Each cause found is taken out of the request, which is then solved again, so that all of them are reported.
 
 use super::ladder::Ladder;
-use super::{Cause, Change, Finding, Severity, fixes, names};
+use super::{Cause, Change, Finding, Fix, Severity, fixes, names};
 use crate::model::resource::{self, BUILT_IN};
 use crate::model::{Bundle, Constraint, Demand, Kind, Request, Selector, Strategy};
 use crate::place::{Fit, Proof, Room};
@@ -20,6 +20,10 @@ pub fn explain(ladder: &Ladder, demand: &Demand, room: &Room) -> Vec<Finding> {
         findings.push(finding);
         let Some(relaxed) = relaxed else { break };
         rest = relaxed;
+    }
+    // Nodes would have to be bought for a name that is only a slip.
+    if findings.iter().any(|finding| matches!(finding.cause, Cause::MisspelledResource { .. })) {
+        findings.iter_mut().for_each(|finding| finding.fixes.retain(|fix| !matches!(fix, Fix::AddNodes { .. })));
     }
     findings
 }
@@ -51,7 +55,7 @@ pub fn by_name(ladder: &Ladder, demand: &Demand, room: &Room) -> (Vec<Finding>, 
         let is_valid = demand.kind != Kind::Group || rest.bundles.iter().all(|bundle| !bundle.resources.is_empty());
         (is_valid && names.iter().all(is_tag)).then(|| fixes::working(ladder, Change::DropResource, rest))?
     };
-    let adding = || fixes::add_nodes(ladder, &request, room);
+    let adding = || fixes::add_nodes(ladder, &[&request], room);
     let mut report = |cause, fixes| findings.push(Finding { fixes, ..Finding::new(cause, Severity::Error) });
     if !missing.accelerators.is_empty() {
         let switch = |offered: &String| {

@@ -97,7 +97,7 @@ pub(super) fn launch(ladder: &Ladder, finding: &Finding) -> Option<Fix> {
     };
     let works = plan.unplaced(&problem) == 0
         && launched().next().is_some()
-        && demands().take(8).all(|demand| ladder.predict(&demand.request, &room) == Prediction::Always);
+        && demands().all(|demand| ladder.predict(&demand.request, &room) == Prediction::Always);
     let is_over_all = problem.most_added.is_some_and(|most| plan.launch.iter().sum::<u64>() > most);
     let workers = is_over_all.then(|| problem.types.iter().map(|kind| kind.running).chain(plan.launch.clone()).sum());
     works.then(|| Fix::Launch { nodes: launched().map(launch).collect(), workers })

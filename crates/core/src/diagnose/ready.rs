@@ -16,7 +16,7 @@ pub fn explain(ladder: &Ladder, demand: &Demand, fit: Fit) -> Finding {
         _ => Severity::Warning,
     };
     match fit {
-        Fit::Undecided(Doubt::Budget) => Finding::new(Cause::Undecided, Severity::Warning),
+        Fit::Undecided(Doubt::Budget) => Finding::new(Cause::Undecided { is_unexamined: false }, Severity::Warning),
         Fit::Undecided(Doubt::Input) if !is_yes(ladder, request, &free.with_devices_pooled()) => {
             match ladder.growth.on_their_way(demand) {
                 nodes if nodes.is_empty() => Finding::new(Cause::NeedMoreInput(Unsettled::NodeRoom), severity()),
@@ -49,7 +49,8 @@ pub fn explain(ladder: &Ladder, demand: &Demand, fit: Fit) -> Finding {
 }
 
 pub fn placer_miss(ladder: &Ladder, request: &Request, room: &Room, sometimes: bool, severity: Severity) -> Finding {
-    let fixes = fixes::guide_placer(ladder, request, room).into_iter().chain(fixes::add_nodes(ladder, request, room));
+    let fixes =
+        fixes::guide_placer(ladder, request, room).into_iter().chain(fixes::add_nodes(ladder, &[request], room));
     Finding { fixes: fixes.collect(), ..Finding::new(Cause::PlacerMiss { sometimes }, severity) }
 }
 

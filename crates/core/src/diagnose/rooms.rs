@@ -1,7 +1,7 @@
 //! The room that there would be if only some holders stayed.
 
 use std::cell::OnceCell;
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::rc::Rc;
 
 use super::holds::{self, Hold, Holder};
@@ -43,6 +43,7 @@ pub struct Rooms<'a> {
     /// Indexes into `holds`, by node.
     holds_on: Vec<Vec<usize>>,
     labels: Vec<Option<Rc<Labels>>>,
+    nodes: HashMap<&'a str, usize>,
     /// The resources of which some work is known to use a fraction.
     fractions: BTreeSet<&'a str>,
     rungs: [OnceCell<Room>; 6],
@@ -63,6 +64,7 @@ impl<'a> Rooms<'a> {
             holds,
             holds_on,
             labels: snapshot.nodes.iter().map(|node| node.labels.clone().map(Rc::new)).collect(),
+            nodes: snapshot.nodes_by_id(),
             fractions: fractions.map(|(name, _)| name).collect(),
             rungs: Default::default(),
         }
@@ -103,11 +105,30 @@ impl<'a> Rooms<'a> {
     /// What is free now, plus what these holders have.
     pub fn without(&self, holders: &[Holder]) -> Room {
         let gone: BTreeSet<_> = holders.iter().collect();
-        self.keeping(Unexplained::STAYS, |hold, name| hold.resources.get(name).when(!gone.contains(&hold.holder)))
+        let kept = |hold: &Hold, name: &str| hold.resources.get(name).when(!gone.contains(&hold.holder));
+        let leaving = self.holds.iter().filter(|hold| gone.contains(&hold.holder));
+        let touched: Option<BTreeSet<usize>> = leaving.map(|hold| hold.node).collect();
+        // Sums tie each node's room to the others'. Without them, only the holders' own nodes change.
+        let Some(touched) = touched.filter(|_| self.snapshot.sums.is_none()) else {
+            return self.keeping(Unexplained::STAYS, kept);
+        };
+        let is_touched = |site: Site| matches!(site, Site::Node(node) if touched.contains(&node));
+        let mut changed = self.keeping_at(is_touched, Unexplained::STAYS, kept).hosts.into_iter();
+        let host = |now: &Host| is_touched(now.site).then(|| changed.next()).flatten().unwrap_or_else(|| now.clone());
+        Room::of(self.at(Rung::Free).hosts.iter().map(host).collect())
     }
 
     /// `kept` says how much of a resource a holder keeps.
     pub fn keeping(&self, unexplained: Unexplained, kept: impl Fn(&Hold, &str) -> Amount) -> Room {
+        self.keeping_at(|_| true, unexplained, kept)
+    }
+
+    fn keeping_at(
+        &self,
+        is_wanted: impl Fn(Site) -> bool,
+        unexplained: Unexplained,
+        kept: impl Fn(&Hold, &str) -> Amount,
+    ) -> Room {
         let snapshot = self.snapshot;
         let free = |stock: Stock, name: &str, holds: &mut dyn Iterator<Item = &Hold>| {
             let (mut held, mut staying, mut unused) = (Amount::ZERO, Amount::ZERO, Amount::ZERO);
@@ -133,7 +154,8 @@ impl<'a> Rooms<'a> {
             totals.insert(name.as_str(), stock.total);
         }
 
-        let places = self.places();
+        let mut places = self.places();
+        places.retain(|&(site, _)| is_wanted(site));
         let unlocated: Vec<&Hold> = self.holds.iter().filter(|hold| hold.node.is_none()).collect();
         let mut figures: Vec<Figures> = (places.iter())
             .map(|&(site, inventory)| {
@@ -206,6 +228,10 @@ impl<'a> Rooms<'a> {
         }
         let pieces: Vec<Piece> = pieces.filter(|piece| !piece.amount.is_zero()).collect();
         Pool::devices(total, free, &pieces, !self.fractions.contains(name))
+    }
+
+    pub fn site_of(&self, node: &str) -> Site {
+        self.nodes.get(node).map_or(Site::Unlisted, |&index| Site::Node(index))
     }
 
     pub fn labels_at(&self, site: Site) -> Option<Rc<Labels>> {

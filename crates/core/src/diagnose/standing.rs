@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashSet};
 
 use super::patience::{self, REPORT_LAG, VERY_LONG};
-use super::{Cause, Finding, Fix, Holder, Severity, Unsettled};
+use super::{Cause, Finding, Fix, Helps, Holder, Severity, Unsettled};
 use crate::model::{Gap, GroupState, Kind, LaunchFailure, Phase, Sign, Snapshot};
 
 pub fn findings(snapshot: &Snapshot) -> Vec<Finding> {
@@ -81,7 +81,7 @@ fn abandoned_requests(snapshot: &Snapshot) -> Option<Finding> {
     });
     (!groups.is_empty()).then(|| Finding {
         waiting: waiting.map(|(index, _)| index).collect(),
-        fixes: vec![Fix::RemoveGroups { groups, one_at_a_time: false }],
+        fixes: vec![Fix::RemoveGroups { groups, one_at_a_time: false, helps: Helps::All }],
         ..Finding::new(Cause::StaleDemand { is_group: true }, Severity::Warning)
     })
 }

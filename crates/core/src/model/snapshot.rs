@@ -1,4 +1,4 @@
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 
 use serde::{Deserialize, Serialize};
 
@@ -65,6 +65,10 @@ impl Snapshot {
 
     pub fn node(&self, id: &str) -> Option<&Node> {
         self.nodes.iter().find(|node| node.id.as_deref() == Some(id))
+    }
+
+    pub fn nodes_by_id(&self) -> HashMap<&str, usize> {
+        self.nodes.iter().enumerate().filter_map(|(index, node)| Some((node.id.as_deref()?, index))).collect()
     }
 
     pub fn inventories(&self) -> impl Iterator<Item = &Inventory> {

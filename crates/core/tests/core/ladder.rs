@@ -1,4 +1,4 @@
-use rayfit_core::diagnose::{Fix, Holder, Outlook};
+use rayfit_core::diagnose::{Fix, Helps, Holder, Outlook};
 use rayfit_core::model::Kind::*;
 use rayfit_core::model::Strategy::*;
 
@@ -68,9 +68,12 @@ fn only_the_groups_in_the_way_are_offered_for_removal() {
     let removal = |cluster: Cluster| cluster.findings()[0].fixes.clone();
     assert_eq!(
         removal(cluster.clone().wants(Actor, "GPU 2")),
-        [Fix::RemoveGroups { groups: vec![1, 2], one_at_a_time: false }]
+        [Fix::RemoveGroups { groups: vec![1, 2], one_at_a_time: false, helps: Helps::All }]
     );
-    assert_eq!(removal(cluster.wants(Actor, "GPU 1")), [Fix::RemoveGroups { groups: vec![0], one_at_a_time: false }]);
+    assert_eq!(
+        removal(cluster.wants(Actor, "GPU 1")),
+        [Fix::RemoveGroups { groups: vec![0], one_at_a_time: false, helps: Helps::All }]
+    );
 }
 
 #[test]
@@ -128,5 +131,5 @@ fn demands_with_one_cause_share_a_finding() {
     let cluster = two_nodes().reserved(&[(0, "GPU 2"), (1, "GPU 1")], 600_000);
     let findings = cluster.wants_group(&["GPU 1"; 3], Pack).wants_group(&["CPU 1, GPU 1"; 3], Pack).findings();
     assert_eq!((findings.len(), findings[0].waiting.len()), (1, 2));
-    assert_eq!(findings[0].fixes, [Fix::RemoveGroups { groups: vec![0], one_at_a_time: true }]);
+    assert_eq!(findings[0].fixes, [Fix::RemoveGroups { groups: vec![0], one_at_a_time: true, helps: Helps::All }]);
 }

@@ -5,29 +5,41 @@ use std::collections::BTreeSet;
 use crate::diagnose::holds::Holder;
 use crate::diagnose::ladder::Ladder;
 use crate::diagnose::patience::{self, SETTLING};
-use crate::diagnose::{Finding, Fix};
-use crate::model::{Amount, Request, Resources, Strategy, Table, Unlisted, resource};
+use crate::diagnose::rooms::Rung;
+use crate::diagnose::{Finding, Fix, Helps, Outlook};
+use crate::model::{Amount, Bundle, Request, Resources, Strategy, Table, Unlisted, resource};
 use crate::place::{Host, Prediction, Room};
 use crate::search::least;
 
-/// The fewest nodes, each just large enough for any one bundle, with which Ray would place the request.
-pub fn add_nodes(ladder: &Ladder, request: &Request, room: &Room) -> Option<Fix> {
+/// The fewest nodes, each just large enough for any one bundle, with which Ray would place each request.
+pub fn add_nodes(ladder: &Ladder, requests: &[&Request], room: &Room) -> Option<Fix> {
+    // An added node has no labels, and no address to be pinned to.
+    let is_choosy =
+        |bundle: &Bundle| !bundle.selectors.is_empty() || bundle.resources.names().any(resource::is_node_pin);
     let mut each = Resources::default();
-    match request.strategy {
-        Strategy::StrictPack => each = request.total(),
-        _ => request.runs().for_each(|(bundle, _)| each.raise_to(&bundle.resources)),
+    for request in requests.iter().filter(|request| !request.bundles.iter().all(is_choosy)) {
+        match request.strategy {
+            Strategy::StrictPack => each.raise_to(&request.total()),
+            _ => request.runs().for_each(|(bundle, _)| each.raise_to(&bundle.resources)),
+        }
     }
     let each = each.only(|name| !name.starts_with(resource::NODE_PREFIX)).map(|_, amount| Amount::whole(amount.ceil()));
-    let works = |count| {
-        ladder.predict(request, &room.with([Host::added(&each, Unlisted::Absent, count)])) == Prediction::Always
+    let grown = |room: &Room, count| room.with([Host::added(&each, Unlisted::Absent, count)]);
+    let most = requests.iter().map(|request| request.bundles.len() as u64).max()?;
+    let helped = placed(ladder, requests, &grown(room, most));
+    let count = least(most, |count| count == most || placed(ladder, requests, &grown(room, count)) == helped)?;
+    let free = grown(ladder.rooms.at(Rung::Free), count);
+    let now: Vec<_> = helped.iter().map(|&at| ladder.predict(requests[at], &free)).collect();
+    let outlook = match now.iter().find(|now| **now != Prediction::Always) {
+        None => Outlook::PlacedNow,
+        Some(Prediction::Unknown) => Outlook::Unchecked,
+        Some(_) => Outlook::PlacedOnceFree,
     };
-    let count = least(request.bundles.len() as u64, works)?;
-    Some(Fix::AddNodes { count, each })
+    Some(Fix::AddNodes { count, each, outlook, helps: helps(helped, requests)? })
 }
 
 /// The idle groups to remove so that each of a finding's demands, taken alone, would start.
-pub fn remove_groups(ladder: &Ladder, finding: &Finding) -> Option<Fix> {
-    const MOST_DEMANDS: usize = 8;
+pub fn remove_groups(ladder: &Ladder, finding: &Finding, requests: &[&Request]) -> Option<Fix> {
     let snapshot = ladder.snapshot;
     // A tenant that holds nothing shows only in the actor table.
     if !snapshot.shows_all(Table::Actors) {
@@ -46,19 +58,44 @@ pub fn remove_groups(ladder: &Ladder, finding: &Finding) -> Option<Fix> {
     candidates.sort_by_key(confidence);
     let candidates: Vec<Holder> = candidates.into_iter().map(Holder::Group).collect();
 
-    let demands = || finding.waiting.iter().map(|&index| &snapshot.demands[index]);
-    let enough = demands().take(MOST_DEMANDS).filter_map(|demand| fewest(ladder, &demand.request, &candidates));
-    let holders: Vec<Holder> = enough.flatten().collect::<BTreeSet<_>>().into_iter().collect();
+    let (holders, helps) = enough(ladder, requests, &candidates)?;
     let freed = ladder.rooms.without(&holders);
     let mut all = Resources::default();
-    demands().for_each(|demand| all.add(&demand.request.total().times(demand.count)));
+    let demands = finding.waiting.iter().map(|&index| &snapshot.demands[index]);
+    demands.for_each(|demand| all.add(&demand.request.total().times(demand.count)));
     let one_at_a_time = all.iter().any(|(name, need)| freed.free(name).at_most < need);
-    (!holders.is_empty())
-        .then(|| Fix::RemoveGroups { groups: holders.iter().filter_map(group_of).collect(), one_at_a_time })
+    Some(Fix::RemoveGroups { groups: holders.iter().filter_map(group_of).collect(), one_at_a_time, helps })
 }
 
-pub fn end_work(ladder: &Ladder, request: &Request, holders: &[Holder]) -> Option<Fix> {
-    fewest(ladder, request, holders).map(|holders| Fix::EndWork { holders })
+pub fn end_work(ladder: &Ladder, requests: &[&Request], holders: &[Holder]) -> Option<Fix> {
+    enough(ladder, requests, holders).map(|(holders, helps)| Fix::EndWork { holders, helps })
+}
+
+/// The positions of the requests that Ray would place in a room, each taken alone.
+fn placed(ladder: &Ladder, requests: &[&Request], room: &Room) -> Vec<usize> {
+    (0..requests.len()).filter(|&at| ladder.predict(requests[at], room) == Prediction::Always).collect()
+}
+
+fn helps(helped: Vec<usize>, requests: &[&Request]) -> Option<Helps> {
+    match helped.len() {
+        0 => None,
+        count if count == requests.len() => Some(Helps::All),
+        _ => Some(Helps::Only(helped)),
+    }
+}
+
+/// Holders whose room would get the earliest requests placed, and which requests that helps in all.
+fn enough(ladder: &Ladder, requests: &[&Request], candidates: &[Holder]) -> Option<(Vec<Holder>, Helps)> {
+    const MOST_SEARCHES: usize = 4;
+    let within_reach = placed(ladder, requests, &ladder.rooms.without(candidates));
+    let (mut gone, mut helped) = (BTreeSet::new(), Vec::new());
+    let mut untried = within_reach.into_iter();
+    for _ in 0..MOST_SEARCHES {
+        let Some(next) = untried.find(|at| !helped.contains(at)) else { break };
+        gone.extend(fewest(ladder, requests[next], candidates)?);
+        helped = placed(ladder, requests, &ladder.rooms.without(&Vec::from_iter(gone.iter().copied())));
+    }
+    Some((gone.into_iter().collect(), helps(helped, requests)?))
 }
 
 /// Holders whose room would get the request placed, earlier ones by preference, and none that it can do without.

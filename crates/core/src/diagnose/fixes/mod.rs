@@ -23,14 +23,16 @@ pub fn add_shared(ladder: &Ladder, findings: &mut [Finding]) {
         let Some(first) = finding.waiting.first().map(|&index| &ladder.snapshot.demands[index]) else {
             continue;
         };
+        let requests: Vec<_> = finding.waiting.iter().map(|&index| &ladder.snapshot.demands[index].request).collect();
+        let adding = || add_nodes(ladder, &requests, ladder.rooms.at(Rung::Free));
         let fixes = match finding.cause {
             Cause::OutgrowsBundle { group: Some(group), .. } => {
                 vec![grow_group::fix(ladder, group)]
             }
             _ if first.inside.is_some() || ladder.seems_pinned(first) => continue,
-            Cause::Deadlock => vec![add_nodes(ladder, &first.request, ladder.rooms.at(Rung::Free))],
+            Cause::Deadlock => vec![adding()],
             Cause::IdleReservation { wholly: true } => {
-                vec![capacity::remove_groups(ladder, finding)]
+                vec![capacity::remove_groups(ladder, finding, &requests)]
             }
             Cause::IdleReservation { .. }
             | Cause::Busy
@@ -39,8 +41,7 @@ pub fn add_shared(ladder: &Ladder, findings: &mut [Finding]) {
             | Cause::ReplicaCap
                 if finding.fixes.is_empty() =>
             {
-                let ending = capacity::end_work(ladder, &first.request, &finding.holders);
-                vec![ending, add_nodes(ladder, &first.request, ladder.rooms.at(Rung::Free))]
+                vec![capacity::end_work(ladder, &requests, &finding.holders), adding()]
             }
             _ => continue,
         };

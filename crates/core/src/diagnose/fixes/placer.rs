@@ -8,7 +8,6 @@ use crate::diagnose::{Change, Fix};
 use crate::model::{Amount, Bundle, RayVersion, Request, Selector, resource};
 use crate::place::{Fit, Prediction, Room, Site, Slot, Witness};
 
-const HEAD: &str = "node:__internal_head__";
 const FIRST_WITH_BUNDLE_SELECTORS: RayVersion = RayVersion(2, 49);
 
 /// Pins each bundle to its node in a witness. Where the raylet's choice of devices is what fails, reorders them.
@@ -46,9 +45,9 @@ fn pinned(ladder: &Ladder, bundle: &Bundle, site: Site) -> Option<Bundle> {
     let address = node.address.as_deref()?;
     let is_shared = ladder.snapshot.nodes.iter().filter(|other| other.address == node.address).count() > 1;
     // Of nodes on one machine only the head has a name of its own. Pinning its bundles is often enough.
-    let name = match (is_shared, node.inventory.present().any(|name| name == HEAD)) {
+    let name = match (is_shared, node.inventory.present().any(|name| name == resource::HEAD_PIN)) {
         (false, _) => format!("{}{address}", resource::NODE_PREFIX),
-        (true, true) => HEAD.to_owned(),
+        (true, true) => resource::HEAD_PIN.to_owned(),
         (true, false) => return Some(pinned),
     };
     pinned.resources.set(&name, pinned.resources.get(&name).max(Amount::MARKER));

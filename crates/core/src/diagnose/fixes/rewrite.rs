@@ -74,7 +74,7 @@ pub fn for_misfit(ladder: &Ladder, request: &Request, proof: &Proof, room: &Room
     changes.extend(fewer_bundles(ladder, request).map(|fewer| (Change::FewerBundles, fewer)));
     let rewrites = changes.into_iter().filter(|(_, changed)| changed != request);
     let rewrites = rewrites.filter_map(|(change, changed)| working(ladder, change, changed));
-    rewrites.chain(add_nodes(ladder, request, ladder.rooms.at(Rung::Emptied))).collect()
+    rewrites.chain(add_nodes(ladder, &[request], ladder.rooms.at(Rung::Emptied))).collect()
 }
 
 /// Groups end in their workers, so only the last run of equal bundles is cut.
