@@ -1,71 +1,148 @@
-//! Ray has renumbered two enums and retyped a filter between releases, with nothing on the wire to show it.
+//! Between releases Ray has renumbered enums and given fields new meanings, with nothing on the wire to show it.
 
-use rayfit_core::model::{GroupState, Millis, RayVersion};
+use prost::Message;
+use prost::bytes::Bytes;
+use rayfit_core::model::{GroupState, Millis, NODE_ID_LABEL, RayVersion};
+use rayfit_formats::state::tables::{Progress, time};
 
-use super::wire;
-use rayfit_formats::state::tables::Progress;
+use super::wire::{self, ActorState, FilterPredicate, PlacementGroupState, TaskStatus};
 
-const PREPARED_GROUPS: RayVersion = RayVersion(2, 36);
-const ACTOR_TASK_STATES: RayVersion = RayVersion(2, 39);
-const STATE_FILTERS: RayVersion = RayVersion(2, 46);
+/// Values that a release put into the middle of an enum.
+struct Insertion {
+    release: RayVersion,
+    first: i32,
+    count: i32,
+}
 
-pub const ACTOR_AWAITING_ARGUMENTS: i32 = 0;
-pub const ACTOR_PENDING: i32 = 1;
-pub const ACTOR_ALIVE: i32 = 2;
-pub const ACTOR_RESTARTING: i32 = 3;
-pub const ACTOR_DEAD: i32 = 4;
-pub const LIVE_ACTOR_STATES: [i32; 4] = [ACTOR_AWAITING_ARGUMENTS, ACTOR_PENDING, ACTOR_RESTARTING, ACTOR_ALIVE];
+const PREPARED_GROUPS: Insertion =
+    Insertion { release: RayVersion(2, 36), first: PlacementGroupState::Prepared as i32, count: 1 };
+const ACTOR_TASK_STATES: Insertion =
+    Insertion { release: RayVersion(2, 39), first: TaskStatus::PendingActorTaskArgsFetch as i32, count: 2 };
+
+const STATE_FILTERS: RayVersion = RayVersion(2, 41);
+const TOPOLOGY_STRATEGIES: RayVersion = RayVersion(2, 57);
+/// The release before has the call too, and takes the same bytes for an error.
+const LOG_PUBLISHING: RayVersion = RayVersion(2, 57);
+
+pub const ACTOR_DEAD: i32 = ActorState::Dead as i32;
+pub const LIVE_ACTOR_STATES: [i32; 4] = [
+    ActorState::DependenciesUnready as i32,
+    ActorState::PendingCreation as i32,
+    ActorState::Restarting as i32,
+    ActorState::Alive as i32,
+];
 
 #[derive(Clone, Copy)]
 pub struct Dialect(RayVersion);
 
 impl Dialect {
-    /// A cluster that does not say is taken to be recent.
+    /// A cluster that does not say is taken to be recent, as is a nightly build, which calls itself 3.0.
     pub fn of(version: Option<RayVersion>) -> Self {
         Self(version.unwrap_or(RayVersion(u32::MAX, 0)))
     }
 
+    fn todays_number(self, number: i32, insertion: Insertion) -> i32 {
+        let has_moved = self.0 < insertion.release && number >= insertion.first;
+        if has_moved { number.saturating_add(insertion.count) } else { number }
+    }
+
     pub fn group_state(self, state: i32) -> GroupState {
-        match state + i32::from(state > 0 && self.0 < PREPARED_GROUPS) {
-            0 => GroupState::Pending,
-            1 | 2 => GroupState::Created,
-            4 => GroupState::Rescheduling,
-            _ => GroupState::Removed,
+        match PlacementGroupState::try_from(self.todays_number(state, PREPARED_GROUPS)) {
+            Ok(PlacementGroupState::Pending) => GroupState::Pending,
+            Ok(PlacementGroupState::Prepared | PlacementGroupState::Created) => GroupState::Created,
+            Ok(PlacementGroupState::Rescheduling) => GroupState::Rescheduling,
+            Ok(PlacementGroupState::Removed) | Err(_) => GroupState::Removed,
         }
     }
 
-    fn state_shift(self) -> i32 {
-        if self.0 < ACTOR_TASK_STATES { 0 } else { 2 }
+    /// The label of which all of a group's nodes must have the same value.
+    pub fn same_label(self, topology: Vec<Bytes>) -> Option<String> {
+        let key = |bytes: Bytes| match self.0 < TOPOLOGY_STRATEGIES {
+            true => String::from_utf8(bytes.into()).ok(),
+            false => wire::TopologyStrategyEntry::decode(bytes).ok().map(|entry| entry.key),
+        };
+        topology.into_iter().filter_map(key).filter(|key| !key.is_empty() && key != NODE_ID_LABEL).min()
+    }
+
+    /// When a task reached a state. The oldest releases have a field for each time, the later ones a map by state.
+    fn reached(self, update: &wire::TaskStateUpdate, state: TaskStatus, field: i64) -> Option<i64> {
+        let mut times = update.state_ts_ns.iter();
+        let listed = times.find(|&(&number, _)| self.todays_number(number, ACTOR_TASK_STATES) == state as i32);
+        listed.map(|(_, &nanos)| nanos).or((field > 0).then_some(field))
     }
 
     pub fn has_failed(self, update: &wire::TaskStateUpdate) -> bool {
-        update.failed_ts > 0 || update.state_ts_ns.contains_key(&(10 + self.state_shift()))
+        self.reached(update, TaskStatus::Failed, update.failed_ts).is_some()
     }
 
     /// The furthest state that a task has reached, and when.
     pub fn task_progress(self, update: &wire::TaskStateUpdate) -> (Progress, Option<Millis>) {
-        let shift = self.state_shift();
-        // The oldest releases have a field for each time, the later ones a map by state.
-        let at = |state: i32, field: i64| update.state_ts_ns.get(&state).copied().or((field > 0).then_some(field));
         let states = [
-            (Progress::Ended, at(10 + shift, update.failed_ts)),
-            (Progress::Ended, at(9 + shift, update.finished_ts)),
-            (Progress::Running, at(6 + shift, update.running_ts)),
-            (Progress::Starting, at(5, update.submitted_to_worker_ts)),
-            (Progress::Queued, at(2, update.pending_node_assignment_ts)),
+            (Progress::Ended, TaskStatus::Failed, update.failed_ts),
+            (Progress::Ended, TaskStatus::Finished, update.finished_ts),
+            (Progress::Running, TaskStatus::Running, update.running_ts),
+            (Progress::Starting, TaskStatus::SubmittedToWorker, update.submitted_to_worker_ts),
+            (Progress::Queued, TaskStatus::PendingNodeAssignment, update.pending_node_assignment_ts),
         ];
-        let reached = states.into_iter().find_map(|(progress, nanos)| {
-            Some((progress, rayfit_formats::state::tables::time(nanos?.max(0) as u64 / 1_000_000)))
+        let reached = states.into_iter().find_map(|(progress, state, field)| {
+            Some((progress, time(self.reached(update, state, field)?.max(0) as u64 / 1_000_000)))
         });
         reached.unwrap_or((Progress::AwaitingArguments, None))
     }
 
     /// Asks for the unfinished tasks, or for those that may have ended, where the GCS is able to filter.
     pub fn task_filters(self, ended: bool) -> wire::TaskFilters {
-        const NOT_EQUAL: i32 = 1;
-        let other_than = |state: &&str| wire::StateFilter { predicate: NOT_EQUAL, state: (*state).to_owned() };
+        let other_than = |state: &&str| wire::StateFilter {
+            predicate: FilterPredicate::NotEqual.into(),
+            state: (*state).to_owned(),
+        };
         let unwanted = if ended { ["PENDING_ARGS_AVAIL", "PENDING_NODE_ASSIGNMENT"] } else { ["FINISHED", "FAILED"] };
         let state_filters = unwanted.iter().filter(|_| self.0 >= STATE_FILTERS).map(other_than).collect();
         wire::TaskFilters { exclude_driver: !ended, state_filters }
+    }
+
+    pub fn publishes_logs(self) -> bool {
+        self.0 >= LOG_PUBLISHING
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn ray(version: &str) -> Dialect {
+        Dialect::of(RayVersion::parse(version))
+    }
+
+    #[test]
+    fn states_are_read_by_the_releases_own_numbers() {
+        use GroupState::*;
+        assert_eq!(
+            [0, 1, 2, 3].map(|state| ray("2.35.0").group_state(state)),
+            [Pending, Created, Removed, Rescheduling]
+        );
+        for version in ["2.36.0rc1", "2.61.0+vendor.3", "3.0.0.dev0", ""] {
+            let states = [0, 1, 2, 3, 4].map(|state| ray(version).group_state(state));
+            assert_eq!(states, [Pending, Created, Created, Removed, Rescheduling], "{version}");
+        }
+        assert_eq!(ray("2.9.3").group_state(i32::MAX), Removed);
+
+        let update = wire::TaskStateUpdate {
+            state_ts_ns: [(2, 1_000_000), (5, 2_000_000), (6, 3_000_000)].into(),
+            ..wire::TaskStateUpdate::default()
+        };
+        assert!(ray("2.38.0").task_progress(&update) == (Progress::Running, Some(3)));
+        assert!(ray("2.39.0").task_progress(&update) == (Progress::Starting, Some(2)));
+    }
+
+    #[test]
+    fn a_groups_shared_label_is_read_in_both_its_forms() {
+        let label = |version, field: &[u8]| {
+            let row = [&[0x92, 0x01, field.len() as u8], field].concat();
+            ray(version).same_label(wire::PlacementGroupTableData::decode(&row[..]).unwrap().topology_strategy)
+        };
+        assert_eq!(label("2.56.1", b"ray.io/gpu-domain").unwrap(), "ray.io/gpu-domain");
+        assert_eq!(label("2.57.0", b"\x0a\x04rack\x10\x02").unwrap(), "rack");
+        assert_eq!(label("2.57.0", b"\x0a\x0eray.io/node-id\x10\x02"), None);
     }
 }

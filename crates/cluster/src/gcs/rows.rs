@@ -5,26 +5,23 @@ use std::collections::HashMap;
 use prost::bytes::Bytes;
 use rayfit_core::model::*;
 use rayfit_formats::group_names::{self, GroupName};
-
-use super::dialect::{self, Dialect};
-use super::wire;
 use rayfit_formats::state::tables::{self, ActorRow, NodeRow, Progress, Shape, Tables, TaskKind, TaskRow, time};
+
+use super::dialect::Dialect;
+use super::wire::{self, ActorState, GcsNodeState, LabelOperator, NodeStatus, PlacementStrategy, TaskType};
 
 fn id(bytes: &Bytes) -> Option<Id> {
     bytes.iter().any(|&byte| byte != 0xff).then(|| const_hex::encode(bytes))
 }
 
 pub fn add_nodes(tables: &mut Tables, nodes: Vec<wire::GcsNodeInfo>, states: Vec<wire::NodeState>) {
-    const ALIVE: i32 = 0;
-    const IDLE: i32 = 3;
-    const DRAINING: i32 = 4;
     let mut states: HashMap<Bytes, wire::NodeState> =
         states.into_iter().map(|state| (state.node_id.clone(), state)).collect();
     for info in nodes {
         let (id, address) = (const_hex::encode(&info.node_id), info.node_manager_address);
         let [instance, node_type] =
             [info.instance_id, info.node_type_name].map(|name| Some(name).filter(|name| !name.is_empty()));
-        if info.state != ALIVE {
+        if info.state != GcsNodeState::Alive as i32 {
             let resources = group_names::split(info.resources_total).0;
             tables.snapshot.dead_nodes.push(DeadNode {
                 id,
@@ -46,10 +43,10 @@ pub fn add_nodes(tables: &mut Tables, nodes: Vec<wire::GcsNodeInfo>, states: Vec
             instance,
             idle_ms: state
                 .as_ref()
-                .filter(|state| state.status == IDLE)
+                .filter(|state| state.status() == NodeStatus::Idle)
                 .map(|state| state.idle_duration_ms.max(0) as u64),
             is_head: info.is_head_node,
-            is_draining: state.as_ref().is_some_and(|state| state.status == DRAINING),
+            is_draining: state.as_ref().is_some_and(|state| state.status() == NodeStatus::Draining),
             started_at: time(info.start_time_ms),
             inventory: Inventory::default(),
         };
@@ -62,10 +59,9 @@ pub fn add_nodes(tables: &mut Tables, nodes: Vec<wire::GcsNodeInfo>, states: Vec
 }
 
 fn selector(selector: wire::LabelSelector) -> Selector {
-    const NOT_IN: i32 = 2;
     let constraint = |constraint: wire::LabelSelectorConstraint| Constraint {
+        negated: constraint.operator() == LabelOperator::NotIn,
         key: constraint.label_key,
-        negated: constraint.operator == NOT_IN,
         values: constraint.label_values.into_iter().collect(),
     };
     selector.label_constraints.into_iter().map(constraint).collect()
@@ -93,6 +89,12 @@ pub fn queue(demand: wire::ResourceDemand) -> (Shape, u64) {
 
 pub fn group(row: wire::PlacementGroupTableData, dialect: Dialect) -> Group {
     let state = dialect.group_state(row.state);
+    let strategy = match row.strategy() {
+        PlacementStrategy::Pack => Strategy::Pack,
+        PlacementStrategy::Spread => Strategy::Spread,
+        PlacementStrategy::StrictPack => Strategy::StrictPack,
+        PlacementStrategy::StrictSpread => Strategy::StrictSpread,
+    };
     let stats = row.stats.unwrap_or_default();
     let requested_at = time(stats.creation_request_received_ns.max(0) as u64 / 1_000_000);
     let reservation = |bundle: wire::Bundle| Reservation {
@@ -106,8 +108,8 @@ pub fn group(row: wire::PlacementGroupTableData, dialect: Dialect) -> Group {
         name: row.name,
         namespace: row.ray_namespace,
         state,
-        strategy: Strategy::ALL.get(row.strategy as usize).copied().unwrap_or_default(),
-        same_label: row.topology_strategy.into_keys().find(|key| key != NODE_ID_LABEL),
+        strategy,
+        same_label: dialect.same_label(row.topology_strategy),
         bundles: row.bundles.into_iter().filter(|_| state != GroupState::Removed).map(reservation).collect(),
         job: id(&row.creator_job_id),
         // Each flag alone misleads: one is set for every driver's group, the other for every Serve replica's.
@@ -123,12 +125,12 @@ pub fn group(row: wire::PlacementGroupTableData, dialect: Dialect) -> Group {
 pub fn actor(row: wire::ActorTableData) -> Option<ActorRow> {
     let address = row.address.unwrap_or_default();
     let worker = id(&address.worker_id);
-    let progress = match row.state {
-        dialect::ACTOR_AWAITING_ARGUMENTS => Progress::AwaitingArguments,
-        dialect::ACTOR_PENDING | dialect::ACTOR_RESTARTING if worker.is_some() => Progress::Starting,
-        dialect::ACTOR_PENDING | dialect::ACTOR_RESTARTING => Progress::Queued,
-        dialect::ACTOR_ALIVE => Progress::Running,
-        _ => Progress::Ended,
+    let progress = match ActorState::try_from(row.state) {
+        Ok(ActorState::DependenciesUnready) => Progress::AwaitingArguments,
+        Ok(ActorState::PendingCreation | ActorState::Restarting) if worker.is_some() => Progress::Starting,
+        Ok(ActorState::PendingCreation | ActorState::Restarting) => Progress::Queued,
+        Ok(ActorState::Alive) => Progress::Running,
+        Ok(ActorState::Dead) | Err(_) => Progress::Ended,
     };
     let devices = row.resource_mapping.iter().filter_map(|entry| {
         let name = GroupName::parse(&entry.name).map_or(entry.name.as_str(), |parsed| parsed.resource);
@@ -160,8 +162,12 @@ pub fn task(row: wire::TaskEvents, dialect: Dialect) -> Option<TaskRow> {
     let (progress, since) = dialect.task_progress(&update);
     Some(TaskRow {
         id: const_hex::encode(row.task_id),
-        kind: *[TaskKind::Plain, TaskKind::Constructor, TaskKind::Method, TaskKind::Driver]
-            .get(info.r#type as usize)?,
+        kind: match TaskType::try_from(info.r#type).ok()? {
+            TaskType::NormalTask => TaskKind::Plain,
+            TaskType::ActorCreationTask => TaskKind::Constructor,
+            TaskType::ActorTask => TaskKind::Method,
+            TaskType::DriverTask => TaskKind::Driver,
+        },
         name: info.name,
         progress,
         job: id(&info.job_id),

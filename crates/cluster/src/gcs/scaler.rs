@@ -10,7 +10,7 @@ use rayfit_core::scale::{Machine, Memory};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::{ClusterId, Gcs, NODES, STATUS, autoscaler, wire};
+use super::{ClusterId, Dialect, Gcs, NODES, STATUS, autoscaler, wire};
 use crate::Error;
 
 const REPORT: &str = "/ray.rpc.autoscaler.AutoscalerStateService/ReportAutoscalingState";
@@ -114,7 +114,7 @@ impl Gcs {
 
     /// Returns whether Ray accepted, which it does only while the node is idle.
     pub async fn drain(&self, cluster: &ClusterId, node: &Id) -> Result<bool, Error> {
-        const IDLE: i32 = 1;
+        const IDLE: i32 = wire::DrainNodeReason::IdleTermination as i32;
         let reason_message = "idle; removed by rayfit".to_owned();
         let request = wire::DrainNodeRequest { node_id: self.raw(DRAIN, node)?, reason: IDLE, reason_message };
         Ok(self.client.write::<_, wire::DrainNodeReply>(DRAIN, request, &cluster.0).await?.is_accepted)
@@ -122,13 +122,18 @@ impl Gcs {
 
     /// Every driver prints it. Older Ray lacks the call, and reads a file on the head instead.
     pub async fn tell_drivers(&self, message: &str, is_warning: bool) -> Result<(), Error> {
-        const LOG_CHANNEL: i32 = 7;
+        const LOG_CHANNEL: i32 = wire::ChannelType::RayLogChannel as i32;
         let (severity, now) = (if is_warning { "WARNING" } else { "INFO" }, crate::now());
         let event = json!({"message": message, "severity": severity, "source_type": "AUTOSCALER", "timestamp": now / 1_000, "event_id": format!("{now:x}")});
         let batch = wire::LogBatch { pid: "autoscaler".to_owned(), lines: vec![event.to_string()] };
         let message = wire::PubMessage { channel_type: LOG_CHANNEL, log_batch_message: Some(batch) };
         let request = wire::GcsPublishRequest { pub_messages: vec![message] };
-        let Err(error) = self.client.call::<_, wire::Empty>(PUBLISH, request).await else { return Ok(()) };
+        let error = if Dialect::of(self.version).publishes_logs() {
+            let Err(error) = self.client.call::<_, wire::Empty>(PUBLISH, request).await else { return Ok(()) };
+            error
+        } else {
+            self.client.failed(PUBLISH, "before Ray 2.57, drivers can be told only from the head".to_owned())
+        };
 
         let nodes: wire::GetAllNodeInfoReply = self.client.call(NODES, wire::Empty {}).await?;
         let head = nodes.node_info_list.iter().filter(|node| node.is_head_node).max_by_key(|node| node.start_time_ms);

@@ -1,0 +1,33 @@
+//! The few fields of Ray's messages that rayfit uses. Runtime environments are never decoded, since they hold secrets.
+//!
+//! Large tables stay as bytes, to be decoded one row at a time. `scripts/check-wire` compares these files with the
+//! descriptors in Ray's wheels, and reads the comments that name releases.
+
+mod actors;
+mod autoscaler;
+mod groups;
+mod nodes;
+mod selectors;
+mod store;
+mod tasks;
+
+use prost::Message;
+
+pub use actors::*;
+pub use autoscaler::*;
+pub use groups::*;
+pub use nodes::*;
+pub use selectors::*;
+pub use store::*;
+pub use tasks::*;
+
+#[derive(Message)]
+pub struct Empty {}
+
+#[derive(Message)]
+pub struct GcsStatus {
+    #[prost(int32, tag = "1")]
+    pub code: i32,
+    #[prost(string, tag = "2")]
+    pub message: String,
+}
