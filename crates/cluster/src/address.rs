@@ -12,11 +12,26 @@ pub enum Address {
 }
 
 impl Address {
-    /// With nothing given, or `auto`, the cluster on this machine.
+    /// With nothing given, or `auto`, the cluster at RAY_ADDRESS or else on this machine.
     pub fn resolve(given: Option<&str>) -> Result<Self, Error> {
-        match given.map(str::trim) {
-            None | Some("" | "auto") => Self::parse(&local::find()?),
+        let [ray, api_server] = ["RAY_ADDRESS", "RAY_API_SERVER_ADDRESS"].map(|name| std::env::var(name).ok());
+        Self::choose([given, ray.as_deref(), api_server.as_deref()], local::find)
+    }
+
+    /// The address of Ray's job and state commands is the last resort, as the GCS shows more than the dashboard.
+    fn choose(stated: [Option<&str>; 3], local: fn() -> Result<String, Error>) -> Result<Self, Error> {
+        let [given, ray, api_server] =
+            stated.map(|text| text.map(str::trim).filter(|text| !matches!(*text, "" | "auto")));
+        let found = match given.or(ray) {
+            // It tells a driver to start a cluster of its own.
+            Some("local") => return Self::parse(&local()?),
+            Some(address) if Some(address) != ray => return Self::parse(address),
             Some(address) => Self::parse(address),
+            None => local().and_then(|address| Self::parse(&address)),
+        };
+        match (found, api_server) {
+            (Err(Error::NoCluster | Error::ClientAddress { .. }), Some(address)) => Self::parse(address),
+            (found, _) => found,
         }
     }
 
@@ -43,6 +58,25 @@ pub fn plain_url(host_port: &str) -> Result<Url, Error> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn the_environment_stands_in_as_it_does_for_ray() {
+        let (here, none): (fn() -> _, fn() -> _) = (|| Ok("here:1".to_owned()), || Err(Error::NoCluster));
+        let (api, client) = (Some("http://api:8265"), Some("ray://head:10001"));
+        for (stated, local, chosen) in [
+            ([Some("given:1"), Some("env:1"), api], here, "given:1"),
+            ([Some("auto"), Some("env:1"), api], here, "env:1"),
+            ([Some("auto"), Some("auto"), None], here, "here:1"),
+            ([Some("local"), Some("env:1"), None], here, "here:1"),
+            ([None, None, api], here, "here:1"),
+            ([None, None, api], none, "http://api:8265"),
+            ([client, client, api], here, "http://api:8265"),
+        ] {
+            assert_eq!(Address::choose(stated, local).unwrap(), Address::parse(chosen).unwrap(), "{stated:?}");
+        }
+        assert!(matches!(Address::choose([client, None, api], here), Err(Error::ClientAddress { .. })));
+        assert!(matches!(Address::choose([None; 3], none), Err(Error::NoCluster)));
+    }
 
     #[test]
     fn forms_of_address() {

@@ -1,7 +1,7 @@
 //! The token, from where Ray's own client looks. It is sent only after a server has asked for one:
 //! a cluster without authentication refuses callers that send any.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::{env, fs};
 
 use http::HeaderValue;
@@ -9,51 +9,107 @@ use rayfit_formats::redact;
 
 use crate::Error;
 
+/// Where KubeRay mounts a token, if the cluster has Kubernetes check them.
+const SERVICE_ACCOUNT: &str = "/var/run/secrets/ray.io/serviceaccount/token";
+
 pub struct Token {
-    /// `Bearer ...`, marked so that it is never logged.
-    pub header: HeaderValue,
-    origin: String,
+    first: HeaderValue,
+    file: Option<PathBuf>,
+    origin: &'static str,
 }
 
 impl Token {
     pub fn find(address: &str) -> Result<Self, Error> {
-        let set = |name| env::var(name).ok().filter(|value| !value.trim().is_empty());
-        if let Some(secret) = set("RAY_AUTH_TOKEN") {
-            return Self::new(&secret, "RAY_AUTH_TOKEN".to_owned());
-        }
-        if let Some(path) = set("RAY_AUTH_TOKEN_PATH") {
-            return Self::from_file(path.into(), "the file at RAY_AUTH_TOKEN_PATH");
-        }
-        match env::home_dir().map(|home| home.join(".ray/auth_token")).filter(|path| path.exists()) {
-            Some(path) => Self::from_file(path, "~/.ray/auth_token"),
-            None => Err(Error::TokenMissing { address: address.to_owned() }),
-        }
+        let variable = |name: &str| env::var(name).ok().filter(|value| !value.trim().is_empty());
+        Self::search(variable, Path::new(SERVICE_ACCOUNT), env::home_dir())
+            .unwrap_or_else(|| Err(Error::TokenMissing { address: address.to_owned() }))
     }
 
-    fn from_file(path: PathBuf, origin: &str) -> Result<Self, Error> {
-        match fs::read_to_string(path) {
-            Ok(secret) => Self::new(&secret, origin.to_owned()),
-            Err(error) => Err(Error::TokenUnusable { origin: origin.to_owned(), reason: error.to_string() }),
-        }
-    }
-
-    fn new(secret: &str, origin: String) -> Result<Self, Error> {
-        let secret = secret.trim_start_matches('\u{feff}').trim();
-        let header = HeaderValue::try_from(format!("Bearer {secret}")).ok();
-        let Some(mut header) = header.filter(|_| !secret.is_empty() && secret.is_ascii()) else {
-            return Err(Error::TokenUnusable { origin, reason: "it is not one line of plain text".to_owned() });
+    fn search(
+        variable: impl Fn(&str) -> Option<String>,
+        service_account: &Path,
+        home: Option<PathBuf>,
+    ) -> Option<Result<Self, Error>> {
+        let is_on = |value: String| value == "1" || value.eq_ignore_ascii_case("true");
+        let (first, file, origin) = if let Some(secret) = variable("RAY_AUTH_TOKEN") {
+            (bearer(&secret), None, "RAY_AUTH_TOKEN")
+        } else {
+            let (path, origin) = if let Some(path) = variable("RAY_AUTH_TOKEN_PATH") {
+                (path.into(), "the file at RAY_AUTH_TOKEN_PATH")
+            } else if variable("RAY_ENABLE_K8S_TOKEN_AUTH").is_some_and(is_on) && service_account.exists() {
+                (service_account.to_owned(), SERVICE_ACCOUNT)
+            } else {
+                (Some(home?.join(".ray/auth_token")).filter(|path| path.exists())?, "~/.ray/auth_token")
+            };
+            (read(&path), Some(path), origin)
         };
-        header.set_sensitive(true);
-        Ok(Self { header, origin })
+        let unusable = |reason| Error::TokenUnusable { origin: origin.to_owned(), reason };
+        Some(first.map(|first| Self { first, file, origin }).map_err(unusable))
+    }
+
+    /// `Bearer ...`, marked so that it is never logged. A file is read afresh, as Kubernetes replaces its token hourly.
+    pub fn header(&self) -> HeaderValue {
+        self.file.as_deref().and_then(|path| read(path).ok()).unwrap_or_else(|| self.first.clone())
     }
 
     pub fn refused_by(&self, address: &str) -> Error {
-        Error::TokenRefused { address: address.to_owned(), origin: self.origin.clone() }
+        Error::TokenRefused { address: address.to_owned(), origin: self.origin.to_owned() }
     }
+}
+
+/// Ray takes the first line that is not blank.
+fn read(path: &Path) -> Result<HeaderValue, String> {
+    let text = fs::read_to_string(path).map_err(|error| error.to_string())?;
+    bearer(text.trim_start_matches('\u{feff}').trim_start().lines().next().unwrap_or_default())
+}
+
+fn bearer(secret: &str) -> Result<HeaderValue, String> {
+    let secret = secret.trim_start_matches('\u{feff}').trim();
+    let header = HeaderValue::try_from(format!("Bearer {secret}")).ok();
+    let mut header =
+        header.filter(|_| !secret.is_empty() && secret.is_ascii()).ok_or("it is not one line of plain text")?;
+    header.set_sensitive(true);
+    Ok(header)
 }
 
 /// Users' own text, which may repeat the token.
 pub fn without_secrets(text: &str, token: Option<&Token>) -> String {
-    let secret = token.and_then(|token| token.header.to_str().ok()?.strip_prefix("Bearer "));
-    redact::command_line(&secret.map_or_else(|| text.to_owned(), |secret| text.replace(secret, redact::MASK)))
+    let headers = token.into_iter().flat_map(|token| [token.first.clone(), token.header()]);
+    let masked = |text: String, header: HeaderValue| {
+        let secret = header.to_str().ok().and_then(|header| header.strip_prefix("Bearer "));
+        secret.map(|secret| text.replace(secret, redact::MASK)).unwrap_or(text)
+    };
+    redact::command_line(&headers.fold(text.to_owned(), masked))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn sources_come_in_rays_order_and_a_file_is_followed() {
+        let home = tempfile::tempdir().unwrap();
+        let [named, mounted, usual] = ["named", "mounted", ".ray/auth_token"].map(|name| home.path().join(name));
+        fs::create_dir(home.path().join(".ray")).unwrap();
+        for (path, text) in [(&named, "\r\n named \r\n# for staging\n"), (&mounted, "mounted"), (&usual, "usual\n")] {
+            fs::write(path, text).unwrap();
+        }
+        let variables = [
+            ("RAY_AUTH_TOKEN", "stated"),
+            ("RAY_AUTH_TOKEN_PATH", named.to_str().unwrap()),
+            ("RAY_ENABLE_K8S_TOKEN_AUTH", "true"),
+        ];
+        let tokens = [0, 1, 2, 3].map(|unset| {
+            let variable = |name: &str| Some(variables[unset..].iter().find(|set| set.0 == name)?.1.to_owned());
+            Token::search(variable, &mounted, Some(home.path().into())).unwrap().unwrap()
+        });
+        let headers = tokens.each_ref().map(Token::header);
+        assert_eq!(headers, ["Bearer stated", "Bearer named", "Bearer mounted", "Bearer usual"]);
+
+        fs::write(&mounted, "renewed").unwrap();
+        assert_eq!(tokens[2].header(), "Bearer renewed");
+        assert_eq!(without_secrets("mounted renewed", Some(&tokens[2])), [redact::MASK; 2].join(" "));
+        fs::remove_file(&usual).unwrap();
+        assert_eq!(tokens[3].header(), "Bearer usual");
+    }
 }

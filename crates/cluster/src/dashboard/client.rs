@@ -81,7 +81,7 @@ impl Client {
         if let Some(token) = &self.token {
             // A proxy in front may need the usual header for itself.
             let name = if self.base.username().is_empty() { "authorization" } else { "x-ray-authorization" };
-            request = request.header(name, token.header.clone());
+            request = request.header(name, token.header());
         }
         let mut response = request.send().await.map_err(broken)?;
         match (response.status(), &self.token) {

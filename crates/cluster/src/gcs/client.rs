@@ -105,7 +105,7 @@ impl Client {
         Reply: Message + Default + 'static,
     {
         let mut request = tonic::Request::new(request);
-        let authorization = self.token.iter().map(|token| (http::header::AUTHORIZATION, token.header.clone()));
+        let authorization = self.token.iter().map(|token| (http::header::AUTHORIZATION, token.header()));
         *request.metadata_mut() = MetadataMap::from_headers(authorization.collect());
         if let Some(cluster) = cluster {
             request
