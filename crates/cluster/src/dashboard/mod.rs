@@ -4,23 +4,22 @@
 //! under autoscaler v1, and is empty under v2.
 
 mod client;
+mod listing;
 mod measure;
 
 use rayfit_core::model::{Gap, GroupState, Job, Kind, RayVersion, Snapshot, Source, Table};
 use rayfit_formats::app::Instance;
 use rayfit_formats::state::rows;
+use rayfit_formats::state::tables::{Progress, Tables};
 use reqwest::Url;
 use serde::Deserialize;
-use serde::de::DeserializeOwned;
 
 use crate::token::Token;
 use crate::{Deadlines, Depth, Error, token};
 use client::Client;
-use rayfit_formats::state::tables::{Progress, Tables};
+use listing::{ACTORS, GROUPS, JOBS, NODES, TASKS};
 
 const SERVE: &str = "api/serve/applications/";
-/// The most that the state API returns.
-const MOST_ROWS: &str = "10000";
 
 pub struct Dashboard {
     client: Client,
@@ -30,27 +29,6 @@ pub struct Dashboard {
 #[derive(Deserialize)]
 struct Envelope<Data> {
     data: Data,
-}
-
-#[derive(Deserialize)]
-struct Listing<Row> {
-    result: Page<Row>,
-}
-
-#[derive(Deserialize)]
-struct Page<Row> {
-    result: Vec<Row>,
-    total: u64,
-    num_after_truncation: u64,
-    num_filtered: u64,
-}
-
-impl<Row> Page<Row> {
-    /// Rows are cut twice: at their source, and after filtering.
-    fn missing(&self) -> u64 {
-        self.total.saturating_sub(self.num_after_truncation)
-            + self.num_filtered.saturating_sub(self.result.len() as u64)
-    }
 }
 
 impl Dashboard {
@@ -78,7 +56,6 @@ impl Dashboard {
     }
 
     pub async fn tables(&self, depth: Depth) -> Result<Tables, Error> {
-        const LIVE_TASKS: &[(&str, &str)] = &[("!=", "FINISHED"), ("!=", "FAILED")];
         let snapshot = Snapshot {
             source: Source::Dashboard,
             ray_version: self.version,
@@ -86,18 +63,12 @@ impl Dashboard {
             ..Snapshot::default()
         };
         let mut tables = Tables { snapshot, ..Tables::default() };
-        let (nodes, groups) = tokio::try_join!(
-            self.list::<rows::Node>(Table::Nodes, &[], &["ALIVE"]),
-            self.list::<rows::Group>(Table::Groups, &[], &["CREATED", "PREPARED", "PENDING", "RESCHEDULING"]),
-        )?;
+        let client = &self.client;
+        let (nodes, groups) = tokio::try_join!(NODES.read(client, &[]), GROUPS.read(client, &[]))?;
         let (actors, tasks, jobs, status) = tokio::join!(
-            self.list::<rows::Actor>(
-                Table::Actors,
-                &[],
-                &["DEPENDENCIES_UNREADY", "PENDING_CREATION", "RESTARTING", "ALIVE"]
-            ),
-            self.list::<rows::Task>(Table::Tasks, LIVE_TASKS, &["PENDING_NODE_ASSIGNMENT", "RUNNING"]),
-            self.list::<rows::Job>(Table::Jobs, &[], &["RUNNING"]),
+            ACTORS.read(client, &[]),
+            TASKS.read(client, &["FINISHED", "FAILED"]),
+            JOBS.read(client, &[]),
             self.status(),
         );
         tables.snapshot.taken_at = Some(crate::now());
@@ -115,7 +86,7 @@ impl Dashboard {
         add_status(&mut tables, status.unwrap_or_default());
 
         if (tables.needs_history() || (depth == Depth::IdleTimes && tables.untenanted().next().is_some()))
-            && let Ok((tasks, None)) = self.list::<rows::Task>(Table::Tasks, &[], &[]).await
+            && let Some(tasks) = TASKS.read_whole(client).await
         {
             let ended =
                 tasks.into_iter().filter_map(rows::Task::into_row).filter(|task| task.progress == Progress::Ended);
@@ -131,46 +102,6 @@ impl Dashboard {
 
     pub async fn put_serve_config(&self, json: String) -> Result<(), Error> {
         self.client.put(SERVE, json).await
-    }
-
-    /// A table's rows. If there are too many, asks again for each of the `states` that matter.
-    async fn list<Row: DeserializeOwned>(
-        &self,
-        table: Table,
-        filters: &[(&str, &str)],
-        states: &[&str],
-    ) -> Result<(Vec<Row>, Option<Gap>), Error> {
-        let page = self.page(table, filters).await?;
-        let (mut missing, mut rows) = (page.missing(), page.result);
-        if missing > 0 && !states.is_empty() {
-            (missing, rows) = (0, Vec::new());
-            for state in states {
-                // Old Ray refuses a state that it does not have.
-                let page = match self.page(table, &[("=", state)]).await {
-                    Err(Error::Failed { .. }) if *state == "PREPARED" => continue,
-                    page => page?,
-                };
-                missing = missing.max(page.missing());
-                rows.extend(page.result);
-            }
-        }
-        let read = rows.len() as u64;
-        Ok((rows, (missing > 0).then_some(Gap::RowCap { table, read, total: read + missing })))
-    }
-
-    async fn page<Row: DeserializeOwned>(&self, table: Table, filters: &[(&str, &str)]) -> Result<Page<Row>, Error> {
-        let (path, key) = match table {
-            Table::Nodes => ("api/v0/nodes", "state"),
-            Table::Groups => ("api/v0/placement_groups", "state"),
-            Table::Actors => ("api/v0/actors", "state"),
-            Table::Tasks => ("api/v0/tasks", "state"),
-            Table::Jobs => ("api/v0/jobs", "status"),
-        };
-        let filters = filters
-            .iter()
-            .flat_map(|&(test, value)| [("filter_keys", key), ("filter_predicates", test), ("filter_values", value)]);
-        let query: Vec<_> = [("detail", "1"), ("limit", MOST_ROWS)].into_iter().chain(filters).collect();
-        Ok(self.client.get::<Envelope<Listing<Row>>>(path, &query).await?.data.result)
     }
 
     /// The text of `ray status`, which is all that both autoscalers offer here.

@@ -25,7 +25,7 @@ fn id<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<String>, D::E
 #[derive(Deserialize, Default)]
 #[serde(default)]
 pub struct Node {
-    node_id: String,
+    pub node_id: String,
     node_ip: String,
     state: String,
     is_head_node: bool,
@@ -68,7 +68,7 @@ impl Node {
 #[derive(Deserialize, Default)]
 #[serde(default)]
 pub struct Group {
-    placement_group_id: String,
+    pub placement_group_id: String,
     name: String,
     state: String,
     #[serde(deserialize_with = "id")]
@@ -80,6 +80,8 @@ pub struct Group {
     stats: Stats,
     #[serde(deserialize_with = "or_default")]
     topology_strategy: serde_json::Map<String, serde_json::Value>,
+    /// Ray 2.56 has this in place of the above.
+    label_domain_key: Option<String>,
 }
 
 #[derive(Deserialize, Default)]
@@ -117,11 +119,12 @@ impl From<Group> for model::Group {
             ..Reservation::default()
         };
         let requested_at = time(row.stats.creation_request_received_ns / 1_000_000);
+        let mut labels = row.topology_strategy.into_iter().map(|(key, _)| key).chain(row.label_domain_key);
         Self {
             id: row.placement_group_id,
             name: row.name,
             state,
-            same_label: row.topology_strategy.into_iter().map(|(key, _)| key).find(|key| key != NODE_ID_LABEL),
+            same_label: labels.find(|key| !key.is_empty() && key != NODE_ID_LABEL),
             bundles: row.bundles.into_iter().filter(|_| state != GroupState::Removed).map(reservation).collect(),
             job: row.creator_job_id,
             is_detached: row.is_detached,
@@ -163,7 +166,7 @@ impl From<Placement> for Shape {
 #[derive(Deserialize, Default)]
 #[serde(default)]
 pub struct Actor {
-    actor_id: String,
+    pub actor_id: String,
     #[serde(deserialize_with = "or_default")]
     name: String,
     class_name: String,
@@ -208,7 +211,7 @@ impl From<Actor> for ActorRow {
 #[derive(Deserialize, Default)]
 #[serde(default)]
 pub struct Task {
-    task_id: String,
+    pub task_id: String,
     #[serde(deserialize_with = "or_default")]
     name: String,
     #[serde(deserialize_with = "or_default")]
@@ -277,4 +280,19 @@ pub struct Job {
     #[serde(deserialize_with = "or_default")]
     pub entrypoint: String,
     pub status: String,
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_groups_shared_label_is_read_in_both_its_forms() {
+        let label = |row| model::Group::from(serde_json::from_value::<Group>(row).unwrap()).same_label;
+        assert_eq!(label(json!({"topology_strategy": {"rack": "STRICT_PACK"}})).unwrap(), "rack");
+        assert_eq!(label(json!({"label_domain_key": "rack"})).unwrap(), "rack");
+        assert_eq!(label(json!({"label_domain_key": "", "topology_strategy": null})), None);
+    }
 }
