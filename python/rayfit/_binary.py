@@ -49,16 +49,20 @@ def call(command: str, arguments: Sequence[str], stdin: str = "") -> tuple[dict[
     """The report, and whether the exit status was 0."""
     words = [find(), command, "--json", "--with-text", *arguments]
     try:
-        # In a session of its own, Ctrl-C cannot cut a removal in half.
+        # In a session of its own, or on Windows a group, Ctrl-C cannot cut a removal in half.
+        group = getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0)
+        pipe = subprocess.PIPE
         process = subprocess.Popen(
-            words, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.PIPE, start_new_session=True
+            words, stdin=pipe, stdout=pipe, stderr=pipe, start_new_session=True, creationflags=group
         )
     except OSError as error:
         raise Error(f"cannot run {words[0]}: {error}") from error
     try:
         output, complaint = process.communicate(stdin.encode())
     except BaseException:
-        process.terminate()
+        # Windows has no way to ask a process to end.
+        if sys.platform != "win32" or "--yes" not in arguments:
+            process.terminate()
         process.communicate()
         raise
     if process.returncode in (0, 1) and output:

@@ -4,6 +4,7 @@ import pickle
 import subprocess
 import sys
 
+import numpy
 import pytest
 import ray
 from ray import serve, tune
@@ -12,6 +13,8 @@ from rig import IS_OLD_RAY
 from work import Worker, nap
 
 import rayfit
+from rayfit._objects import plain, train
+from rayfit._objects.account import Account
 
 pytestmark = pytest.mark.any_ray
 only_new = pytest.mark.skipif(IS_OLD_RAY, reason="Ray 2.9 has no such object")
@@ -61,6 +64,8 @@ def test_bad_arguments_name_the_cause(check, tmp_path):
             check(bundles)
     with pytest.raises(ValueError, match="STRICT_PACK"):
         check([{"CPU": 1}], strategy="pack")
+    with pytest.raises(TypeError, match="list of dicts"):
+        check([{"CPU": 1}], bundle_label_selector={"zone": "a"})
     with pytest.raises(ValueError, match="absent.yaml"):
         rayfit.check([{"CPU": 1}], cluster=tmp_path / "absent.yaml")
 
@@ -69,6 +74,17 @@ def test_bundles_need_no_ray(tmp_path):
     (path := tmp_path / "cluster.yaml").write_text(CLUSTER)
     code = f"import sys, rayfit; rayfit.check([{{'CPU': 1}}], cluster={str(path)!r}); print('ray' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "False\n"
+
+
+@pytest.mark.parametrize("call", ["runpy.run_module('rayfit', run_name='__main__')", "rayfit.reclaim(yes=True)"])
+def test_on_windows_an_interrupt_lets_the_binary_finish(call, tmp_path, monkeypatch):
+    (binary := tmp_path / "binary").write_text('#!/bin/sh\ncat; kill -INT $PPID; sleep 0.5; touch "$0.finished"')
+    binary.chmod(0o755)
+    monkeypatch.setenv("RAYFIT_BINARY", str(binary))
+    setup = "signal.signal(signal.SIGINT, signal.default_int_handler); sys.platform = 'win32'"
+    code = f"import runpy, signal, sys, rayfit; {setup}; {call}"
+    subprocess.run([sys.executable, "-c", code], input=b"", capture_output=True)
+    assert (tmp_path / "binary.finished").exists()
 
 
 def test_tasks_and_actors(check):
@@ -84,6 +100,12 @@ def test_train_gets_a_scaling_config_that_fits(check):
     assert suggested(report).num_workers == 4 and check(suggested(report)).ok
 
 
+@only_new
+def test_an_elastic_run_is_checked_at_its_least_size(check):
+    report = check(ScalingConfig(num_workers=(2, 9), use_gpu=True))
+    assert report.ok and report.workloads[0].bundles == [{"GPU": 1}] * 2
+
+
 def test_trials(check):
     assert check({"cpu": 3}).trials_at_once == 5
     assert check(tune.with_resources(lambda config: 0, {"gpu": 0.5})).trials_at_once == 8
@@ -97,6 +119,32 @@ def test_trials(check):
     outgrown = check(tune.PlacementGroupFactory([{"CPU": 1}] * 3), workers)
     assert verdict(outgrown) == ["error outgrows-bundle"]
     assert suggested(outgrown).bundles == [{"CPU": 1}] * 5 and check(suggested(outgrown), workers).ok
+
+
+def test_an_actor_that_asks_only_for_memory_keeps_no_cpu(check):
+    trial = tune.PlacementGroupFactory([{"CPU": 1}, {"CPU": 1, "memory": 2**21}])
+    assert check(trial, [Worker.options(memory=2**20), Worker.options(memory=2**20, resources={})]).ok
+    assert verdict(check(trial, [Worker.options(memory=2**20, num_cpus=1)] * 2)) == ["error outgrows-bundle"]
+
+
+def test_numpys_integers_are_counts(check):
+    from ray.air import ScalingConfig
+
+    assert verdict(check(ScalingConfig(num_workers=numpy.int64(5), use_gpu=True))) == ["error scale-limit"]
+
+
+@only_new
+def test_selectors_are_kept():
+    from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
+
+    def selectors(scaling):
+        return [bundle.selectors for bundle in train.need(Account(), scaling).bundles]
+
+    a, b, node = {"zone": "a"}, {"zone": "b"}, "ab" * 28
+    assert selectors(ScalingConfig(num_workers=2, label_selector=a)) == [[a], [a]]
+    assert selectors(ScalingConfig(num_workers=(2, 3), label_selector=[a, b, b])) == [[a], [b]]
+    pinned = {"label_selector": a, "scheduling_strategy": NodeAffinitySchedulingStrategy(node, soft=False)}
+    assert plain.request(pinned).selectors == [{**a, "ray.io/node-id": node}]
 
 
 def starts_a_run(config):

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import itertools
 import json
 import math
+import operator
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from numbers import Real
@@ -67,7 +69,8 @@ class Account:
             self.unchecked.append(what)
 
     def to_json(self) -> str:
-        return json.dumps(asdict(self))
+        # A search space's counts can be NumPy's integers.
+        return json.dumps(asdict(self), default=operator.index)
 
 
 def amounts(given: Mapping[str, Any]) -> Resources:
@@ -78,12 +81,15 @@ def amounts(given: Mapping[str, Any]) -> Resources:
     return {name: float(amount) for name, amount in given.items() if amount}
 
 
-def parts(bundles: Sequence[Mapping[str, Any]], *choices: Sequence[Mapping[str, str]] | None) -> list[Part]:
-    """Each choice has a selector for each bundle, or one for all."""
-    listed = [[*choice] * (len(bundles) if len(choice) == 1 else 1) for choice in choices if choice]
-    if any(len(choice) != len(bundles) for choice in listed):
+def parts(bundles: Sequence[Mapping[str, Any]], selectors: Sequence[Mapping[str, str]] | None = None) -> list[Part]:
+    """There is a selector for each bundle, or one for all."""
+    if not selectors:
+        return [Part(amounts(bundle)) for bundle in bundles]
+    if isinstance(selectors, Mapping) or not all(isinstance(selector, Mapping) for selector in selectors):
+        raise TypeError('label selectors are a list of dicts, such as [{"zone": "a"}] * 4')
+    if len(selectors) not in (1, len(bundles)):
         raise ValueError(f"there are {len(bundles)} bundles, and not as many label selectors")
-    return [Part(amounts(bundle), [dict(each[at]) for each in listed]) for at, bundle in enumerate(bundles)]
+    return [Part(amounts(bundle), [dict(selector)]) for bundle, selector in zip(bundles, itertools.cycle(selectors))]
 
 
 def is_a(thing: object, package: str, *names: str) -> bool:

@@ -9,7 +9,6 @@ from .account import Account, Need, Part, amounts, closure, is_a, parts
 
 _STRATEGIES = ("PACK", "SPREAD", "STRICT_PACK", "STRICT_SPREAD")
 _NODE_ID = "ray.io/node-id"
-_RESOURCE_OPTIONS = ("num_cpus", "num_gpus", "memory", "resources", "accelerator_type")
 
 
 def group(bundles: Sequence[Mapping[str, float]], strategy: str, selectors: Sequence[Mapping[str, str]] | None) -> Need:
@@ -42,25 +41,30 @@ def _unwrapped(remote: Any) -> tuple[Any, dict[str, Any]]:
     return cells.get("func_cls", cells.get("actor_cls")), cells["updated_options"]
 
 
-def request(options: Mapping[str, Any]) -> Part:
+def _stated(options: Mapping[str, Any]) -> dict[str, Any]:
     try:
         from ray._common.utils import resources_from_ray_options
     except ImportError:
         from ray._private.utils import resources_from_ray_options
 
-    resources = {"CPU": 1, **resources_from_ray_options(dict(options))}
+    return dict(resources_from_ray_options(dict(options)))
+
+
+def request(options: Mapping[str, Any]) -> Part:
+    fallbacks = [each.get("label_selector") or {} for each in options.get("fallback_strategy") or []]
+    selectors = [options["label_selector"], *fallbacks] if options.get("label_selector") else []
     strategy: Any = options.get("scheduling_strategy")
     if is_a(strategy, "ray.", "NodeAffinitySchedulingStrategy") and not strategy.soft:
-        return Part(amounts(resources), [{_NODE_ID: strategy.node_id}])
-    fallbacks = [each.get("label_selector") or {} for each in options.get("fallback_strategy") or []]
-    return Part(amounts(resources), [options["label_selector"], *fallbacks] if options.get("label_selector") else [])
+        selectors = [{**selector, _NODE_ID: strategy.node_id} for selector in selectors or [{}]]
+    return Part(amounts({"CPU": 1, **_stated(options)}), selectors)
 
 
 def held_by(remote: object) -> Part:
-    """An actor with no options needs a CPU to start, and then holds nothing."""
+    """An actor that asks for no more than memory needs a CPU to start, and does not keep it."""
     target, options = _unwrapped(remote)
-    is_bare = is_a(target, "ray.", "ActorClass") and all(options.get(name) is None for name in _RESOURCE_OPTIONS)
-    return Part({}) if is_bare else request(options)
+    stated = _stated(options)
+    is_bare = is_a(target, "ray.", "ActorClass") and stated.keys() <= {"memory", "object_store_memory"}
+    return Part(amounts(stated)) if is_bare else request(options)
 
 
 def add_remote(account: Account, remote: object) -> None:

@@ -65,17 +65,26 @@ def _deployment(account: Account, deployment: Any) -> Need:
 def _model(account: Account, config: Any) -> Need:
     """`LLMServer.get_deployment_options` would start a Ray to read its runtime environment, so its parts are used."""
     from ray import serve
-    from ray.llm._internal.serve.core.server.llm_server import _merge_replica_actor_and_child_actor_bundles as merged
+
+    try:
+        from ray.llm._internal.serve.core.server import llm_server
+    except ImportError as error:
+        advice = "check the application that build_openai_app makes of it"
+        raise ValueError(f"this Ray's LLMConfig cannot be read ({error}); {advice}") from error
 
     engine, options = config.get_engine_config(), dict(config.deployment_config)
     if "placement_group_bundles" in options or "placement_group_strategy" in options:
         raise ValueError("Serve refuses placement groups in an LLM's deployment_config; use placement_group_config")
     need = _deployment(account, serve.deployment(**options)(_Server))
-    bundles = merged(engine.placement_bundles, need.bundles[0].resources)
+    bundles = llm_server._merge_replica_actor_and_child_actor_bundles(
+        engine.placement_bundles, need.bundles[0].resources
+    )
     need.name, need.style = f"model {config.model_id}", "model"
     need.bundles, need.strategy = parts(bundles), engine.placement_strategy
     need.gang = config.engine_kwargs.get("data_parallel_size", 1)
     need.least, need.most = need.least * need.gang, (need.most or 0) * need.gang
+    if getattr(getattr(engine, "accelerator", None), "requires_deferred_placement_group", False):
+        account.skip("Whether the TPU workers find a whole slice of their topology.")
     account.skip("The ingress that build_openai_app adds. Checking the built application includes it.")
     return need
 

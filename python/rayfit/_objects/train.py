@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from typing import Any
 
 from .account import Account, Need, amounts, is_a, parts
@@ -21,7 +22,9 @@ def need(account: Account, thing: Any) -> Need:
     if getattr(thing, "datasets", None):
         account.skip("Ray Data's tasks, which need CPUs outside the workers' bundles.")
     each = amounts(scaling._resources_per_worker_not_none)
-    if any(base.__module__.startswith("ray.train.v2") for base in type(scaling).__mro__):
+    # The class's own `__module__` is rewritten to `ray.train`.
+    v2 = sys.modules.get("ray.train.v2.api.config")
+    if v2 is not None and isinstance(scaling, v2.ScalingConfig):
         return _v2(account, name, scaling, each)
     factory = scaling.as_placement_group_factory()
     bundles, count = parts(factory.bundles), scaling.num_workers or 0
@@ -36,5 +39,6 @@ def _v2(account: Account, name: str, scaling: Any, each: dict[str, float]) -> Ne
         return Need(name, "remote", parts([{}]))
     if getattr(scaling, "topology", None):
         account.skip("Whether the TPU workers find a whole slice of their topology.")
-    selectors = scaling._label_selector_per_worker(count) if hasattr(scaling, "_label_selector_per_worker") else None
+    given = getattr(scaling, "label_selector", None) or []
+    selectors = [given] if isinstance(given, dict) else given[:count]
     return Need(name, "train", parts([each] * count, selectors), scaling.placement_strategy, workers=(0, count, each))
