@@ -80,6 +80,7 @@ pub struct TaskInfoEntry {
     pub fallback_strategy: Option<FallbackStrategy>,
 }
 
+#[allow(clippy::enum_variant_names, reason = "they are Ray's")]
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Enumeration)]
 pub enum TaskType {
     NormalTask = 0,
