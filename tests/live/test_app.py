@@ -137,7 +137,7 @@ def test_a_failure_gives_its_cause_and_the_way_back(host):
     forced = apply(host, "broken", "--force", "--timeout", "1s", deployments=large, status=1)
     assert forced["outcome"] == "failed" and "rollback broken 1" in forced["changes"][0]["undo"]
     assert "Serve refused" in apply(
-        host, "bad", import_path="no_module", runtime_env={"env_vars": {"A": SECRET}}, status=1
+        host, "bad", "--force", import_path="no_module", runtime_env={"env_vars": {"A": SECRET}}, status=1
     )
     assert "must be a string" in apply(host, "bad", runtime_env={"env_vars": {"PORT": 8080}}, status=2)
     assert "redacted" in apply(host, "bad", runtime_env={"env_vars": {"A": "***"}}, status=1)

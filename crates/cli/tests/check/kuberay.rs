@@ -56,6 +56,7 @@ fn what_would_be_refused_is_invalid() {
     for (fields, limits) in [
         ("minReplicas: 3, maxReplicas: 2", ""),
         ("replicas: -1", ""),
+        ("maxReplicas: 2147483648", ""),
         ("replicas: '2'", ""),
         ("rayStartParams: {num-cpus: 4}", ""),
         ("rayStartParams: {num-cpus: '0.5'}", ""),
@@ -175,4 +176,45 @@ fn the_autoscaler_knows_the_head_of_a_tpu_slice() {
     let slices = cluster("enableInTreeAutoscaling: true", &[group("w", "numOfHosts: 2", "cpu: 4, google.com/tpu: 4")]);
     check(&[&slices, &serve(&["ray_actor_options: {resources: {TPU-v4-16-head: 1}}"])])
         .finds(&["note need-more-input"]);
+}
+
+#[test]
+fn a_groups_name_must_suit_a_pod() {
+    let named = |name: &str| check(&[&cluster("", &[group(name, "", "cpu: 1")])]);
+    for name in ["gpu_workers", "gpu workers", "gpu-", &"a".repeat(64)] {
+        named(name).finds(&["error invalid-config"]).says("pods' names");
+    }
+    // The operator lowers the case, and cuts a long name.
+    for name in ["GPU.workers", &format!("{}_b", "a".repeat(45))] {
+        named(name).finds(&[]);
+    }
+}
+
+#[test]
+fn the_operator_wants_what_a_feature_depends_on_stated() {
+    let groups = [group("w", "", "cpu: 1")];
+    for (fields, expected) in [
+        ("authOptions: {mode: token}, rayVersion: 2.55.0", &[][..]),
+        ("authOptions: {mode: token}", &["error invalid-config"]),
+        ("authOptions: {mode: token, enableK8sTokenAuth: true}, rayVersion: 2.55.0", &[]),
+        ("authOptions: {enableK8sTokenAuth: true}, rayVersion: 2.55.0", &["error invalid-config"]),
+    ] {
+        check(&[&cluster(fields, &groups)]).finds(expected);
+    }
+    let object = |kind: &str, name: &str, spec: String| {
+        check(&[&format!("apiVersion: ray.io/v1\nkind: {kind}\nmetadata: {{name: {name}}}\nspec: {{{spec}}}")])
+    };
+    let chosen = "clusterSelector: {ray.io/cluster: demo}";
+    for fields in ["suspend: true, shutdownAfterJobFinishes: true", "submissionMode: SidecarMode", "backoffLimit: 1"] {
+        object("RayJob", "a", format!("{chosen}, {fields}")).finds(&["error invalid-config"]);
+    }
+    object("RayJob", "a", "clusterSelector: {team: ml}".to_owned()).finds(&["error invalid-config"]);
+    object("RayCronJob", &"a".repeat(36), format!("jobTemplate: {{{chosen}}}")).finds(&[]);
+    object("RayCronJob", &"a".repeat(37), format!("jobTemplate: {{{chosen}}}")).finds(&["error invalid-config"]);
+    let upgrading = |more: &str| {
+        let (kind, own) = ("NewClusterWithIncrementalUpgrade", spec("enableInTreeAutoscaling: true", &groups));
+        object("RayService", "a", format!("upgradeStrategy: {{type: {kind}, {more}}}, rayClusterConfig: {own}"))
+    };
+    upgrading("clusterUpgradeOptions: {gatewayClassName: a}").finds(&[]);
+    upgrading("").finds(&["error invalid-config"]);
 }

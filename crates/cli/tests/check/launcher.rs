@@ -38,4 +38,38 @@ fn what_ray_up_would_refuse_is_invalid() {
     check(&[&launcher("gcp", "max_workers: 9", "w: {min_workers: 3, max_workers: 2}")])
         .finds(&["error invalid-config"]);
     check(&[&launcher("gcp", "", "").replace("type: head", "type: boss")]).finds(&["error invalid-config"]);
+    check(&[&launcher("gcp", "", "w: {resources: {CPU: 4, GPU: 0.5}}")]).finds(&["error invalid-config"]);
+}
+
+#[test]
+fn the_default_head_is_the_providers() {
+    let unnamed = |provider: &str, head: &str| {
+        check(&[&format!("provider: {{type: {provider}}}\navailable_node_types: {{{head}: {{resources: {{}}}}}}")])
+    };
+    unnamed("gcp", "ray_head_default").finds(&[]);
+    unnamed("aws", "ray.head.default").finds(&[]);
+    unnamed("gcp", "ray.head.default").finds(&["error invalid-config"]);
+}
+
+#[test]
+fn a_local_cluster_has_its_addresses_up_to_max_workers() {
+    let local = "cluster_name: a\nprovider: {type: local, head_ip: h, worker_ips: [a, b, c]}\n";
+    for (fields, most) in [("", 3), ("max_workers: 2", 2), ("max_workers: 9", 3)] {
+        assert_eq!(check(&[&format!("{local}{fields}")]).finds(&[]).node_type("worker_nodes")["max"], most);
+    }
+    let prepared = "head_node_type: local.cluster.node\navailable_node_types: {local.cluster.node: {resources: {}}}";
+    check(&[&format!("{local}{prepared}")]).finds(&[]);
+}
+
+#[test]
+fn a_start_command_may_give_what_the_type_leaves_out() {
+    let started = |flags: &str| {
+        let command = format!("worker_start_ray_commands: [ray stop, 'ray start {flags}']");
+        launcher("gcp", &command, "w: {resources: {CPU: 4}, min_workers: 1}")
+    };
+    check(&[&started("--num-gpus=1"), &gpus(1)]).finds(&["note need-more-input"]);
+    check(&[&started("--num-gpus 0"), &gpus(1)]).finds(&["error unknown-resource"]);
+    let zoned = serve(&["ray_actor_options: {label_selector: {zone: a}}"]);
+    check(&[&started("--labels zone=a"), &zoned]).finds(&["note need-more-input"]);
+    check(&[&started(""), &zoned]).finds(&["error label-mismatch"]);
 }

@@ -169,3 +169,27 @@ fn work_that_names_no_cluster_needs_only_one_of_those_given() {
     check(&[&two(""), &other, &asks(2)]).finds(&["note unknown-resource"]);
     check(&[&two(""), &other, &asks(3)]).finds(&["error unknown-resource", "error exceeds-node"]);
 }
+
+#[test]
+fn what_serve_refuses_in_an_application_is_invalid() {
+    let with = |fields: &str| check(&[&format!("applications: [{{{fields}}}]")]);
+    for path in ["main", "a:b:c", ":app", "main:", "main.", ".app"] {
+        with(&format!("import_path: '{path}'")).finds(&["error invalid-config"]);
+    }
+    let scaled =
+        |count: &str| format!("external_scaler_enabled: true, deployments: [{{name: A, num_replicas: {count}}}]");
+    for (right, wrong) in [
+        ("name: a", "name: ''"),
+        ("route_prefix: /a", "route_prefix: a"),
+        ("route_prefix: /", "route_prefix: /a/"),
+        ("route_prefix: null", "route_prefix: '/{id}'"),
+        ("args: {port: 1}", "port: 8000"),
+        ("runtime_env: {working_dir: 's3://a/b.zip'}", "runtime_env: {working_dir: .}"),
+        ("runtime_env: {py_modules: [$MODULE]}", "runtime_env: {py_modules: [./lib]}"),
+        (&scaled("2"), &scaled("auto")),
+    ] {
+        with(&format!("import_path: a.b, {right}")).finds(&[]);
+        with(&format!("import_path: a.b, {wrong}")).finds(&["error invalid-config"]);
+    }
+    check(&["import_path: a.b\nport: 8000"]).finds(&[]);
+}

@@ -6,6 +6,9 @@ use rayfit_core::model::{GROUP_LABEL, Offer, Sight, Supply};
 use super::reader::Reader;
 use super::{Cluster, Custom, Field, Group, Hidden, Manager, accelerator};
 
+/// The launcher gives it to a local cluster, in the copy of the file that it leaves on the head.
+const LOCAL_TYPE: &str = "local.cluster.node";
+
 pub fn is_one(document: &Field) -> bool {
     document.get("available_node_types").is_map()
         || (document.get("cluster_name").is_set() && document.at("provider.type").is_set())
@@ -15,19 +18,14 @@ pub fn read(reader: &mut Reader, document: &Field) {
     reader.spelling(document, "max_workers available_node_types head_node_type");
     let provider = document.at("provider.type").text().unwrap_or_default().to_owned();
     let scaling = document.get("max_workers");
-    let by_default = match provider.as_str() {
-        "local" => document.at("provider.worker_ips").items().len() as u64,
-        "vsphere" => 5,
-        _ => 2,
-    };
-    let most_workers =
-        reader.count(&scaling, 0).filter(|_| by_default == 0 || provider != "local").unwrap_or(by_default);
+    let most_workers = most_workers(reader, document, &provider);
     let (mut types, head) = (document.get("available_node_types").entries(), document.get("head_node_type"));
-    let mut head_name = head.text().unwrap_or("ray.head.default").to_owned();
+    let default_head = if provider == "gcp" { "ray_head_default" } else { "ray.head.default" };
+    let mut head_name = head.text().unwrap_or(default_head).to_owned();
     if types.is_empty() {
         // Old and local files have one kind of head and one of worker, and no sizes.
         (types, head_name) = (vec![document.get("head_node"), document.get("worker_nodes")], "head_node".to_owned());
-    } else if provider == "local" {
+    } else if provider == "local" && !types.iter().any(|kind| kind.name() == LOCAL_TYPE) {
         reader.refuse(&document.get("available_node_types"), "the local provider does not allow available_node_types");
     } else if !types.iter().any(|kind| kind.name() == head_name) {
         reader.refuse(&head, "head_node_type must name one of available_node_types");
@@ -46,9 +44,10 @@ pub fn read(reader: &mut Reader, document: &Field) {
                 .refuse(&least, format!("{} has min_workers {at_start}, above its max_workers {limit}", kind.name()))
                 .and_at(&most);
         }
-        let (mut offer, mut group) = node_type(reader, kind, &provider);
         let command = document.get(if is_head { "head_start_ray_commands" } else { "worker_start_ray_commands" });
-        if sets_resources(&command) {
+        let is_given_gpus = flag(&command, "--num-gpus").is_some_and(|count| count != "0");
+        let (mut offer, mut group) = node_type(reader, kind, &provider, is_given_gpus);
+        if ["--resources", "--labels", "--labels-file"].iter().any(|name| flag(&command, name).is_some()) {
             reader.leave_unchecked(Hidden::StartCommand, kind.name(), &command);
             offer.sight = Sight::Hidden;
         }
@@ -88,16 +87,36 @@ pub fn read(reader: &mut Reader, document: &Field) {
     });
 }
 
-fn sets_resources(commands: &Field) -> bool {
-    commands.items().iter().filter_map(Field::text).any(|command| command.contains("--resources"))
+fn most_workers(reader: &mut Reader, document: &Field, provider: &str) -> u64 {
+    let (stated, addresses) = (reader.count(&document.get("max_workers"), 0), document.at("provider.worker_ips"));
+    match provider {
+        "local" if addresses.is_list() => stated.unwrap_or(u64::MAX).min(addresses.items().len() as u64),
+        "local" => stated.unwrap_or(0),
+        "vsphere" => stated.unwrap_or(5),
+        _ => stated.unwrap_or(2),
+    }
 }
 
-fn node_type(reader: &mut Reader, kind: &Field, provider: &str) -> (Offer, Group) {
+/// The word that follows a flag in a list of commands.
+fn flag(commands: &Field, name: &str) -> Option<String> {
+    let lines = commands.items();
+    let mut words = lines.iter().filter_map(Field::text).flat_map(|line| line.split([' ', '\n', '=', ';']));
+    words.find(|word| *word == name)?;
+    Some(words.find(|word| !word.is_empty()).unwrap_or_default().to_owned())
+}
+
+fn node_type(reader: &mut Reader, kind: &Field, provider: &str, is_given_gpus: bool) -> (Offer, Group) {
     let resources = kind.get("resources");
     let mut offer = Offer { name: kind.name().to_owned(), ..Offer::default() };
     let mut group = Group { heading: kind.clone(), custom: Custom::Numbers(resources.clone()), ..Group::default() };
     for entry in reader.entries(&resources) {
-        offer.amounts.insert(entry.name().to_owned(), reader.amount(&entry));
+        let amount = reader.amount(&entry);
+        if amount.is_some_and(|amount| !amount.is_whole()) {
+            reader
+                .refuse(&entry, format!("the launcher takes only a whole number of {}", entry.name()))
+                .advise("declare a whole number; work can still ask for fractions");
+        }
+        offer.amounts.insert(entry.name().to_owned(), amount);
         group.gives.insert(entry.name().to_owned(), entry.spot());
     }
     offer.labels.insert(GROUP_LABEL.to_owned(), offer.name.clone());
@@ -118,7 +137,8 @@ fn node_type(reader: &mut Reader, kind: &Field, provider: &str) -> (Offer, Group
         Some(attached) => attached.text().and_then(accelerator::model_in),
         None => machine.as_ref().and_then(Field::text).and_then(accelerator::model_of_instance),
     };
-    let may_have_gpus = is_filled_in || model.is_some() || attached.is_some() || !resources.get(CPU).is_set();
+    let may_have_gpus =
+        is_filled_in || is_given_gpus || model.is_some() || attached.is_some() || !resources.get(CPU).is_set();
     let is_neuron =
         machine.as_ref().and_then(Field::text).is_some_and(|name| name.starts_with("inf") || name.starts_with("trn"));
     let open = [(CPU, true), (MEMORY, true), (GPU, may_have_gpus), ("neuron_cores", is_neuron)];

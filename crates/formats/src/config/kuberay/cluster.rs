@@ -3,7 +3,7 @@
 use rayfit_core::diagnose::Severity;
 use rayfit_core::model::{Offer, Supply};
 
-use super::{Object, autoscaler_view, node, rules};
+use super::{Object, autoscaler_view, group_rules, node, rules};
 use crate::config::reader::Reader;
 use crate::config::{Cluster, Field, Group, Hidden, Manager};
 use crate::yaml::Literal;
@@ -46,7 +46,7 @@ pub fn read(reader: &mut Reader, object: &Object, spec: &Field) -> Option<usize>
             &spec.field,
             "groupName replicas minReplicas maxReplicas numOfHosts rayStartParams resources labels template suspend",
         );
-        rules::group(reader, &spec, index == 0, &offers);
+        group_rules::check(reader, object, &spec, index == 0, &offers);
         let (mut offer, mut group) = node::derive(reader, object, &spec);
         group.idle_timeout = reader.duration(&spec.get("idleTimeoutSeconds"), 1_000.0).unwrap_or(idle_timeout);
         offer.is_head = index == 0;
@@ -125,6 +125,8 @@ fn integer(reader: &mut Reader, field: &Field) -> Option<u64> {
             field,
             Literal::bare(count),
         );
+    } else if count > NO_LIMIT {
+        reader.refuse(field, format!("{} may be {NO_LIMIT} at most", field.name()));
     }
     Some(count)
 }

@@ -2,6 +2,7 @@
 
 mod autoscaler_view;
 mod cluster;
+mod group_rules;
 mod job;
 mod node;
 mod rules;

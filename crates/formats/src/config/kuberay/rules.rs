@@ -1,13 +1,11 @@
-//! What the API server or the operator refuses.
+//! What the API server or the operator refuses in a resource as a whole.
 
 use rayfit_core::diagnose::{Code, Severity};
-use rayfit_core::model::{Offer, RayVersion};
+use rayfit_core::model::RayVersion;
 
-use super::cluster::GroupSpec;
 use super::{Object, node};
+use crate::config::Field;
 use crate::config::reader::Reader;
-use crate::config::{Field, quantity};
-use crate::yaml::Literal;
 
 const V2_VARIABLE: &str = "RAY_enable_autoscaler_v2";
 
@@ -15,7 +13,11 @@ pub fn name(reader: &mut Reader, object: &Object) {
     let field = object.document.at("metadata.name");
     // A name with a placeholder is filled in before it is applied.
     let Some(name) = field.text().filter(|name| !name.contains(['$', '<'])) else { return };
-    let longest = if object.kind == "RayCluster" { 53 } else { 47 };
+    let longest = match object.kind {
+        "RayCluster" => 53,
+        "RayCronJob" => 36,
+        _ => 47,
+    };
     let is_label = name.starts_with(|c: char| c.is_ascii_lowercase())
         && !name.ends_with('-')
         && name.chars().all(|c| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-');
@@ -63,7 +65,9 @@ pub fn cluster(reader: &mut Reader, object: &Object, spec: &Field) {
         }
     }
     let ray = spec.get("rayVersion");
-    let is_before = |minor| ray.text().and_then(RayVersion::parse).is_some_and(|ray| ray < RayVersion(2, minor));
+    // The operator goes by this field alone, and refuses a feature if it is left out.
+    let is_before =
+        |minor| !ray.is_set() || ray.text().and_then(RayVersion::parse).is_some_and(|ray| ray < RayVersion(2, minor));
     for priority in
         workers.iter().map(|group| group.get("priority")).filter(|priority| priority.number().is_some_and(|n| n != 0.0))
     {
@@ -80,11 +84,14 @@ pub fn cluster(reader: &mut Reader, object: &Object, spec: &Field) {
         reader.refuse(&mode, "token authentication needs rayVersion 2.52 or later").and_at(&ray);
     }
     if kubernetes_tokens.is_on()
-        && (is_before(55) || object.kind != "RayCluster" || spec.at("authOptions.secretName").is_set())
+        && (is_before(55)
+            || mode.text() != Some("token")
+            || object.kind != "RayCluster"
+            || spec.at("authOptions.secretName").is_set())
     {
         reader.refuse(
             &kubernetes_tokens,
-            "enableK8sTokenAuth needs a RayCluster with rayVersion 2.55 or later, and no secretName",
+            "enableK8sTokenAuth needs a RayCluster with rayVersion 2.55 or later, mode: token, and no secretName",
         );
     }
 }
@@ -110,124 +117,23 @@ fn same_release(reader: &mut Reader, head: &Field, worker: &Field) {
     }
 }
 
-pub fn group(reader: &mut Reader, spec: &GroupSpec, is_head: bool, earlier: &[Offer]) {
-    let (group, params) = (&spec.name, spec.get("rayStartParams"));
-    let heading = spec.field.get("groupName");
-    if !is_head && group.is_empty() {
-        reader.refuse(&heading, "a worker group has no groupName");
-    } else if earlier.iter().any(|offer| !offer.is_head && offer.name == *group) {
-        reader.refuse(
-            &heading,
-            format!("two groups are called {group}, and the operator takes their pods for each other's"),
-        );
-    }
-    if !node::container(&spec.field).is_set() {
-        reader.refuse(&spec.field.at("template.spec.containers"), format!("group {group} has no container"));
-    }
-    for key in GroupSpec::NEWER_FIELDS.into_iter().filter(|key| spec.is_dropped(key) && spec.field.get(key).is_set()) {
-        reader
-            .refuse(&spec.field.get(key), format!("ray.io/v1alpha1 has no {key}, so it is dropped or refused"))
-            .only(Severity::Warning)
-            .advise("use apiVersion ray.io/v1");
-    }
-    reader.spelling(&params, "num-cpus num-gpus memory resources");
-    let strings = [reader.entries(&params), spec.get("resources").entries(), spec.get("labels").entries()].concat();
-    for entry in strings.iter().filter(|entry| !entry.is_string() && entry.is_set() && entry.name() != "resources") {
-        quote(reader, entry, format!("{} in group {group} must be a string", entry.name()));
-    }
-    if let Some(labels) = params.get("labels").if_set() {
-        reader
-            .refuse(&labels, format!("labels may not be among the rayStartParams of group {group}"))
-            .advise("move them to the group's own `labels`");
-    }
-    let clash = ["num-cpus", "num-gpus", "memory", "resources"].into_iter().find_map(|key| params.get(key).if_set());
-    if let Some(param) = clash.filter(|_| !spec.get("resources").entries().is_empty()) {
-        reader
-            .refuse(
-                &param,
-                format!("group {group} has its own resources, which excludes {} in rayStartParams", param.name()),
-            )
-            .and_at(&spec.get("resources"))
-            .advise("keep one of the two");
-    }
-    for label in
-        spec.get("labels").entries().iter().filter(|label| !is_label(label.name(), label.text().unwrap_or_default()))
-    {
-        reader.refuse(label, format!("label {} in group {group} is not a valid Kubernetes label", label.name()));
-    }
-    container_resources(reader, group, &node::container(&spec.field).get("resources"));
-}
-
-fn container_resources(reader: &mut Reader, group: &str, resources: &Field) {
-    let (limits, requests) = (resources.get("limits"), resources.get("requests"));
-    let millis = |field: &Field| quantity::millis(field.text()?);
-    for field in [limits.entries(), requests.entries()].concat().iter().filter(|field| field.is_set()) {
-        if millis(field).is_none() {
-            reader.refuse(
-                field,
-                format!("{} in group {group} is not a Kubernetes quantity, such as 500m or 8Gi", field.name()),
-            );
-        } else if !field.is_string() && field.number().is_some_and(|number| number.fract() != 0.0) {
-            quote(reader, field, format!("a fraction for {} in group {group} must be a string", field.name()));
-        }
-    }
-    for request in requests.entries() {
-        let limit = limits.get(request.name());
-        let is_device = request.name().contains('/') && !request.name().contains("kubernetes.io/");
-        let summary = match (millis(&request), millis(&limit)) {
-            (Some(1..), None) if is_device && !limit.is_set() => "has no limit",
-            (Some(asked), Some(most)) if asked > most => "is above its limit",
-            (Some(asked), Some(most)) if is_device && asked != most => "differs from its limit",
-            _ => continue,
-        };
-        reader
-            .refuse(
-                &request,
-                format!(
-                    "the request for {} {summary}, so Kubernetes refuses the pods of group {group}",
-                    request.name()
-                ),
-            )
-            .and_at(&limit);
-    }
-}
-
-fn quote(reader: &mut Reader, field: &Field, summary: String) {
-    let fault = reader.refuse(field, summary);
-    let text = field.text().unwrap_or_default();
-    let entry = format!("{}: {text}", field.name());
-    if field.text().is_some() && crate::redact::command_line(&entry) == entry {
-        fault.rewrite("quote it", field, Literal::Text(text.to_owned()));
-    } else {
-        fault.advise("quote it").spots = vec![field.key_spot()];
-    }
-}
-
-fn is_label(key: &str, value: &str) -> bool {
-    let is_name = |name: &str| {
-        let is_edge = |c: char| c.is_ascii_alphanumeric();
-        name.len() <= 63
-            && name.starts_with(is_edge)
-            && name.ends_with(is_edge)
-            && name.chars().all(|c| is_edge(c) || "-_.".contains(c))
-    };
-    is_name(key.split_once('/').map_or(key, |(_, name)| name)) && (value.is_empty() || is_name(value))
-}
-
 pub fn service(reader: &mut Reader, spec: &Field) {
     if let Some(name) = spec.at("rayClusterConfig.headGroupSpec.headService.metadata.name").if_set() {
         reader.refuse(&name, "a RayService may not name its head service");
     }
     let upgrade = spec.at("upgradeStrategy.type");
-    if upgrade.text().is_some_and(|kind| kind.contains("Incremental"))
-        && !spec.at("rayClusterConfig.enableInTreeAutoscaling").is_on()
-    {
-        reader.refuse(&upgrade, "an incremental upgrade needs enableInTreeAutoscaling");
+    let can_be_gradual = spec.at("rayClusterConfig.enableInTreeAutoscaling").is_on()
+        && spec.at("upgradeStrategy.clusterUpgradeOptions").is_set();
+    if upgrade.text().is_some_and(|kind| kind.contains("Incremental")) && !can_be_gradual {
+        reader.refuse(&upgrade, "an incremental upgrade needs enableInTreeAutoscaling and clusterUpgradeOptions");
     }
 }
 
 pub fn job(reader: &mut Reader, spec: &Field) {
-    if !spec.get("rayClusterSpec").is_set() && spec.get("clusterSelector").entries().is_empty() {
+    let selector = spec.get("clusterSelector");
+    if !selector.entries().is_empty() {
+        selecting_job(reader, spec, &selector);
+    } else if !spec.get("rayClusterSpec").is_set() {
         reader.refuse(spec, "a RayJob needs a rayClusterSpec or a clusterSelector");
     }
     let (suspend, ttl) = (spec.get("suspend"), spec.get("ttlSecondsAfterFinished"));
@@ -236,5 +142,21 @@ pub fn job(reader: &mut Reader, spec: &Field) {
         needs_shutdown.iter().filter(|(applies, _)| *applies && !spec.get("shutdownAfterJobFinishes").is_on())
     {
         reader.refuse(field, format!("{} needs shutdownAfterJobFinishes: true", field.name()));
+    }
+}
+
+fn selecting_job(reader: &mut Reader, spec: &Field, selector: &Field) {
+    if selector.get("ray.io/cluster").text().is_none_or(str::is_empty) {
+        reader.refuse(selector, "clusterSelector must name a cluster under ray.io/cluster; it matches no labels");
+    }
+    let [suspend, mode, retries] = ["suspend", "submissionMode", "backoffLimit"].map(|key| spec.get(key));
+    for (is_refused, field, what) in [
+        (suspend.is_on(), &suspend, "suspend"),
+        (mode.text() == Some("SidecarMode"), &mode, "SidecarMode"),
+        (retries.number().is_some_and(|count| count > 0.0), &retries, "a backoffLimit"),
+    ] {
+        if is_refused {
+            reader.refuse(field, format!("the operator refuses {what} beside clusterSelector")).and_at(selector);
+        }
     }
 }
