@@ -29,7 +29,9 @@ pub fn run(args: &Autoscale) -> Outcome {
         let fleet = loop {
             match provider.fleet().await {
                 // A sidecar that exits may never be restarted.
-                Err(error @ (Error::Unreachable { .. } | Error::Silent { .. })) if args.cluster.is_none() => {
+                Err(error @ (Error::Unreachable { .. } | Error::Silent { .. } | Error::Failed { .. }))
+                    if args.cluster.is_none() =>
+                {
                     outage.report(&error.into(), "Trying again.");
                 }
                 fleet => break fleet?,

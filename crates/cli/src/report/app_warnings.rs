@@ -30,6 +30,7 @@ pub fn warnings(state: &State, changes: &[Change], verb: &str, document: &Value)
         is_started.then(|| "it is stopped, and this starts it.".to_owned()),
         state.history_file.as_ref().map(|path| format!("through the dashboard, configs are saved only on this machine, in {path}. The GCS's address saves them with the cluster.")),
         state.service.as_ref().map(|_| "applying the RayService's old manifest, by hand or by GitOps, undoes this.".to_owned()),
+        state.service.as_ref().and_then(|service| service.standstill()).map(|reason| format!("the operator passes no change on for now: {reason}")),
         state.service.as_ref().filter(|service| service.is_upgrading()).map(|_| "the operator is building a new cluster, and this goes only to that one.".to_owned()),
         state.service.as_ref().filter(|_| is_last).map(|_| {
             "this is the last application. With none the RayService is not ready, its pods keep running, and a new cluster would never be switched to.".to_owned()

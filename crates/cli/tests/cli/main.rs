@@ -4,6 +4,7 @@
 mod bad_input;
 mod colour;
 mod damage;
+mod kubernetes;
 mod pastes;
 mod plans;
 mod pods;

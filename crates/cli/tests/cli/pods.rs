@@ -95,3 +95,10 @@ fn bad_input_starts_nothing() {
     rayfit(&["autoscale"], b"").assert_fails(2, "--cluster");
     rayfit(&["autoscale", "--cluster", "demo"], b"").assert_fails(2, "kubeconfig");
 }
+
+#[test]
+fn a_rayservices_running_worker_need_not_be_ready() {
+    let unready = pod().replace("Waiting", "Running");
+    assert_says(&unready, &["[pod-not-joined]"]);
+    assert_eq!(why(unready.replace("ray.io/cluster=demo", "ray.io/serve=true")).status, 0);
+}

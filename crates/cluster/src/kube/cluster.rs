@@ -4,9 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use futures_util::future::join_all;
 use http::{Method, Request, header};
+use kube::api::ListParams;
 use rayfit_core::model::Gap;
-use rayfit_formats::kube::{self as objects, Event, List, Pod, Seen};
-use serde::de::DeserializeOwned;
+use rayfit_formats::kube::{self as objects, Pod, Seen};
 use serde_json::Value;
 
 use super::Kubernetes;
@@ -31,17 +31,10 @@ impl RayCluster {
         request.body(body).map_err(|error| Error::Kubeconfig(error.to_string()))
     }
 
-    async fn send<T: DeserializeOwned>(&self, what: &str, request: Request<Vec<u8>>) -> Result<T, Error> {
-        self.api.call(what, ("RayCluster", &self.name), self.api.client.request(request)).await
-    }
-
     async fn resource(&self, what: &str, method: Method, query: &str, body: Vec<u8>) -> Result<Value, Error> {
         let path = format!("rayclusters/{}{query}", self.name);
-        self.send(what, self.request(method, "/apis/ray.io/v1", &path, body)?).await
-    }
-
-    async fn list<Item: DeserializeOwned>(&self, what: &str, path: &str) -> Result<Vec<Item>, Error> {
-        Ok(self.send::<List<Item>>(what, self.request(Method::GET, "/api/v1", path, Vec::new())?).await?.items)
+        let request = self.request(method, "/apis/ray.io/v1", &path, body)?;
+        self.api.call(what, ("RayCluster", &self.name), self.api.client.request(request)).await
     }
 
     pub async fn get(&self) -> Result<objects::RayCluster, Error> {
@@ -53,10 +46,9 @@ impl RayCluster {
         self.resource("scaling the RayCluster", Method::PATCH, "?fieldManager=rayfit", body).await.map(drop)
     }
 
-    /// A list without a version is never stale.
     pub async fn pods(&self) -> Result<Vec<Pod>, Error> {
-        let pods = self.list("listing pods", &format!("pods?labelSelector=ray.io%2Fcluster%3D{}", self.name)).await?;
-        Ok(pods.into_iter().filter(Pod::is_node).collect())
+        let own = ListParams::default().labels(&format!("ray.io/cluster={}", self.name));
+        self.api.list("pods", own, Pod::is_node).await
     }
 
     async fn log(&self, pod: &Pod, (container, is_previous): (&str, bool)) -> Result<String, Error> {
@@ -64,7 +56,14 @@ impl RayCluster {
         let path =
             format!("pods/{name}/log?container={container}&previous={is_previous}&tailLines=200&limitBytes=1000000");
         let request = self.request(Method::GET, "/api/v1", &path, Vec::new())?;
-        self.api.call("reading a log", ("log of pod", name), self.api.client.request_text(request)).await
+        let read = async {
+            match self.api.client.request_text(request).await {
+                // A log is any bytes, and the limit may cut a character in two.
+                Err(kube::Error::FromUtf8(error)) => Ok(String::from_utf8_lossy(error.as_bytes()).into_owned()),
+                text => text,
+            }
+        };
+        self.api.call("reading a log", ("log of pod", name), read).await
     }
 
     /// Only the resource itself must be readable.
@@ -78,7 +77,7 @@ impl RayCluster {
         let pods = self.pods().await.map_err(|error| note("pods", error)).ok();
         let mut seen = Seen { cluster, pods, events: Vec::new(), logs: BTreeMap::new(), gaps: Vec::new() };
         if seen.has_trouble() {
-            let events = self.list::<Event>("listing events", "events").await;
+            let events = self.api.list("events", ListParams::default(), seen.event_filter()).await;
             seen.events = events.map_err(|error| note("events", error)).unwrap_or_default();
         }
         let mut kinds = BTreeSet::new();

@@ -1,18 +1,23 @@
 //! KubeRay's resources, through the Kubernetes API server.
 
 mod cluster;
+mod login;
 mod service;
 
 use std::time::Duration;
 
-use kube::config::KubeConfigOptions;
-use kube::{Client, Config};
+use kube::Client;
+use kube::api::ListParams;
+use kube::core::{Request, Status};
+use rayfit_formats::kube::{List, quote};
+use serde::de::DeserializeOwned;
 
 pub use cluster::RayCluster;
 pub use service::{RayService, Stored};
 
-use crate::error::root_cause;
 use crate::{Error, tls};
+
+const PAGE: u32 = 500;
 
 /// One namespace of one API server.
 #[derive(Clone)]
@@ -27,19 +32,10 @@ impl Kubernetes {
     /// From the kubeconfig, or else the pod's own account.
     pub async fn connect(namespace: Option<&str>, context: Option<&str>, deadline: Duration) -> Result<Self, Error> {
         tls::install_provider();
-        let config = match context {
-            Some(context) => {
-                let options = KubeConfigOptions { context: Some(context.to_owned()), ..KubeConfigOptions::default() };
-                Config::from_kubeconfig(&options).await.map_err(|error| root_cause(&error))
-            }
-            None => {
-                Config::infer().await.map_err(|_| "there is no usable kubeconfig, and this is not a pod".to_owned())
-            }
-        };
-        let config = config.map_err(Error::Kubeconfig)?;
+        let config = login::config(context).await.map_err(Error::Kubeconfig)?;
         let (server, namespace) =
             (config.cluster_url.to_string(), namespace.map_or(config.default_namespace.clone(), str::to_owned));
-        let client = Client::try_from(config).map_err(|error| Error::Kubeconfig(root_cause(&error)))?;
+        let client = login::client(config, deadline).await.map_err(Error::Kubeconfig)?;
         Ok(Self { client, namespace, server, deadline })
     }
 
@@ -55,15 +51,55 @@ impl Kubernetes {
             return Err(Error::Silent { address, deadline: self.deadline });
         };
         reply.map_err(|error| match error {
-            kube::Error::Api(status) if status.code == 409 => Error::Conflict,
-            kube::Error::Api(status) if status.code == 404 => {
-                Error::NoResource { kind: missing.0, name: format!("{}/{}", self.namespace, missing.1) }
-            }
-            kube::Error::Api(status) if status.code == 401 => {
-                Error::Unreachable { address, reason: "it refused the credentials".to_owned() }
-            }
-            kube::Error::Api(status) => Error::Rejected { what: what.to_owned(), reason: status.message },
-            other => Error::Unreachable { address, reason: root_cause(&other) },
+            kube::Error::Api(status) => self.refusal(what, missing, &status),
+            other => Error::Unreachable { address, reason: login::cause(&other) },
         })
+    }
+
+    fn refusal(&self, what: &str, (kind, name): (&'static str, &str), status: &Status) -> Error {
+        // A proxy in between answers with a whole page.
+        let (address, what, reason) = (self.server.clone(), what.to_owned(), quote(&status.message));
+        let names_an_object = status.details.as_ref().is_some_and(|details| !details.name.is_empty());
+        match status.code {
+            401 => Error::Unreachable { address, reason: "it refused the credentials".to_owned() },
+            404 if kind.starts_with("Ray") && !names_an_object => Error::Kubeconfig(format!(
+                "{address} serves no {kind} of ray.io/v1; check the context, and that KubeRay 1.0 or later is installed"
+            )),
+            404 => Error::NoResource { kind, name: format!("{}/{name}", self.namespace) },
+            409 => Error::Conflict,
+            429 | 500.. => Error::Failed { address, call: what, reason: format!("status {}: {reason}", status.code) },
+            _ => Error::Rejected { what, reason },
+        }
+    }
+
+    /// Page by page, so that memory follows what is kept. All pages show one moment, and never a cache's.
+    async fn list<Item: DeserializeOwned>(
+        &self,
+        plural: &str,
+        params: ListParams,
+        is_kept: impl Fn(&Item) -> bool,
+    ) -> Result<Vec<Item>, Error> {
+        let url = Request::new(format!("/api/v1/namespaces/{}/{plural}", self.namespace));
+        let pages = async {
+            let (mut params, mut items) = (params.limit(PAGE), Vec::new());
+            loop {
+                let request = url.list(&params).map_err(kube::Error::BuildRequest)?;
+                match self.client.request::<List<Item>>(request).await {
+                    // The moment that the earlier pages showed is no longer stored.
+                    Err(kube::Error::Api(status)) if status.code == 410 && params.continue_token.is_some() => {
+                        (params.continue_token, items) = (None, Vec::new());
+                    }
+                    page => {
+                        let page = page?;
+                        params.continue_token = page.next();
+                        items.extend(page.items.into_iter().filter(&is_kept));
+                        if params.continue_token.is_none() {
+                            return Ok(items);
+                        }
+                    }
+                }
+            }
+        };
+        self.call(&format!("listing {plural}"), ("list of", plural), pages).await
     }
 }

@@ -40,17 +40,11 @@ impl RayService {
         self.api.call(what, ("RayService", &self.name), call).await
     }
 
-    /// The cluster that is coming up, which is where work waits, or else the one that serves.
     pub async fn cluster(&self) -> Result<RayCluster, Error> {
-        let status = &self.get().await?.0["status"];
-        let named = |key: &&str| status[*key]["rayClusterName"].as_str().filter(|name| !name.is_empty());
-        let name = ["pendingServiceStatus", "activeServiceStatus"].iter().find_map(named).ok_or_else(|| {
-            let conditions = status["conditions"].as_array().into_iter().flatten();
-            let said = conditions.filter(|it| it["status"] == "False").find_map(|it| it["message"].as_str());
-            Error::NoClusterYet {
-                service: self.name.clone(),
-                reason: said.unwrap_or("is KubeRay's operator running?").to_owned(),
-            }
+        let service = self.get().await?;
+        let name = service.cluster_name().ok_or_else(|| Error::NoClusterYet {
+            service: self.name.clone(),
+            reason: service.complaint().unwrap_or("is KubeRay's operator running?").to_owned(),
         })?;
         Ok(RayCluster::new(self.api.clone(), name))
     }

@@ -21,9 +21,43 @@ impl Service {
         Ok(yaml::documents(0, self.text(), 0).map_err(broken)?.into_iter().next().unwrap_or_default())
     }
 
-    /// While the operator builds a second cluster, edits go to that one.
+    fn conditions(&self) -> impl Iterator<Item = &Value> {
+        self.0["status"]["conditions"].as_array().into_iter().flatten()
+    }
+
+    fn cluster_in(&self, status: &str) -> Option<&str> {
+        self.0["status"][status]["rayClusterName"].as_str().filter(|name| !name.is_empty())
+    }
+
+    /// While the operator builds a second cluster, edits go to that one, unless it is rolling back.
     pub fn is_upgrading(&self) -> bool {
-        self.0["status"]["pendingServiceStatus"]["rayClusterName"].as_str().is_some_and(|name| !name.is_empty())
+        self.cluster_in("pendingServiceStatus").is_some()
+            && !self.conditions().any(|it| it["type"] == "RollbackInProgress" && it["status"] == "True")
+    }
+
+    fn status_key(&self) -> &'static str {
+        if self.is_upgrading() { "pendingServiceStatus" } else { "activeServiceStatus" }
+    }
+
+    /// The cluster that is coming up, which is where work waits, or else the one that serves.
+    pub fn cluster_name(&self) -> Option<&str> {
+        self.cluster_in(self.status_key())
+    }
+
+    /// The operator's word on why it passes no edit on.
+    pub fn standstill(&self) -> Option<&str> {
+        let stops = |it: &&Value| match (it["type"].as_str(), it["reason"].as_str()) {
+            (Some("Suspending" | "Suspended"), _) => it["status"] == "True",
+            (Some("Ready"), Some("ValidationFailed" | "InitializingTimeout")) => true,
+            _ => false,
+        };
+        self.conditions().find(stops)?["message"].as_str()
+    }
+
+    /// The operator's word on what is amiss.
+    pub fn complaint(&self) -> Option<&str> {
+        let unmet = || self.conditions().filter(|it| it["status"] == "False").find_map(|it| it["message"].as_str());
+        self.standstill().or_else(unmet)
     }
 
     pub fn is_status_current(&self) -> bool {
@@ -31,8 +65,7 @@ impl Service {
     }
 
     pub fn applications(&self) -> Result<BTreeMap<String, Application>, AppError> {
-        let cluster = if self.is_upgrading() { "pendingServiceStatus" } else { "activeServiceStatus" };
-        let statuses = &self.0["status"][cluster]["applicationStatuses"];
+        let statuses = &self.0["status"][self.status_key()]["applicationStatuses"];
         let text = |status: &Value, key: &str| status[key].as_str().unwrap_or_default().to_owned();
         let application = |status: &Value, config| {
             let deployment = |(name, status): (&String, &Value)| Deployment {

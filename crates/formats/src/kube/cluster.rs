@@ -15,8 +15,7 @@ pub const PRICES: &str = "rayfit/prices";
 #[derive(Clone)]
 pub struct RayCluster(pub Value);
 
-fn read(object: &Value) -> Option<config::Cluster> {
-    let mut object = object.clone();
+fn read(mut object: Value) -> Option<config::Cluster> {
     // These repeat the spec, and are often the larger part.
     object.as_object_mut()?.remove("status");
     object["metadata"].as_object_mut()?.remove("managedFields");
@@ -47,7 +46,23 @@ impl RayCluster {
     }
 
     pub(super) fn as_config(&self) -> Option<config::Cluster> {
-        read(&self.0)
+        read(self.0.clone())
+    }
+
+    pub(super) fn uid(&self) -> Option<&str> {
+        self.0["metadata"]["uid"].as_str()
+    }
+
+    pub(super) fn is_deleted(&self) -> bool {
+        self.0["metadata"]["deletionTimestamp"].is_string()
+    }
+
+    /// Why it is meant to have no pods.
+    pub(super) fn suspension(&self) -> Option<&'static str> {
+        let is_queued = self.0["metadata"]["labels"]["kueue.x-k8s.io/queue-name"].is_string();
+        let reason =
+            if is_queued { "it is suspended until Kueue admits it" } else { "it is suspended by spec.suspend" };
+        (self.0["spec"]["suspend"] == true).then_some(reason)
     }
 
     /// The operator's word on why it makes no pods.
@@ -77,7 +92,7 @@ impl RayCluster {
         if let Some(spec) = scaled.get_mut("spec").and_then(Value::as_object_mut) {
             spec.insert("enableInTreeAutoscaling".to_owned(), json!(true));
         }
-        let mut fleet = read(&scaled).map(|cluster| cluster.fleet()).unwrap_or_default();
+        let mut fleet = read(scaled).map(|cluster| cluster.fleet()).unwrap_or_default();
         fleet.removes_at_random = self.0["spec"]["enableInTreeAutoscaling"] != true;
         fleet.head = pods.iter().find(|pod| pod.is_head() && !pod.is_deleted()).map(Pod::machine);
         for pod in pods.iter().filter(|pod| !pod.is_head()) {

@@ -2,7 +2,8 @@
 
 use rayfit_core::model::{self, Location};
 
-use super::objects::{Condition, Container, ContainerState, Detail, Event, Named, Pod};
+use super::event::{Event, Subject};
+use super::objects::{Condition, Container, ContainerState, Detail, Pod};
 use super::stall;
 use crate::config::File;
 use crate::text::clean;
@@ -69,7 +70,7 @@ impl Described {
 
     /// Those that have not joined. Any log that was given is taken to be theirs.
     pub(super) fn unjoined(&self, log: Option<&stall::Verdict>) -> impl Iterator<Item = model::Pod> {
-        let waiting = self.found.iter().filter(|(it, _)| !it.pod.is_ready() && !it.pod.is_deleted());
+        let waiting = self.found.iter().filter(move |(it, _)| !it.pod.seems_joined(log) && !it.pod.is_deleted());
         waiting.map(move |(it, file)| model::Pod {
             location: Some(Location { file: file.clone(), line: it.line }),
             ..stall::of(&it.pod, &it.events, log)
@@ -170,11 +171,11 @@ impl Description {
             [kind @ ("Normal" | "Warning"), reason, _, ..] => {
                 let is_repeated = words.get(3).is_some_and(|word| word.starts_with("(x"));
                 self.events.push(Event {
-                    involved_object: Named { name: self.pod.metadata.name.clone() },
+                    involved_object: Subject { name: self.pod.metadata.name.clone(), uid: None },
                     r#type: kind.to_owned(),
                     reason: reason.to_owned(),
                     message: words.get(if is_repeated { 7 } else { 4 }..).unwrap_or_default().join(" "),
-                    last_timestamp: None,
+                    ..Event::default()
                 });
             }
             ["Type" | "----", ..] => {}

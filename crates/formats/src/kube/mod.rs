@@ -2,17 +2,21 @@
 
 mod cluster;
 mod described;
+mod event;
 mod objects;
 mod stall;
+mod unmade;
 
 pub use cluster::{PRICES, RayCluster};
 pub(crate) use described::{Described, pods_in};
-pub use objects::{Event, List, Pod};
+pub use event::Event;
+pub use objects::{List, Pod};
+pub use stall::quote;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 
 use rayfit_core::diagnose;
-use rayfit_core::model::{self, Gap, Snapshot, Source, Stall, Starting};
+use rayfit_core::model::{self, Gap, Snapshot, Source, Starting};
 
 use crate::config;
 
@@ -52,7 +56,14 @@ impl Seen {
 
     /// Whether events could explain something.
     pub fn has_trouble(&self) -> bool {
-        self.pods.as_ref().is_some_and(|pods| !pods.iter().all(Pod::is_ready) || self.unmade(pods).next().is_some())
+        self.pods.as_ref().is_some_and(|pods| !pods.iter().all(Pod::is_ready) || !self.lacking(pods).is_empty())
+    }
+
+    /// Picks the events that could, out of a whole namespace's.
+    pub fn event_filter(&self) -> impl Fn(&Event) -> bool {
+        let unready = self.pods.iter().flatten().filter(|pod| !pod.is_ready()).map(|pod| pod.metadata.name.as_str());
+        let names: HashSet<&str> = unready.chain([self.cluster.name()]).collect();
+        move |event| names.contains(event.involved_object.name.as_str())
     }
 
     /// Adds node types, limits, and the pods that have not joined.
@@ -63,24 +74,24 @@ impl Seen {
         }
         snapshot.gaps.extend(self.gaps.iter().cloned());
         let Some(pods) = &self.pods else { return };
-        let has_joined = |pod: &Pod| match shows_nodes {
-            true => {
-                let machine = pod.machine();
-                snapshot.nodes.iter().any(|node| machine.is(node) || (node.is_head && pod.is_head()))
-            }
-            false => pod.is_ready(),
-        };
         // Pods of one group are usually stuck alike, and only some logs are read.
         let log = |pod: &Pod| {
             let is_alike = |other: &&Pod| other.group() == pod.group() && other.obstacle() == pod.obstacle();
             let borrowed = || pods.iter().filter(is_alike).find_map(|other| self.logs.get(&other.metadata.name));
             stall::in_log(self.logs.get(&pod.metadata.name).or_else(borrowed)?)
         };
+        let has_joined = |pod: &Pod| match shows_nodes {
+            true => {
+                let machine = pod.machine();
+                snapshot.nodes.iter().any(|node| machine.is(node) || (node.is_head && pod.is_head()))
+            }
+            false => pod.is_ready() || pod.seems_joined(log(pod).as_ref()),
+        };
         let unjoined =
             pods.iter().filter(|pod| !pod.is_deleted() && !self.cluster.is_removing(pod) && !has_joined(pod));
         let mut unjoined: Vec<model::Pod> =
             unjoined.map(|pod| stall::of(pod, &self.events, log(pod).as_ref())).collect();
-        unjoined.extend(self.unmade(pods));
+        unjoined.extend(self.unmade(pods, snapshot));
         snapshot.pods = unjoined;
 
         let mut starting = BTreeMap::<_, u64>::new();
@@ -94,24 +105,5 @@ impl Seen {
                 starting.into_iter().map(|(node_type, count)| Starting { node_type, count }).collect();
             (autoscaler.absent, autoscaler.stopped) = (Vec::new(), stopped.or(autoscaler.stopped.take()));
         }
-    }
-
-    fn unmade(&self, pods: &[Pod]) -> impl Iterator<Item = model::Pod> {
-        const MOST: u64 = 1_000;
-        let name = self.cluster.name();
-        let is_warning = |event: &&Event| event.is_about(name) && event.r#type == "Warning";
-        let warning = || self.events.iter().filter(is_warning).max_by_key(|event| &event.last_timestamp);
-        let reason = self.cluster.failure().or_else(|| warning().map(|event| event.message.as_str()));
-        let pod = move |node_type: String| model::Pod {
-            name: name.to_owned(),
-            namespace: self.cluster.namespace().map(str::to_owned),
-            node_type,
-            since: self.cluster.last_changed(),
-            stall: Stall::NotCreated,
-            evidence: reason.map(stall::quote),
-            ..model::Pod::default()
-        };
-        let awaited = self.cluster.fleet(pods).types.into_iter().filter(|kind| kind.awaited > 0);
-        awaited.flat_map(move |kind| vec![pod(kind.offer.name); kind.awaited.min(MOST) as usize])
     }
 }

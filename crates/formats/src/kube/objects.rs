@@ -1,4 +1,4 @@
-//! The fields of pods and events that rayfit uses. Environments are never decoded, since they hold secrets.
+//! The fields of pods that rayfit uses. Environments are never decoded, since they hold secrets.
 
 use std::collections::BTreeMap;
 use std::time::UNIX_EPOCH;
@@ -17,6 +17,20 @@ const REPLICA_LABELS: [&str; 2] = ["ray.io/worker-group-replica-name", "replicaI
 pub struct List<Item> {
     #[serde(deserialize_with = "or_empty")]
     pub items: Vec<Item>,
+    #[serde(default)]
+    metadata: Paging,
+}
+
+#[derive(Default, Deserialize)]
+struct Paging {
+    r#continue: Option<String>,
+}
+
+impl<Item> List<Item> {
+    /// The token for the next page. A short or empty page need not be the last.
+    pub fn next(&self) -> Option<String> {
+        self.metadata.r#continue.clone().filter(|token| !token.is_empty())
+    }
 }
 
 fn or_empty<'de, D: Deserializer<'de>, Item: Deserialize<'de>>(from: D) -> Result<Vec<Item>, D::Error> {
@@ -36,6 +50,7 @@ pub struct Pod {
 pub struct Metadata {
     pub name: String,
     pub namespace: Option<String>,
+    pub(super) uid: Option<String>,
     pub(super) labels: BTreeMap<String, String>,
     pub(super) creation_timestamp: Option<String>,
     pub(super) deletion_timestamp: Option<String>,
@@ -49,7 +64,7 @@ pub(super) struct Spec {
 
 #[derive(Clone, Default, Deserialize)]
 #[serde(default)]
-pub struct Named {
+pub(super) struct Named {
     pub name: String,
 }
 
@@ -102,22 +117,6 @@ pub(super) struct Detail {
     pub started_at: Option<String>,
 }
 
-#[derive(Clone, Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-pub struct Event {
-    pub(super) involved_object: Named,
-    pub(super) r#type: String,
-    pub(super) reason: String,
-    pub(super) message: String,
-    pub(super) last_timestamp: Option<String>,
-}
-
-impl Event {
-    pub(super) fn is_about(&self, name: &str) -> bool {
-        self.involved_object.name == name
-    }
-}
-
 pub(super) fn time(text: &str) -> Option<Millis> {
     Some(humantime::parse_rfc3339_weak(text).ok()?.duration_since(UNIX_EPOCH).ok()?.as_millis() as Millis)
 }
@@ -152,6 +151,16 @@ impl Pod {
         self.ray_container().is_some_and(|container| container.ready)
     }
 
+    /// A RayService's worker is ready only with a Serve proxy, and a node without replicas has none.
+    pub(super) fn seems_joined(&self, log: Option<&stall::Verdict>) -> bool {
+        let needs_proxy = !self.is_head() && self.metadata.labels.contains_key("ray.io/serve");
+        self.is_ready() || (needs_proxy && self.runs_ray() && log.is_none())
+    }
+
+    fn runs_ray(&self) -> bool {
+        self.ray_container().is_some_and(|ray| ray.state.running.is_some())
+    }
+
     /// Statuses are sorted by name, and Ray runs in the first container of the spec.
     pub(super) fn ray_container(&self) -> Option<&Container> {
         let first = self.spec.containers.first();
@@ -163,8 +172,14 @@ impl Pod {
         let is_done = |container: &&Container| {
             container.ready || container.state.terminated.as_ref().is_some_and(|end| end.exit_code == 0)
         };
-        let has_begun = self.ray_container().is_some_and(|ray| ray.state.waiting.is_none());
-        let init = self.status.init_container_statuses.iter().find(|container| !has_begun && !is_done(container));
+        let has_had_turn = |container: &&Container| match &container.state.waiting {
+            Some(waiting) => !["", "PodInitializing"].contains(&waiting.reason.as_str()),
+            None => container.state.running.is_some() || container.state.terminated.is_some(),
+        };
+        let has_begun = self.ray_container().as_ref().is_some_and(has_had_turn);
+        let unfinished = || self.status.init_container_statuses.iter().filter(|it| !has_begun && !is_done(it));
+        // They start in order, so one that is passed by is a sidecar, which runs on.
+        let init = unfinished().rfind(has_had_turn).or_else(|| unfinished().next());
         init.map(|container| (container, true)).or(self.ray_container().map(|container| (container, false)))
     }
 
@@ -185,7 +200,7 @@ impl Pod {
         let state = match found.stall {
             _ if self.is_deleted() => State::Leaving,
             _ if ["Failed", "Succeeded"].contains(&self.status.phase.as_str()) => State::Ended(reason),
-            _ if self.ray_container().is_some_and(|ray| ray.state.running.is_some()) => State::Running,
+            _ if self.runs_ray() => State::Running,
             Stall::Unschedulable | Stall::Queued => State::Queued(reason),
             Stall::ImagePull | Stall::Setup | Stall::OutOfMemory | Stall::Crashed
                 if self.in_the_way().is_some_and(|(container, _)| is_retried(container)) =>

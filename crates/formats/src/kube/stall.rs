@@ -2,7 +2,8 @@
 
 use rayfit_core::model::{self, Stall};
 
-use super::objects::{Container, Detail, Event, Pod, time};
+use super::Event;
+use super::objects::{Container, Detail, Pod, time};
 use crate::redact;
 
 /// With its evidence.
@@ -49,8 +50,9 @@ pub fn quote(text: &str) -> String {
 }
 
 pub fn of(pod: &Pod, events: &[Event], log: Option<&Verdict>) -> model::Pod {
-    let mut events: Vec<&Event> = events.iter().filter(|event| event.is_about(&pod.metadata.name)).collect();
-    events.sort_by_key(|event| &event.last_timestamp);
+    let mut events: Vec<&Event> =
+        events.iter().filter(|event| event.is_about(&pod.metadata.name, pod.metadata.uid.as_deref())).collect();
+    events.sort_by_key(|event| event.last_seen());
     let last = |reasons: &[&str]| events.iter().rfind(|event| reasons.contains(&event.reason.as_str()));
     let said = |reasons: &[&str]| last(reasons).map(|event| event.message.clone());
     let container = pod.in_the_way();

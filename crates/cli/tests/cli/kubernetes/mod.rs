@@ -1,0 +1,5 @@
+//! The binary against a stand-in for Kubernetes' API server.
+
+mod api;
+mod calls;
+mod causes;

@@ -1,0 +1,63 @@
+//! From the kubeconfig, or else the pod's own account, to a client.
+
+use std::io::{IsTerminal, stdin};
+use std::time::Duration;
+
+use kube::client::retry::RetryPolicy;
+use kube::client::{AuthError, ClientBuilder};
+use kube::config::{KubeConfigOptions, KubeconfigError};
+use kube::{Client, Config};
+use tower::buffer::BufferLayer;
+use tower::retry::RetryLayer;
+
+use crate::error::root_cause;
+
+const MOST_RETRIES: u32 = 3;
+const MOST_QUEUED: usize = 64;
+
+/// A kubeconfig that is there and wrong must not send a change to the pod's own cluster instead.
+pub async fn config(context: Option<&str>) -> Result<Config, String> {
+    use KubeconfigError::{CurrentContextNotSet, FindPath, Parse, ReadConfig};
+    let options = KubeConfigOptions { context: context.map(str::to_owned), ..KubeConfigOptions::default() };
+    match Config::from_kubeconfig(&options).await {
+        Ok(config) => Ok(config),
+        Err(error @ (FindPath | ReadConfig(..) | CurrentContextNotSet)) if context.is_none() => {
+            Config::incluster().map_err(|_| format!("there is no usable kubeconfig ({error}), and this is not a pod"))
+        }
+        // The parser quotes the lines around the fault, and those may hold a token.
+        Err(Parse(error)) => {
+            let line = error.location().map(|at| format!(" at line {}", at.line())).unwrap_or_default();
+            Err(format!("the kubeconfig is malformed{line}"))
+        }
+        Err(error) => Err(error.to_string()),
+    }
+}
+
+/// This runs the kubeconfig's login command, which at a terminal may be waiting for its user.
+pub async fn client(mut config: Config, deadline: Duration) -> Result<Client, String> {
+    // The library's own retries outlast any deadline, so an overloaded server would pass for a silent one.
+    config.default_retry = false;
+    let has_command = config.auth_info.exec.is_some() || config.auth_info.auth_provider.is_some();
+    let patience = if has_command && !stdin().is_terminal() { deadline } else { Duration::MAX };
+    let (sender, built) = tokio::sync::oneshot::channel();
+    std::thread::spawn(move || drop(sender.send(ClientBuilder::try_from(config))));
+    let Ok(Ok(builder)) = tokio::time::timeout(patience, built).await else {
+        return Err(format!("the kubeconfig's login command did not finish within {} s", deadline.as_secs_f64()));
+    };
+    let retries = RetryPolicy::new(Duration::from_millis(100), Duration::from_secs(1), MOST_RETRIES, true);
+    let retries = RetryLayer::new(retries.map_err(|error| error.to_string())?);
+    let builder = builder.map_err(|error| cause(&error))?;
+    Ok(builder.with_layer(&BufferLayer::new(MOST_QUEUED)).with_layer(&retries).build())
+}
+
+/// What a login command prints on standard output is a credential, and is never repeated.
+pub fn cause(error: &(dyn std::error::Error + 'static)) -> String {
+    let mut chain = std::iter::successors(Some(error), |error| error.source());
+    let fault = match chain.find_map(|error| error.downcast_ref()) {
+        Some(AuthError::AuthExecStart(error)) => format!("cannot be run: {error}"),
+        Some(AuthError::AuthExecRun { cmd, out }) => format!("{cmd} failed with {}", out.status),
+        Some(AuthError::AuthExecParse(_)) => "printed no credential".to_owned(),
+        _ => return root_cause(error),
+    };
+    format!("the kubeconfig's login command {fault}")
+}

@@ -1,0 +1,65 @@
+//! Pods that a RayCluster asks for and does not have.
+
+use rayfit_core::diagnose;
+use rayfit_core::model::{self, Snapshot, Stall};
+
+use super::objects::time;
+use super::{Event, Pod, Seen, quote};
+
+const HEAD: &str = "headgroup";
+const MOST_OF_A_GROUP: u64 = 1_000;
+
+impl Seen {
+    /// How many, by group. Without a head the operator makes no workers, so the head stands for them all.
+    pub(super) fn lacking(&self, pods: &[Pod]) -> Vec<(String, u64)> {
+        if self.cluster.is_deleted() {
+            return Vec::new();
+        }
+        if self.head().is_none() {
+            return vec![(HEAD.to_owned(), 1)];
+        }
+        let awaited = self.cluster.fleet(pods).types.into_iter().filter(|kind| kind.awaited > 0);
+        awaited.map(|kind| (kind.offer.name, kind.awaited.min(MOST_OF_A_GROUP))).collect()
+    }
+
+    pub(super) fn unmade(&self, pods: &[Pod], snapshot: &Snapshot) -> Vec<model::Pod> {
+        let mut unmade = Vec::new();
+        for (node_type, count) in self.lacking(pods) {
+            let pod = model::Pod {
+                name: self.cluster.name().to_owned(),
+                namespace: self.cluster.namespace().map(str::to_owned),
+                node_type,
+                since: self.cluster.last_changed(),
+                stall: Stall::NotCreated,
+                evidence: self.cluster.suspension().or(self.cluster.failure()).or_else(|| self.warning()).map(quote),
+                ..model::Pod::default()
+            };
+            let is_awaited = |old: &&Pod| {
+                let is_counted = !self.cluster.is_removing(old) && self.cluster.suspension().is_none();
+                old.is_deleted() && old.group() == pod.node_type && is_counted
+            };
+            let successors = pods.iter().filter(is_awaited).map(|old| successor(old, &pod, snapshot));
+            unmade.extend(successors.chain(std::iter::repeat(pod.clone())).take(count as usize));
+        }
+        unmade
+    }
+
+    /// One from before the last edit may be about what that edit put right.
+    fn warning(&self) -> Option<&str> {
+        let changed = self.cluster.last_changed();
+        let is_current = |event: &&Event| {
+            event.r#type == "Warning"
+                && event.is_about(self.cluster.name(), self.cluster.uid())
+                && event.last_seen() >= changed
+        };
+        Some(&self.events.iter().filter(is_current).max_by_key(|event| event.last_seen())?.message)
+    }
+}
+
+/// The operator counts a terminating pod, unless it was asked to remove it. The timestamp is when its grace ends.
+fn successor(old: &Pod, pod: &model::Pod, snapshot: &Snapshot) -> model::Pod {
+    let since = old.metadata.deletion_timestamp.as_deref().and_then(time);
+    let pod = model::Pod { since, evidence: None, ..pod.clone() };
+    let reason = format!("pod {} is stuck terminating, and is replaced only once it is gone", old.metadata.name);
+    model::Pod { evidence: diagnose::is_stalled(snapshot, &pod).then_some(reason), ..pod }
+}
