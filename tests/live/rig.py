@@ -30,6 +30,8 @@ os.environ.update(
     RAY_enable_worker_prestart="0",
     RAY_prestart_worker_first_driver="0",
     RAY_memory_monitor_refresh_ms="0",
+    # Otherwise workers starve whenever anything else keeps the cores busy.
+    RAY_worker_niceness="0",
     AUTOSCALER_UPDATE_INTERVAL_S="1",
     PYTHONPATH=os.pathsep.join(map(str, [Path(__file__).parent, ROOT / "python"])),
     PATH=os.pathsep.join(

@@ -144,7 +144,7 @@ def test_selectors_are_kept():
     assert selectors(ScalingConfig(num_workers=2, label_selector=a)) == [[a], [a]]
     assert selectors(ScalingConfig(num_workers=(2, 3), label_selector=[a, b, b])) == [[a], [b]]
     pinned = {"label_selector": a, "scheduling_strategy": NodeAffinitySchedulingStrategy(node, soft=False)}
-    assert plain.request(pinned).selectors == [{**a, "ray.io/node-id": node}]
+    assert (plain.request(pinned).selectors, plain.request(pinned).affinity) == ([a], node)
 
 
 def starts_a_run(config):

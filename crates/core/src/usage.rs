@@ -95,7 +95,9 @@ pub fn usage(snapshot: &Snapshot, measurements: &Measurements) -> Usage {
 
     let mut jobs: BTreeMap<Id, Gauges> = BTreeMap::new();
     let mut tenants: HashMap<&str, Gauges> = HashMap::new();
+    let mut on_node: HashMap<&Option<Id>, Gauges> = HashMap::new();
     for (each, gauges) in snapshot.work.iter().zip(&work) {
+        on_node.entry(&each.node).or_default().add_work(gauges);
         each.group().into_iter().for_each(|group| tenants.entry(group).or_default().add_work(gauges));
         let job = jobs.entry(each.job.clone().unwrap_or_default()).or_default();
         job.add_work(gauges);
@@ -121,7 +123,7 @@ pub fn usage(snapshot: &Snapshot, measurements: &Measurements) -> Usage {
 
     let nodes = snapshot.nodes.iter().map(|node| {
         let sample = sample_of(node.id.as_ref());
-        let here = || snapshot.work.iter().zip(&work).filter(|(each, _)| each.node == node.id);
+        let here = on_node.get(&node.id).copied().unwrap_or_default();
         Gauges(std::array::from_fn(|index| {
             let (name, stock) = (MEASURED[index], node.inventory.stock(MEASURED[index]));
             let figure = sample.and_then(|sample| match name {
@@ -131,7 +133,7 @@ pub fn usage(snapshot: &Snapshot, measurements: &Measurements) -> Usage {
                 ),
             });
             let mut measured = known(figure, name, stock.total.at_most);
-            if name != GPU && here().any(|(_, gauges)| !gauges.0[index].measured.is_bounded()) {
+            if name != GPU && !here.0[index].measured.is_bounded() {
                 measured.at_most = Amount::UNBOUNDED;
             }
             Gauge { reserved: (stock.total - stock.free).at_least, claimed: stock.used().at_least, measured }

@@ -23,6 +23,8 @@ class Part:
     role: str | None = None
     # For a trial's worker, the one bundle that it may use.
     index: int | None = None
+    # The node of a hard affinity.
+    affinity: str | None = None
 
 
 @dataclass

@@ -54,9 +54,8 @@ def request(options: Mapping[str, Any]) -> Part:
     fallbacks = [each.get("label_selector") or {} for each in options.get("fallback_strategy") or []]
     selectors = [options["label_selector"], *fallbacks] if options.get("label_selector") else []
     strategy: Any = options.get("scheduling_strategy")
-    if is_a(strategy, "ray.", "NodeAffinitySchedulingStrategy") and not strategy.soft:
-        selectors = [{**selector, _NODE_ID: strategy.node_id} for selector in selectors or [{}]]
-    return Part(amounts({"CPU": 1, **_stated(options)}), selectors)
+    is_tied = is_a(strategy, "ray.", "NodeAffinitySchedulingStrategy") and not strategy.soft
+    return Part(amounts({"CPU": 1, **_stated(options)}), selectors, affinity=strategy.node_id if is_tied else None)
 
 
 def held_by(remote: object) -> Part:

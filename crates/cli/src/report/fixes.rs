@@ -149,6 +149,7 @@ fn rewrite(demand: &Demand, change: Change, request: &Request, outlook: Outlook)
             "give the group one bundle like the last for each worker; in Tune, pass them to PlacementGroupFactory"
                 .to_owned()
         }
+        Change::PinBundles if demand.kind != Kind::Group => "pin it to a node that has room".to_owned(),
         _ => action(change, request),
     };
     let result = match outlook {

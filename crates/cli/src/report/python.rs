@@ -121,14 +121,19 @@ pub fn options(before: &Bundle, after: &Bundle) -> Map<String, Value> {
         resources.only(|name| ![CPU, GPU, MEMORY].contains(&name) && Some(name) != named.as_deref())
     };
     let (old, new) = (&before.resources, &after.resources);
-    let labels = after.selectors.first().map(Selector::to_labels).unwrap_or_default();
+    let constraints = |bundle: &Bundle, is_affinity: bool| -> Selector {
+        let first = bundle.selectors.iter().take(1).flat_map(|selector| &selector.0);
+        first.filter(|constraint| constraint.is_affinity == is_affinity).cloned().collect()
+    };
+    let differ = |is_affinity| constraints(before, is_affinity) != constraints(after, is_affinity);
     let options = [
         ("num_cpus", true, json!(new.get(CPU))),
         ("num_gpus", old.has(GPU) || new.has(GPU), json!(new.get(GPU))),
         ("memory", old.has(MEMORY) || new.has(MEMORY), json!(new.get(MEMORY))),
         ("accelerator_type", accelerator(old).or(accelerator(new)).is_some(), json!(accelerator(new))),
         ("resources", !custom(old).is_empty() || !custom(new).is_empty(), json!(custom(new))),
-        ("label_selector", before.selectors != after.selectors, json!(labels)),
+        ("label_selector", differ(false), json!(constraints(after, false).to_labels())),
+        ("scheduling_strategy", differ(true), json!("DEFAULT")),
     ];
     options
         .into_iter()

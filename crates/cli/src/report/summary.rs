@@ -67,9 +67,15 @@ pub fn of(snapshot: &Snapshot, finding: &Finding) -> String {
                 scarce()
             )
         }
+        Cause::PlacerMiss { .. }
+            if finding.waiting.iter().all(|&at| snapshot.demands[at].request.bundles.len() == 1) =>
+        {
+            "a node has room, but Ray goes by sums and can keep choosing one whose free share is split over devices"
+                .to_owned()
+        }
         Cause::PlacerMiss { sometimes: false } => "it fits, but Ray's placer never finds the arrangement".to_owned(),
         Cause::PlacerMiss { sometimes: true } => {
-            "it fits, but Ray's placer finds the arrangement only by luck, and has not".to_owned()
+            "it fits, but Ray's placer finds the arrangement only by luck".to_owned()
         }
         Cause::ScaleLimit { node_types, likely } => scale_limit(snapshot, node_types, *likely),
         Cause::LaunchFailure { failure } => launch_failure(snapshot, *failure),

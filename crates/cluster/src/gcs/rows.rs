@@ -60,6 +60,7 @@ pub fn add_nodes(tables: &mut Tables, nodes: Vec<wire::GcsNodeInfo>, states: Vec
 
 fn selector(selector: wire::LabelSelector) -> Selector {
     let constraint = |constraint: wire::LabelSelectorConstraint| Constraint {
+        is_affinity: false,
         negated: constraint.operator() == LabelOperator::NotIn,
         key: constraint.label_key,
         values: constraint.label_values.into_iter().collect(),

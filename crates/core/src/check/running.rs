@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::combined::{self, Load, Rules};
 use super::{Finding, Problem};
-use crate::diagnose::{self, Code, Fix, Holder, Severity};
+use crate::diagnose::{self, Cause, Code, Fix, Holder, Severity};
 use crate::model::{Kind, Node, Offer, Sight, Snapshot, Supply, Workload, resource};
 use crate::place::Prediction;
 
@@ -77,6 +77,10 @@ pub fn crowding(snapshot: &Snapshot, workloads: &[&Workload], replaced: &[Holder
     findings.retain(|finding| held.contains(&finding.cause.code()) || misses(finding.cause.code()));
     for finding in findings.iter_mut().filter(|finding| !misses(finding.cause.code())) {
         finding.fixes.retain(|fix| !matches!(fix, Fix::Rewrite { .. }));
+    }
+    // It has not been tried yet, so luck may still be with it.
+    for finding in findings.iter_mut().filter(|finding| finding.cause == Cause::PlacerMiss { sometimes: true }) {
+        finding.severity = finding.severity.min(Severity::Warning);
     }
     Crowding { snapshot, findings }
 }

@@ -11,6 +11,9 @@ use super::rooms::Unexplained;
 use crate::model::{Amount, Demand, Kind, Work, resource};
 use crate::place::Room;
 
+/// Each is solved in every round. Leaving some out can only clear a suspect.
+const MOST_DEMANDS: usize = 1_024;
+
 /// The holders that will not let go until work that cannot start has run.
 #[derive(Default)]
 pub struct Stuck {
@@ -29,6 +32,7 @@ impl Stuck {
         let mut blocked: Vec<(&Demand, BTreeSet<usize>)> = (snapshot.demands.iter())
             .map(|demand| (demand, busy_ancestors(demand, &snapshot.work, &by_id)))
             .filter(|(_, ancestors)| !ancestors.is_empty())
+            .take(MOST_DEMANDS)
             .collect();
         while !blocked.is_empty() {
             let stuck = Self::of(ladder, blocked.iter().flat_map(|(_, ancestors)| ancestors).copied());

@@ -5,6 +5,7 @@
 //! gives the cause.
 
 mod blocked;
+mod code;
 mod deadlock;
 mod elimination;
 mod finding;
@@ -27,7 +28,9 @@ mod release;
 mod rooms;
 mod standing;
 
-pub use finding::{Cause, Change, Code, Finding, Fix, Helps, Launch, Outlook, Severity, Unsettled};
+pub use code::Code;
+pub use finding::{Cause, Finding, Severity, Unsettled};
+pub use fixes::{Change, Fix, Helps, Launch, Outlook};
 pub use forecast::forecast;
 pub use holds::Holder;
 pub use hopeless::{hopeless, misfits};

@@ -4,7 +4,7 @@ use super::ladder::Ladder;
 use super::patience::{REPORT_LAG, SETTLING};
 use super::rooms::Rung;
 use super::{Cause, Finding, Severity, Unsettled, blocked, fixes};
-use crate::model::{Demand, Request, Unseen, resource};
+use crate::model::{Demand, Kind, Request, Unseen, Work, resource};
 use crate::place::{Doubt, Fit, Host, Prediction, Room};
 
 pub fn explain(ladder: &Ladder, demand: &Demand, fit: Fit) -> Finding {
@@ -34,13 +34,17 @@ pub fn explain(ladder: &Ladder, demand: &Demand, fit: Fit) -> Finding {
             Some(unseen) => Finding::new(Cause::NeedMoreInput(Unsettled::Request(unseen)), Severity::Warning),
             None => fits(),
         },
+        _ if is_being_served(ladder, demand) => fits(),
         _ => {
             let never_anyway = || ladder.predict_for(demand, ladder.rooms.at(Rung::Emptied)) == Prediction::Never;
             match ladder.predict_for(demand, free) {
                 Prediction::Always | Prediction::Unknown => fits(),
                 _ if !ladder.has_waited(demand, REPORT_LAG) && !never_anyway() => fits(),
                 prediction => {
-                    let severity = if severity() == Severity::Note { Severity::Note } else { Severity::Error };
+                    let severity = match severity() {
+                        Severity::Warning if demand.kind == Kind::Group => Severity::Error,
+                        severity => severity,
+                    };
                     placer_miss(ladder, request, free, prediction == Prediction::Sometimes, severity)
                 }
             }
@@ -52,6 +56,13 @@ pub fn placer_miss(ladder: &Ladder, request: &Request, room: &Room, sometimes: b
     let fixes =
         fixes::guide_placer(ladder, request, room).into_iter().chain(fixes::add_nodes(ladder, &[request], room));
     Finding { fixes: fixes.collect(), ..Finding::new(Cause::PlacerMiss { sometimes }, severity) }
+}
+
+/// Tasks like it run, so its queue moves.
+fn is_being_served(ladder: &Ladder, demand: &Demand) -> bool {
+    let need = demand.request.total();
+    let is_alike = |work: &Work| work.kind == Kind::Task && work.resources == need;
+    matches!(demand.kind, Kind::Task | Kind::TaskOrActor) && ladder.snapshot.work.iter().any(is_alike)
 }
 
 fn is_yes(ladder: &Ladder, request: &Request, room: &Room) -> bool {

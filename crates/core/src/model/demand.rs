@@ -46,6 +46,13 @@ impl Bundle {
         Self { resources, selectors }
     }
 
+    /// The same bundle, on nodes that also satisfy this selector.
+    pub fn also_on(&self, also: &Selector) -> Self {
+        let narrowed = self.selectors.iter().map(|selector| Selector(&selector.0 | &also.0));
+        let alone = self.selectors.is_empty().then(|| also.clone());
+        Self::new(self.resources.clone(), narrowed.chain(alone).collect())
+    }
+
     pub fn selects(&self, labels: &Labels) -> bool {
         self.selectors.is_empty() || self.selectors.iter().any(|selector| selector.matches(labels))
     }

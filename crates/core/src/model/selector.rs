@@ -10,16 +10,23 @@ pub type Labels = BTreeMap<String, String>;
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct Selector(pub BTreeSet<Constraint>);
 
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct Constraint {
     pub key: String,
     pub negated: bool,
     pub values: BTreeSet<String>,
+    /// It stands for a hard `NodeAffinitySchedulingStrategy`, which is set and undone apart from labels.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_affinity: bool,
 }
 
 impl Selector {
     pub fn node(id: &str) -> Self {
         Self::from_iter([Constraint::parse(NODE_ID_LABEL, id)])
+    }
+
+    pub fn affinity(id: &str) -> Self {
+        Self::from_iter([Constraint { is_affinity: true, ..Constraint::parse(NODE_ID_LABEL, id) }])
     }
 
     /// From Ray's dict form, such as `{"zone": "in(a,b)"}`.
@@ -58,12 +65,12 @@ impl Constraint {
             Some(list) => list.split(',').map(|value| value.trim().to_owned()).collect(),
             None => BTreeSet::from([positive.to_owned()]),
         };
-        Self { key: key.to_owned(), negated: expression.starts_with('!'), values }
+        Self { key: key.to_owned(), negated: expression.starts_with('!'), values, is_affinity: false }
     }
 
     /// Stands for a label that must be there, as `topology_strategy` needs. No node matches it.
     pub fn any_value_of(key: String) -> Self {
-        Self { key, negated: false, values: BTreeSet::new() }
+        Self { key, ..Self::default() }
     }
 
     pub fn expression(&self) -> String {

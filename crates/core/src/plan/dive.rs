@@ -128,29 +128,31 @@ impl Search<'_, '_> {
         let dearer: Vec<usize> = (0..node.classes.len()).filter(|&other| price(other) > price(slot)).collect();
         let unpinned = (may_return && !dearer.is_empty()).then(|| node.clone());
         dearer.into_iter().for_each(|other| node.pin(other));
-        let mut sides = Vec::new();
-        for (low, high) in [(below + step, f64::INFINITY), (0.0, below)] {
-            let mut side = node.clone();
-            self.filler.steps += 2_000;
-            let confined = side.confine(slot, low, high, &mut self.filler.steps);
-            if confined.and_then(|()| side.generate(self.filler, GAIN, self.most_steps)).is_ok() {
-                sides.push((side.value(), side, 0));
-            }
-        }
+        let ranges = [(below + step, f64::INFINITY), (0.0, below)];
+        let mut sides: Vec<_> =
+            ranges.into_iter().filter_map(|range| self.confined(node.clone(), slot, range)).collect();
         // If only a dearer type can take the remainder, one such node may replace all of these.
         let strands = sides.len() < 2 || sides[1].1.penalty() > node.penalty() + 1.0;
-        if let Some(mut side) = unpinned.filter(|_| strands) {
-            self.filler.steps += 2_000;
-            let confined = side.confine(slot, 0.0, below, &mut self.filler.steps);
-            if confined.and_then(|()| side.generate(self.filler, GAIN, self.most_steps)).is_ok() {
-                self.others.push((side.value(), side, 0));
-            }
-        }
+        let replaced = unpinned.filter(|_| strands).and_then(|side| self.confined(side, slot, (0.0, below)));
+        self.others.extend(replaced);
         sides.sort_by(|a, b| b.0.total_cmp(&a.0));
         let Some((_, better, _)) = sides.pop() else { return false };
         self.others.extend(sides.into_iter().filter(|_| may_return));
         *node = better;
         true
+    }
+
+    /// The way on with one type's number of nodes kept within a range.
+    fn confined(
+        &mut self,
+        mut side: Relaxation,
+        slot: usize,
+        (low, high): (f64, f64),
+    ) -> Option<(f64, Relaxation, usize)> {
+        self.filler.steps += 2_000;
+        side.confine(slot, low, high, &mut self.filler.steps).ok()?;
+        side.generate(self.filler, GAIN, self.most_steps).ok()?;
+        Some((side.value(), side, 0))
     }
 
     /// Takes every whole node. If there is none, it rounds up the filling that comes nearest.

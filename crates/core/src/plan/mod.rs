@@ -25,7 +25,7 @@ pub use obstacle::{Obstacle, obstacle};
 pub use problem::{Floor, NodeType, Place, Placement, Plan, Problem, Wanted};
 pub use verify::{Fault, verify};
 
-use crate::model::{Bundle, Constraint, Request, Selector};
+use crate::model::{Constraint, Request, Selector};
 
 /// A step is about one multiplication, so this is a second or two. Past it, what is left is packed greedily.
 pub const DEFAULT_STEPS: u64 = 1_500_000_000;
@@ -88,13 +88,8 @@ fn with_domains(problem: &Problem, steps: u64) -> Cow<'_, Problem> {
         let hosts = problem.types.iter().map(|kind| &kind.host).chain(&problem.nodes);
         let values: BTreeSet<&String> = hosts.filter_map(|host| host.labels.as_ref()?.get(key)).collect();
         let within = |values: BTreeSet<String>| {
-            let constraint = Selector::from_iter([Constraint { key: key.clone(), negated: false, values }]);
-            let narrowed = |selector: &Selector| Selector(&selector.0 | &constraint.0);
-            let tied = |bundle: &Bundle| match bundle.selectors.is_empty() {
-                true => Bundle::new(bundle.resources.clone(), vec![constraint.clone()]),
-                false => Bundle::new(bundle.resources.clone(), bundle.selectors.iter().map(narrowed).collect()),
-            };
-            Request::new(group.bundles.iter().map(tied).collect(), group.strategy)
+            let constraint = Selector::from_iter([Constraint { key: key.clone(), values, ..Constraint::default() }]);
+            Request::new(group.bundles.iter().map(|bundle| bundle.also_on(&constraint)).collect(), group.strategy)
         };
         let tried = values.into_iter().take(MOST_DOMAINS).map(|value| {
             // Beside the earlier ones, so that they do not all choose the same room.

@@ -89,6 +89,7 @@ struct Need {
 struct Part {
     resources: Resources,
     selectors: Vec<Labels>,
+    affinity: Option<String>,
     role: Option<String>,
     index: Option<usize>,
 }
@@ -109,8 +110,10 @@ pub fn read_objects(json: &[u8]) -> Result<Objects, String> {
 
 impl Need {
     fn request(&self) -> Request {
-        let bundle =
-            |part: &Part| Bundle::new(part.resources.clone(), part.selectors.iter().map(Selector::parse).collect());
+        let bundle = |part: &Part| {
+            let bundle = Bundle::new(part.resources.clone(), part.selectors.iter().map(Selector::parse).collect());
+            bundle.also_on(&part.affinity.as_deref().map(Selector::affinity).unwrap_or_default())
+        };
         Request {
             same_label: self.same_label.clone(),
             ..Request::new(self.bundles.iter().map(bundle).collect(), self.strategy)

@@ -152,6 +152,7 @@ impl From<Placement> for Shape {
     fn from(row: Placement) -> Self {
         let items = |value: &serde_json::Value| value.as_array().cloned().unwrap_or_default().into_iter();
         let constraint = |constraint: serde_json::Value| Constraint {
+            is_affinity: false,
             key: constraint["label_key"].as_str().unwrap_or_default().to_owned(),
             negated: constraint["operator"] == "LABEL_OPERATOR_NOT_IN",
             values: items(&constraint["label_values"]).filter_map(|value| value.as_str().map(str::to_owned)).collect(),

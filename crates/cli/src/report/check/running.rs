@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use rayfit_core::check;
-use rayfit_core::diagnose::{Code, Holder, Severity};
+use rayfit_core::diagnose::{self, Cause, Code, Holder, Severity};
 use rayfit_core::model::{Replica, Snapshot};
 use rayfit_core::place::DEFAULT_STEPS;
 use rayfit_formats::config::Work;
@@ -53,9 +53,11 @@ fn together(lint: &Lint, pairing: &Pairing, snapshot: &Snapshot, works: &[&Work]
             .into_iter()
             .collect();
     }
-    let reword = |finding| {
+    let reword = |finding: &diagnose::Finding| {
         let worded = report::Finding::new(&held.snapshot, finding, &lint.given.flags);
-
+        let is_unsure =
+            matches!(finding.cause, Cause::PlacerMiss { sometimes: true } | Cause::FractionalSplit { likely: true });
+        let verb = if is_unsure { "may" } else { "would" };
         let may_grow = if pairing.cluster.supply.autoscales { Severity::Note } else { Severity::Error };
         about(Finding {
             details: worded.amounts_and_holders().collect(),
@@ -67,7 +69,7 @@ fn together(lint: &Lint, pairing: &Pairing, snapshot: &Snapshot, works: &[&Work]
             ..Finding::bare(
                 worded.code,
                 worded.severity.min(may_grow),
-                format!("{} would wait: {}", phrases::and(&names), worded.summary),
+                format!("{} {verb} wait: {}", phrases::and(&names), worded.summary),
             )
         })
     };

@@ -1,17 +1,19 @@
 //! Ways out. Each is applied to the snapshot and solved again, with the model of Ray's placer, before it is offered.
 
 mod capacity;
+mod fix;
 mod grow_group;
 mod placer;
 mod rewrite;
 
 pub use capacity::add_nodes;
+pub use fix::{Change, Fix, Helps, Launch, Outlook};
 pub use placer::guide_placer;
 pub use rewrite::{for_misfit, rewrite, working};
 
 use super::ladder::Ladder;
 use super::rooms::Rung;
-use super::{Cause, Finding, Fix, Severity, planning};
+use super::{Cause, Finding, Severity, planning};
 
 /// A report longer than this is not read to the end, and each of these fixes takes many searches.
 const MOST_FINDINGS: usize = 32;

@@ -126,14 +126,9 @@ fn still_to_place(group: &Group) -> Request {
     if taken.is_empty() {
         return group.request();
     }
-    let elsewhere = Constraint { key: NODE_ID_LABEL.to_owned(), negated: true, values: taken };
-    let lost = group.bundles.iter().filter(|reservation| reservation.node.is_none()).map(|reservation| {
-        let mut bundle = reservation.bundle.clone();
-        if group.strategy == Strategy::StrictSpread {
-            let own = bundle.selectors.pop().unwrap_or_default();
-            bundle.selectors.push(own.0.into_iter().chain([elsewhere.clone()]).collect());
-        }
-        bundle
-    });
+    let elsewhere = Constraint { key: NODE_ID_LABEL.to_owned(), negated: true, values: taken, is_affinity: false };
+    let apart = Selector::from_iter((group.strategy == Strategy::StrictSpread).then_some(elsewhere));
+    let lost = group.bundles.iter().filter(|reservation| reservation.node.is_none());
+    let lost = lost.map(|reservation| reservation.bundle.also_on(&apart));
     group.request().with_bundles(lost.collect())
 }

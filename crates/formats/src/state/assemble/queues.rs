@@ -157,7 +157,7 @@ impl Joiner<'_> {
         let mut shape =
             queue.unwrap_or_else(|| if is_pinned || is_long_unseen { with_cpu } else { actor.shape.clone() });
         if is_pinned && shape.bundle.selectors.is_empty() && self.snapshot.node(node).is_some() {
-            shape.bundle.selectors = vec![Selector::node(node)];
+            shape.bundle.selectors = vec![Selector::affinity(node)];
         }
         let unseen = self.tables.queues.is_none().then_some(Unseen::Affinity);
         self.add(shape, Kind::Actor, unseen, 1, vec![waiter]);

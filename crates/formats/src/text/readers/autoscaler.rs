@@ -79,6 +79,7 @@ fn v2_rejections(passage: &Passage, facts: &mut Facts) {
 /// `zone LABEL_OPERATOR_IN [a,b]; ...`
 fn selector(list: &str) -> Selector {
     let constraint = |found: regex::Captures| Constraint {
+        is_affinity: false,
         key: found[1].to_owned(),
         negated: found.get(2).is_some(),
         values: found[3].split(',').map(str::to_owned).collect(),

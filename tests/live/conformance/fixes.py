@@ -1,0 +1,133 @@
+"""Applies each fix that `check` or `why` offered, and sees whether Ray then places the demand."""
+
+import itertools
+import json
+import re
+from collections import defaultdict
+from types import SimpleNamespace
+
+import rayfit
+from rig import rayfit as run
+from rig import wait_for
+
+from .stage import PATIENCE
+from .submit import Submitted, arguments
+
+CALLS = {"placement_group": lambda bundles, **rest: {"bundles": bundles, **rest}, "work": SimpleNamespace(options=dict)}
+addresses = (f"127.0.{1 + number // 250}.{1 + number % 250}" for number in itertools.count())
+
+
+def promise(fix):
+    """In which state of the cluster a fix is said to work, if in any."""
+    if "outlook" in fix:
+        return {"placed-now": "now", "placed-once-free": "emptied"}.get(fix["outlook"])
+    return "now" if "place it now" in fix["summary"] else "emptied" if "(checked" in fix["summary"] else None
+
+
+def record(result, fix, works):
+    result.fixes.append((fix.get("change", fix["kind"]), works))
+    if not works:
+        result.faults.append(f"a fix did not work: {fix['summary']} {fix.get('python', '')}")
+
+
+def apply_all(stage, results):
+    offered = [
+        (result, fix) for result in results for finding in result.checked + result.explained for fix in finding["fixes"]
+    ]
+    ids = stage.holder_ids()
+    rewrites, releases, growths, nodes = defaultdict(list), defaultdict(list), defaultdict(list), defaultdict(dict)
+    for result, fix in offered:
+        if result.case.kind != "group" and fix.get("python", "").startswith("placement_group("):
+            # `why` has seen all that waits in the group, and `check` only one demand.
+            asker = None if "change" in fix else id(result)
+            growths[result.case.inside, asker, promise(fix)].append((result, {**fix, "change": "grow-group"}))
+        elif fix["kind"] == "add-nodes":
+            nodes[promise(fix)].setdefault((fix["count"], json.dumps(fix["resources"])), []).append((result, fix))
+        elif fix["kind"] in ("end-work", "remove-groups"):
+            releases[fix["kind"], frozenset(ids[each] for each in fix["ids"])].append((result, fix))
+        elif "rayfit.reserve" in fix.get("python", ""):
+            rewrites["reserve"].append((result, fix))
+        elif "python" in fix and promise(fix):
+            rewrites[promise(fix)].append((result, fix))
+
+    rewrite(stage, rewrites["now"])
+    add_nodes(stage, nodes["now"])
+    for (kind, indexes), fixes in releases.items():
+        release(stage, kind, indexes)
+        resubmit(stage, fixes)
+        stage.fill(stage.holders)
+    for (index, _, state), fixes in growths.items():
+        if state:
+            stage.release([index] if state == "now" else list(stage.held))
+            grow(stage, stage.holders[index], fixes)
+            stage.fill(stage.holders)
+    stage.release(list(stage.held))
+    rewrite(stage, rewrites["emptied"])
+    add_nodes(stage, nodes["emptied"] | nodes[None])
+    for result, fix in rewrites["reserve"]:
+        record(result, {**fix, "change": "reserve"}, reserves(stage, fix["python"]))
+
+
+def rewrite(stage, fixes):
+    tried = {}
+    for result, fix in fixes:
+        code, key = fix["python"], (id(result), fix["python"])
+        if key not in tried:
+            changed = (
+                eval(code, CALLS)
+                if result.case.kind == "group"
+                else stage.arguments(result.case) | eval(f"work{code}", CALLS)
+            )
+            tried[key] = stage.places(result.case.kind, changed)
+        record(result, fix, tried[key])
+
+
+def add_nodes(stage, by_size):
+    for (count, resources), fixes in by_size.items():
+        added = [stage.nodes.add(next(addresses), json.loads(resources)) for _ in range(count)]
+        resubmit(stage, fixes)
+        stage.nodes.remove(added)
+
+
+def resubmit(stage, fixes):
+    for result, fix in fixes:
+        record(result, fix, stage.places(result.case.kind, stage.arguments(result.case)))
+
+
+def release(stage, kind, indexes):
+    if kind == "remove-groups":
+        groups = [stage.held[index][0].id for index in indexes]
+        removal = run("reclaim", *groups, "--yes", "--address", stage.nodes.address)
+        assert removal.returncode == 0, removal.stdout + removal.stderr
+    stage.release(indexes)
+
+
+def grow(stage, old, fixes):
+    """The new group must hold the old one's actors and all that waited inside it. Tasks take turns."""
+    group = Submitted("group", eval(fixes[0][1]["python"], CALLS))
+    is_placed = group.is_placed_within(PATIENCE)
+    staying = []
+
+    def starts(case):
+        submitted = Submitted(case.kind, arguments(case, stage.nodes.ids, group.handle))
+        has_started = submitted.is_placed_within(PATIENCE)
+        staying.append(submitted) if case.kind == "actor" else submitted.withdraw()
+        return has_started
+
+    is_placed = is_placed and all(starts(tenant) for tenant in old.tenants if tenant.kind == "actor")
+    for result, fix in sorted(fixes, key=lambda each: each[0].case.kind):
+        record(result, fix, is_placed and starts(result.case))
+    for each in [*staying, group]:
+        each.withdraw()
+    stage.settle()
+
+
+def reserves(stage, code):
+    wait_for(stage.is_seen_by_rayfit)
+    try:
+        with eval(re.fullmatch(r"with (.*)\) as group:", code)[1] + f", timeout={PATIENCE})", {"rayfit": rayfit}):
+            return True
+    except rayfit.Error:
+        return False
+    finally:
+        stage.settle()

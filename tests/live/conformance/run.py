@@ -1,0 +1,62 @@
+"""Plays seeds, and adds up what came of them."""
+
+from collections import Counter
+
+import ray
+
+from . import chances, fixes, verdicts
+from .cases import Generator
+from .nodes import Nodes
+from .stage import Stage
+
+VERSION = tuple(map(int, ray.__version__.split(".")[:2]))
+
+
+def play(seed):
+    """The results of one cluster's rounds. A fault is reported with all that is needed to see it again."""
+    generated = Generator(seed, VERSION)
+    results = []
+    with Nodes(generated.nodes) as nodes:
+        stage = Stage(nodes)
+        for round in generated.rounds:
+            played = verdicts.play(stage, round)
+            fixes.apply_all(stage, played)
+            for result in played:
+                if result.verdict == "sometimes":
+                    outcomes = chances.outcomes(generated.nodes, round.holders, result.case)
+                    result.verdict = "rightly sometimes" if outcomes == {True, False} else "needlessly sometimes"
+                result.setting = f"seed {seed}\n  " + "\n  ".join(map(str, [*generated.nodes, *round.holders]))
+            results += played
+    return results
+
+
+def describe(result):
+    findings = [f"{each['severity']}[{each['code']}]: {each['summary']}" for each in result.checked + result.explained]
+    return "\n  ".join(
+        [result.setting, f"=> {result.case}", f"{result.verdict}, {result.outcome}", *findings, *result.faults]
+    )
+
+
+def decided_share(results):
+    return sum(result.verdict in ("always", "never", "rightly sometimes") for result in results) / len(results)
+
+
+def summary(results):
+    def listed(counts):
+        return ", ".join(f"{count} {name}" for name, count in sorted(counts.items())) or "none"
+
+    def kind(case):
+        return f"{case.kind} inside a group" if getattr(case, "inside", None) is not None else case.kind
+
+    applied = [fix for result in results for fix in result.fixes]
+    waiting = [result for result in results if result.outcome == "waits"]
+    return "\n".join(
+        [
+            f"Ray {ray.__version__}: {len(results)} cases ({listed(Counter(kind(each.case) for each in results))})",
+            f"verdicts: {listed(Counter(f'{each.verdict}/{each.outcome}' for each in results))}",
+            f"always, never or rightly sometimes: {decided_share(results):.1%}",
+            f"causes: {listed(Counter(code for each in waiting for code in {f['code'] for f in each.explained}))}",
+            f"fixes: {sum(works for _, works in applied)} of {len(applied)} worked ({listed(Counter(name for name, _ in applied))})",
+            f"cases with a fault: {sum(bool(each.faults) for each in results)}",
+        ]
+    )
