@@ -7,7 +7,7 @@ import pytest
 import ray
 from ray.util.placement_group import placement_group, remove_placement_group
 from rig import IS_OLD_RAY, wait_for
-from work import FOREVER, actor, inside, nap, node_with, on, parent, placed, running
+from work import FOREVER, Worker, actor, inside, nap, node_with, on, parent, placed, running
 
 pytestmark = pytest.mark.any_ray
 
@@ -24,6 +24,16 @@ def test_busy_names_the_holders(cluster):
     cluster.expect("warning busy", address=cluster.dashboard)
     ray.kill(holders[1])
     assert ray.get(waiting.ping.remote(), timeout=60) == "pong"
+
+
+def test_an_actor_that_asks_only_for_memory_waits_for_a_cpu(cluster):
+    _holders = [running(num_cpus=cpus) for cpus in (4, 3)]
+    _waiting = Worker.options(name="late", memory=2**20).remote()
+
+    def demands():
+        return [(demand["kind"], demand["count"]) for demand in cluster.expect("warning busy")["busy"]["waiting"]]
+
+    wait_for(lambda: demands() == [("actor", 1)])
 
 
 def test_fragmented(cluster):
