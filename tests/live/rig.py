@@ -86,7 +86,8 @@ class Cluster:
     def __init__(self, *nodes, dashboard=False, logs=False, env=None, head_arguments=lambda address: [], address=None):
         self.address = address or f"127.0.0.1:{free_port()}"
         self.dashboard = f"http://127.0.0.1:{free_port()}" if dashboard else None
-        self.env = env or {}
+        # Only the dashboard has a use for each node's metrics agent.
+        self.env = {"IDLE_AGENTS": "" if dashboard else "metrics", **(env or {})}
         self.nodes = []
         head = ["--head", f"--port={self.address.split(':')[1]}", f"--include-dashboard={dashboard}"]
         head += head_arguments(self.address)

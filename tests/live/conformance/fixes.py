@@ -8,7 +8,6 @@ from types import SimpleNamespace
 
 import rayfit
 from rig import rayfit as run
-from rig import wait_for
 
 from .stage import PATIENCE
 from .submit import Submitted, arguments
@@ -123,7 +122,7 @@ def grow(stage, old, fixes):
 
 
 def reserves(stage, code):
-    wait_for(stage.is_seen_by_rayfit)
+    stage.wait_for_rayfit()
     try:
         with eval(re.fullmatch(r"with (.*)\) as group:", code)[1] + f", timeout={PATIENCE})", {"rayfit": rayfit}):
             return True

@@ -68,6 +68,9 @@ class Stage:
     def settle(self):
         wait_for(self.is_settled, lambda: f"{free_by_node()}\n{self.free}")
 
+    def wait_for_rayfit(self):
+        wait_for(self.is_seen_by_rayfit, lambda: {name: self.nodes.snapshot()[name] for name in ("demands", "work")})
+
     def is_seen_by_rayfit(self):
         """Ray's tables and its autoscaler's figures trail the placer's by a second or so."""
         snapshot = self.nodes.snapshot()

@@ -4,7 +4,6 @@ import time
 from dataclasses import dataclass, field
 
 import rayfit
-from rig import wait_for
 
 from .stage import PATIENCE
 from .submit import REMOTES, Submitted
@@ -46,7 +45,7 @@ def ask(stage, case):
 def play(stage, round):
     stage.fill(round.holders)
     filled_at = time.monotonic()
-    wait_for(stage.is_seen_by_rayfit, stage.nodes.snapshot)
+    stage.wait_for_rayfit()
     results = [ask(stage, case) for case in round.demands]
     for result in (result for result in results if result.verdict != "never"):
         patience = PATIENCE if result.verdict == "always" or result.case.kind != "group" else WATCH
