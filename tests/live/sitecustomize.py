@@ -31,3 +31,7 @@ for agent in os.environ.get("IDLE_AGENTS", "").split():
     script, ports = AGENTS[agent]
     if any(word.endswith(script) for word in sys.orig_argv[1:3]):
         idle(ports)
+
+# Ray works without these, and they are nearly half of a worker's start.
+if os.environ.get("BARE_WORKERS") and any(word.endswith("_worker.py") for word in sys.orig_argv[1:3]):
+    sys.modules.update(dict.fromkeys(["numpy", "pandas", "pyarrow", "pydantic", "starlette"]))

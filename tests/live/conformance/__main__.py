@@ -1,31 +1,30 @@
 import argparse
 import multiprocessing
 import sys
-import traceback
 
 from . import run
 
 LEAST_DECIDED = 0.98
 
-parser = argparse.ArgumentParser(prog="scripts/conformance VERSION")
-parser.add_argument("seeds", nargs="+", help="a seed or a range such as 0-24; each is one cluster and 40 cases")
-parser.add_argument("--jobs", type=int, default=2, help="how many clusters to run at once")
-arguments = parser.parse_args()
-ranges = [[int(end) for end in each.split("-")] for each in arguments.seeds]
-seeds = [seed for ends in ranges for seed in range(ends[0], ends[-1] + 1)]
 
-results, broken = [], []
-with multiprocessing.get_context("spawn").Pool(arguments.jobs, maxtasksperchild=1) as pool:
-    for seed, playing in [(seed, pool.apply_async(run.play, [seed])) for seed in seeds]:
-        try:
-            results += (played := playing.get())
-        except Exception:
-            broken.append(seed)
-            print(f"seed {seed} did not finish", traceback.format_exc(), flush=True)
-            continue
-        for result in played:
-            if result.faults or result.verdict not in ("always", "never"):
-                print(run.describe(result), end="\n\n", flush=True)
-        print(f"{len(results)} cases so far", file=sys.stderr, flush=True)
-print(run.summary(results))
-sys.exit(bool(broken) or any(result.faults for result in results) or run.decided_share(results) < LEAST_DECIDED)
+def main():
+    parser = argparse.ArgumentParser(prog="scripts/conformance VERSION")
+    parser.add_argument("seeds", nargs="+", help="a seed or a range such as 0-24; each is one cluster and 40 cases")
+    parser.add_argument("--jobs", type=int, default=4, help="how many clusters to run at once")
+    arguments = parser.parse_args()
+    ranges = [[int(end) for end in each.split("-")] for each in arguments.seeds]
+    seeds = [seed for ends in ranges for seed in range(ends[0], ends[-1] + 1)]
+
+    results, leaks, unfinished = [], 0, 0
+    with multiprocessing.get_context("spawn").Pool(arguments.jobs, maxtasksperchild=1) as pool:
+        for played, leaked in pool.imap_unordered(run.attempt, seeds):
+            results, leaks, unfinished = results + played, leaks + leaked, unfinished + (not played)
+            for result in played:
+                if result.faults or result.verdict not in ("always", "never"):
+                    print(run.describe(result), end="\n\n", flush=True)
+            print(f"{len(results)} cases so far", file=sys.stderr, flush=True)
+    print(run.summary(results), f"bundles that Ray leaked: {leaks}", f"unfinished seeds: {unfinished}", sep="\n")
+    return unfinished or any(result.faults for result in results) or run.decided_share(results) < LEAST_DECIDED
+
+
+sys.exit(main())

@@ -1,19 +1,18 @@
 """Applies each fix that `check` or `why` offered, and sees whether Ray then places the demand."""
 
-import itertools
 import json
 import re
 from collections import defaultdict
 from types import SimpleNamespace
 
-import rayfit
 from rig import rayfit as run
+
+import rayfit
 
 from .stage import PATIENCE
 from .submit import Submitted, arguments
 
 CALLS = {"placement_group": lambda bundles, **rest: {"bundles": bundles, **rest}, "work": SimpleNamespace(options=dict)}
-addresses = (f"127.0.{1 + number // 250}.{1 + number % 250}" for number in itertools.count())
 
 
 def promise(fix):
@@ -34,12 +33,14 @@ def apply_all(stage, results):
         (result, fix) for result in results for finding in result.checked + result.explained for fix in finding["fixes"]
     ]
     ids = stage.holder_ids()
-    rewrites, releases, growths, nodes = defaultdict(list), defaultdict(list), defaultdict(list), defaultdict(dict)
+    rewrites, releases, growths, nodes = defaultdict(list), defaultdict(list), defaultdict(dict), defaultdict(dict)
     for result, fix in offered:
         if result.case.kind != "group" and fix.get("python", "").startswith("placement_group("):
             # `why` has seen all that waits in the group, and `check` only one demand.
             asker = None if "change" in fix else id(result)
-            growths[result.case.inside, asker, promise(fix)].append((result, {**fix, "change": "grow-group"}))
+            growths[promise(fix)].setdefault(result.case.inside, defaultdict(list))[asker].append(
+                (result, {**fix, "change": "grow-group"})
+            )
         elif fix["kind"] == "add-nodes":
             nodes[promise(fix)].setdefault((fix["count"], json.dumps(fix["resources"])), []).append((result, fix))
         elif fix["kind"] in ("end-work", "remove-groups"):
@@ -52,15 +53,16 @@ def apply_all(stage, results):
     rewrite(stage, rewrites["now"])
     add_nodes(stage, nodes["now"])
     for (kind, indexes), fixes in releases.items():
+        stage.fill()
         release(stage, kind, indexes)
         resubmit(stage, fixes)
-        stage.fill(stage.holders)
-    for (index, _, state), fixes in growths.items():
-        if state:
-            stage.release([index] if state == "now" else list(stage.held))
-            grow(stage, stage.holders[index], fixes)
-            stage.fill(stage.holders)
+    for index, by_asker in growths["now"].items():
+        stage.fill()
+        stage.release([index])
+        grow(stage, index, by_asker)
     stage.release(list(stage.held))
+    for index, by_asker in growths["emptied"].items():
+        grow(stage, index, by_asker)
     rewrite(stage, rewrites["emptied"])
     add_nodes(stage, nodes["emptied"] | nodes[None])
     for result, fix in rewrites["reserve"]:
@@ -83,9 +85,8 @@ def rewrite(stage, fixes):
 
 def add_nodes(stage, by_size):
     for (count, resources), fixes in by_size.items():
-        added = [stage.nodes.add(next(addresses), json.loads(resources)) for _ in range(count)]
-        resubmit(stage, fixes)
-        stage.nodes.remove(added)
+        with stage.nodes.grown(count, json.loads(resources)):
+            resubmit(stage, fixes)
 
 
 def resubmit(stage, fixes):
@@ -101,7 +102,12 @@ def release(stage, kind, indexes):
     stage.release(indexes)
 
 
-def grow(stage, old, fixes):
+def grow(stage, index, by_asker):
+    for fixes in by_asker.values():
+        try_grown(stage, stage.holders[index], fixes)
+
+
+def try_grown(stage, old, fixes):
     """The new group must hold the old one's actors and all that waited inside it. Tasks take turns."""
     group = Submitted("group", eval(fixes[0][1]["python"], CALLS))
     is_placed = group.is_placed_within(PATIENCE)

@@ -1,49 +1,66 @@
 """A real GCS and real raylets, without the dashboard and the agents."""
 
+import contextlib
+import itertools
 import json
 import os
 
 import ray
-from ray._private import node
+from ray._private.node import Node as RayNode
 from ray.cluster_utils import Cluster
 from rig import SMALL_STORE, rayfit, wait_for
+
+from .cases import Node
+
+ADDRESSES = (f"127.0.{1 + number // 250}.{1 + number % 250}" for number in itertools.count())
 
 
 class Nodes:
     """Connects this process as the cluster's one job."""
 
     def __init__(self, nodes):
-        os.environ["IDLE_AGENTS"] = "metrics runtime-env"
-        node.Node.start_api_server = lambda *_, **__: None
+        os.environ.update(IDLE_AGENTS="metrics runtime-env", BARE_WORKERS="1", RAY_IGNORE_UNHANDLED_ERRORS="1")
         # A worker that has been started is kept for the next task.
-        os.environ["RAY_idle_worker_killing_time_threshold_ms"] = "3600000"
-        os.environ["RAY_IGNORE_UNHANDLED_ERRORS"] = "1"
-        self.cluster = Cluster()
-        for each in nodes:
-            self.add(each.address, each.resources, each.labels)
-        self.address = self.cluster.address
-        ray.init(address=self.address, _node_ip_address=nodes[0].address, log_to_driver=False, logging_level="error")
-        ids = {each["NodeManagerAddress"]: each["NodeID"] for each in ray.nodes()}
-        self.ids = [ids[each.address] for each in nodes]
+        os.environ.update(RAY_idle_worker_killing_time_threshold_ms="3600000")
+        RayNode.start_api_server = lambda *_, **__: None
+        self.nodes, self.added = nodes, []
+        self.start()
 
-    def add(self, address, resources, labels=None):
-        custom = dict(resources)
+    def start(self):
+        self.cluster = Cluster()
+        self.running = {each.address: self.launch(each) for each in self.nodes + self.added}
+        self.address = self.cluster.address
+        head = self.nodes[0].address
+        ray.init(address=self.address, _node_ip_address=head, log_to_driver=False, logging_level="error")
+        ids = {each["NodeManagerAddress"]: each["NodeID"] for each in ray.nodes()}
+        self.ids = [ids[each.address] for each in self.nodes]
+
+    def stop(self):
+        ray.shutdown()
+        self.cluster.shutdown()
+
+    @contextlib.contextmanager
+    def grown(self, count, resources):
+        self.added = [Node(next(ADDRESSES), resources, {}) for _ in range(count)]
+        self.running |= {each.address: self.launch(each) for each in self.added}
+        yield
+        while self.added:
+            self.cluster.remove_node(self.running[self.added.pop().address])
+        wait_for(lambda: sum(each["Alive"] for each in ray.nodes()) == len(self.nodes))
+
+    def launch(self, node):
+        custom = dict(node.resources)
         return self.cluster.add_node(
             num_cpus=custom.pop("CPU", 0),
             num_gpus=custom.pop("GPU", 0),
             memory=custom.pop("memory", None),
             resources=custom,
-            labels=labels or None,
-            node_ip_address=address,
+            labels=node.labels or None,
+            node_ip_address=node.address,
             object_store_memory=SMALL_STORE,
             include_dashboard=False,
             include_log_monitor=False,
         )
-
-    def remove(self, added):
-        for each in added:
-            self.cluster.remove_node(each)
-        wait_for(lambda: sum(each["Alive"] for each in ray.nodes()) == len(self.ids))
 
     def ask(self, *command):
         result = rayfit(*command, "--address", self.address)
@@ -57,5 +74,4 @@ class Nodes:
         return self
 
     def __exit__(self, *_):
-        ray.shutdown()
-        self.cluster.shutdown()
+        self.stop()

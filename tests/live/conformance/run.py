@@ -1,5 +1,6 @@
 """Plays seeds, and adds up what came of them."""
 
+import traceback
 from collections import Counter
 
 import ray
@@ -13,7 +14,7 @@ VERSION = tuple(map(int, ray.__version__.split(".")[:2]))
 
 
 def play(seed):
-    """The results of one cluster's rounds. A fault is reported with all that is needed to see it again."""
+    """The results of one cluster's rounds, and how often Ray leaked a bundle, so that the cluster was started again."""
     generated = Generator(seed, VERSION)
     results = []
     with Nodes(generated.nodes) as nodes:
@@ -27,7 +28,15 @@ def play(seed):
                     result.verdict = "rightly sometimes" if outcomes == {True, False} else "needlessly sometimes"
                 result.setting = f"seed {seed}\n  " + "\n  ".join(map(str, [*generated.nodes, *round.holders]))
             results += played
-    return results
+    return results, stage.leaks
+
+
+def attempt(seed):
+    try:
+        return play(seed)
+    except Exception:
+        print(f"seed {seed} did not finish", traceback.format_exc(), flush=True)
+        return [], 0
 
 
 def describe(result):
@@ -49,6 +58,7 @@ def summary(results):
         return f"{case.kind} inside a group" if getattr(case, "inside", None) is not None else case.kind
 
     applied = [fix for result in results for fix in result.fixes]
+    worked = sum(works for _, works in applied)
     waiting = [result for result in results if result.outcome == "waits"]
     return "\n".join(
         [
@@ -56,7 +66,7 @@ def summary(results):
             f"verdicts: {listed(Counter(f'{each.verdict}/{each.outcome}' for each in results))}",
             f"always, never or rightly sometimes: {decided_share(results):.1%}",
             f"causes: {listed(Counter(code for each in waiting for code in {f['code'] for f in each.explained}))}",
-            f"fixes: {sum(works for _, works in applied)} of {len(applied)} worked ({listed(Counter(name for name, _ in applied))})",
+            f"fixes: {worked} of {len(applied)} worked ({listed(Counter(name for name, _ in applied))})",
             f"cases with a fault: {sum(bool(each.faults) for each in results)}",
         ]
     )

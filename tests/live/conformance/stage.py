@@ -1,5 +1,7 @@
 """One cluster, kept in one known state between cases."""
 
+import time
+
 import ray
 from ray._private.state import state
 from rig import wait_for
@@ -10,29 +12,39 @@ from .submit import Submitted, arguments
 PATIENCE = 20
 
 
-def free_by_node():
+def free_by_address():
     """As the GCS's placer sees it."""
     read = getattr(state, "available_resources_per_node", None) or state._available_resources_per_node
-    return {
-        node: {name: round(free, 4) for name, free in resources.items() if free > 0 and name != "object_store_memory"}
-        for node, resources in read().items()
-    }
+    addresses = {each["NodeID"]: each["NodeManagerAddress"] for each in ray.nodes()}
+    return {addresses.get(node): figures(resources) for node, resources in read().items()}
+
+
+def figures(resources):
+    ignored = ("object_store_memory", "node:__internal_head__")
+    return {name: round(free, 4) for name, free in resources.items() if round(free, 4) > 0 and name not in ignored}
+
+
+def shapes(holder):
+    return holder.bundles if holder.kind == "group" else [holder.resources]
 
 
 class Stage:
     def __init__(self, nodes):
-        self.nodes, self.holders, self.held = nodes, [], {}
-        wait_for(lambda: len(free_by_node()) == len(nodes.ids))
-        self.empty = self.free = free_by_node()
+        self.nodes, self.holders, self.held, self.leaks = nodes, [], {}, 0
 
-    def fill(self, holders):
-        """Always from empty and in order, which gives each fraction the same device."""
-        self.release(list(self.held))
-        self.holders = holders
-        for index, holder in enumerate(holders):
+    def hold(self, indexes):
+        for index in sorted(indexes):
+            holder = self.holders[index]
             self.held[index] = [self.start(holder)]
             self.held[index] += [self.start(each, self.home(index)) for each in getattr(holder, "tenants", [])]
-        self.note_free()
+        self.settle()
+
+    def fill(self):
+        """Fractions get the same devices only if all start again, in order."""
+        missing = set(range(len(self.holders))) - set(self.held)
+        if any(shape.get("GPU", 0) % 1 for index in missing for shape in shapes(self.holders[index])):
+            self.release(list(self.held))
+        self.hold(set(range(len(self.holders))) - set(self.held))
 
     def start(self, case, home=None):
         submitted = Submitted(case.kind, arguments(case, self.nodes.ids, home))
@@ -46,27 +58,38 @@ class Stage:
         for index in indexes:
             for each in reversed(self.held.pop(index)):
                 each.withdraw()
-        self.note_free()
-
-    def note_free(self):
-        """Waits until the GCS has heard of exactly the holders that there are."""
-        expected = {node: dict(free) for node, free in self.empty.items()}
-        by_address = {f"node:{each['NodeManagerAddress']}": each["NodeID"] for each in ray.nodes() if each["Alive"]}
-        for holder in (self.holders[index] for index in self.held):
-            for shape in holder.bundles if holder.kind == "group" else [holder.resources]:
-                free = expected[next(by_address[name] for name in shape if name in by_address)]
-                free |= {name: round(free[name] - amount, 4) for name, amount in shape.items()}
-        expected = {node: {name: left for name, left in free.items() if left} for node, free in expected.items()}
-        self.free = expected
         self.settle()
 
+    def expected(self):
+        free = {each.address: {**each.resources, f"node:{each.address}": 1} for each in self.nodes.nodes}
+        for shape in (shape for index in self.held for shape in shapes(self.holders[index])):
+            (left,) = (left for address, left in free.items() if f"node:{address}" in shape)
+            left |= {name: left[name] - amount for name, amount in shape.items()}
+        return {address: figures(left) for address, left in free.items()}
+
     def is_settled(self):
-        seen = free_by_node()
-        outside = {node: {n: a for n, a in seen.get(node, {}).items() if "_group_" not in n} for node in self.free}
-        return outside == self.free
+        seen = free_by_address()
+        outside = {node: {name: free for name, free in seen[node].items() if "_group_" not in name} for node in seen}
+        return all(outside.get(address) == free for address, free in self.expected().items())
 
     def settle(self):
-        wait_for(self.is_settled, lambda: f"{free_by_node()}\n{self.free}")
+        """Waits until the GCS has heard of exactly the holders that there are."""
+        deadline = time.monotonic() + PATIENCE
+        while not self.is_settled():
+            time.sleep(0.1)
+            if time.monotonic() > deadline:
+                return self.start_over()
+
+    def start_over(self):
+        """Old Ray can keep a removed group's fraction of a GPU for good."""
+        held = [each[0].id for each in self.held.values()]
+        reserved = [name for free in free_by_address().values() for name in free if "_group_" in name]
+        assert any(not name.endswith(tuple(held)) for name in reserved), (free_by_address(), self.expected())
+        self.leaks += 1
+        indexes, self.held = list(self.held), {}
+        self.nodes.stop()
+        self.nodes.start()
+        self.hold(indexes)
 
     def wait_for_rayfit(self):
         wait_for(self.is_seen_by_rayfit, lambda: {name: self.nodes.snapshot()[name] for name in ("demands", "work")})
@@ -77,7 +100,7 @@ class Stage:
         work = [each for held in self.held.values() for each in held if each.kind != "group"]
         running = [each for each in snapshot["work"] if each["phase"] == "running" and each["node"]]
         free = {
-            node["id"]: {name: stock["free"] for name, stock in node["inventory"]["stocks"].items() if stock["free"]}
+            node["address"]: figures({name: stock["free"] for name, stock in node["inventory"]["stocks"].items()})
             for node in snapshot["nodes"]
         }
         reserved = sum(sum(each["resources"].values()) for each in running if each["inside"])
@@ -86,15 +109,8 @@ class Stage:
             for group in snapshot["groups"]
             for bundle in group["bundles"]
         )
-        return (
-            not snapshot["demands"]
-            and len(running) == len(work)
-            and abs(reserved - used) < 0.01
-            and all(
-                {**free[node], "object_store_memory": 0} == {**each, "object_store_memory": 0}
-                for node, each in self.free.items()
-            )
-        )
+        has_all_work = len(running) == len(work) and abs(reserved - used) < 0.01
+        return has_all_work and not snapshot["demands"] and free == self.expected()
 
     def arguments(self, case):
         return arguments(case, self.nodes.ids, self.home(getattr(case, "inside", None)))

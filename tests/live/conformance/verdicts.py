@@ -43,7 +43,8 @@ def ask(stage, case):
 
 
 def play(stage, round):
-    stage.fill(round.holders)
+    stage.holders = round.holders
+    stage.fill()
     filled_at = time.monotonic()
     stage.wait_for_rayfit()
     results = [ask(stage, case) for case in round.demands]

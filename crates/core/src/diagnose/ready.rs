@@ -24,7 +24,9 @@ pub fn explain(ladder: &Ladder, demand: &Demand, fit: Fit) -> Finding {
             }
         }
         // Only the split over devices is open, and Ray's not placing the demand is the best sign of it.
-        Fit::Undecided(Doubt::Input) if ladder.has_waited(demand, REPORT_LAG) => {
+        Fit::Undecided(Doubt::Input)
+            if ladder.has_waited(demand, REPORT_LAG) && ladder.predict_for(demand, free) != Prediction::Always =>
+        {
             let scarce: Vec<String> =
                 request.total().names().filter(|name| resource::is_per_device(name)).map(str::to_owned).collect();
             let holders = blocked::holders(ladder, request, &scarce, &|hold| hold.resources.clone());

@@ -15,6 +15,8 @@ pub struct Pool {
     pub total: Amount,
     /// The worst and the best that the split over devices can be. `None` for a plain sum.
     pub split: Option<(Devices, Devices)>,
+    /// Every split that is possible, where the holders leave a few. The worst and the best need not be among them.
+    pub possible: Vec<Devices>,
 }
 
 /// One holder's share of a node's devices.
@@ -26,12 +28,12 @@ pub struct Piece {
 
 impl Pool {
     pub fn sum(total: Amount, free: Bounds) -> Self {
-        Self { free, total, split: None }
+        Self { free, total, split: None, possible: Vec::new() }
     }
 
     pub fn exact_devices(count: u64, free: Devices) -> Self {
         let sum = Amount::whole(free.whole) + free.parts.iter().copied().sum();
-        Self { free: sum.into(), total: Amount::whole(count), split: Some((free.clone(), free)) }
+        Self { free: sum.into(), total: Amount::whole(count), split: Some((free.clone(), free)), possible: Vec::new() }
     }
 
     /// Devices whose free sum is known, and whose split follows as far as it can from the holders' pieces.
@@ -47,9 +49,10 @@ impl Pool {
         let held: Amount = pieces.iter().map(|piece| piece.amount).sum();
         // Ray's tables lag its sums, so the pieces can claim more than is in use.
         let consistent = total.exact().is_some() && count <= MOST_DEVICES && free.at_least + held <= total.at_most;
-        let split = match consistent.then(|| envelope(count, &pieces)).flatten() {
+        let splits = consistent.then(|| splits(count, &pieces)).flatten().unwrap_or_default();
+        let rest = unexplained(&pieces).at_most;
+        let split = match envelope(&splits) {
             Some((worst, best)) => {
-                let rest = unexplained(&pieces).at_most;
                 let floors = worst.into_iter().zip(floors_from_sum(count, free.at_least));
                 (floors.map(|(known, floor)| (known - rest).max(floor)).collect(), best.into_iter().collect())
             }
@@ -59,7 +62,18 @@ impl Pool {
             }
             None => (floors_from_sum(count, free.at_least).collect(), Devices::all_free(count)),
         };
-        Self { free, total: total.at_most, split: Some(split) }
+        let is_open = splits.len() > 1 && rest.is_zero();
+        let possible = splits.into_iter().filter(|_| is_open).map(Devices::from_iter).collect();
+        Self { free, total: total.at_most, split: Some(split), possible }
+    }
+
+    /// The splits that a raylet may turn out to have. None for a plain sum.
+    pub(super) fn splits(&self) -> Vec<Devices> {
+        match &self.split {
+            None => Vec::new(),
+            Some((worst, best)) if self.possible.is_empty() => vec![worst.clone(), best.clone()],
+            Some(_) => self.possible.clone(),
+        }
     }
 
     pub(super) fn amount(&self, case: Case) -> Amount {
@@ -90,8 +104,8 @@ fn floors_from_sum(count: u64, free: Amount) -> impl Iterator<Item = Amount> {
     (0..count).map(move |freer| (free - Amount::whole(freer)).divided_by(count - freer))
 }
 
-/// The least and the most free on each device, freest first, over every way that the pieces can lie.
-fn envelope(count: u64, pieces: &[Piece]) -> Option<(Vec<Amount>, Vec<Amount>)> {
+/// What is free on each device, freest first, for every way that the pieces can lie.
+fn splits(count: u64, pieces: &[Piece]) -> Option<BTreeSet<Vec<Amount>>> {
     let mut shared: BTreeMap<u32, Amount> = BTreeMap::new();
     let mut loose = Vec::new();
     let mut untouched = count;
@@ -113,6 +127,11 @@ fn envelope(count: u64, pieces: &[Piece]) -> Option<(Vec<Amount>, Vec<Amount>)> 
             return None;
         }
     }
+    Some(splits)
+}
+
+/// The least and the most free on each device.
+fn envelope(splits: &BTreeSet<Vec<Amount>>) -> Option<(Vec<Amount>, Vec<Amount>)> {
     let extreme = |pick: fn(Amount, Amount) -> Amount| {
         let merge = |a: Vec<Amount>, b: Vec<Amount>| a.into_iter().zip(b).map(|(a, b)| pick(a, b)).collect();
         splits.iter().cloned().reduce(merge)

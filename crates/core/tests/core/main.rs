@@ -3,6 +3,7 @@
 mod autoscaling;
 mod brute_force;
 mod build;
+mod forecasts;
 mod ladder;
 mod ladder_properties;
 mod picture;

@@ -15,7 +15,8 @@ const TIE: f64 = 1e-9;
 struct Profile {
     /// By run of equal bundles.
     selected: Vec<bool>,
-    splits: Vec<Option<(Devices, Devices)>>,
+    /// By resource.
+    splits: Vec<Vec<Devices>>,
 }
 
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -84,7 +85,7 @@ impl Walk {
         for host in room.hosts.iter().filter(|host| host.copies > 0) {
             let profile = Profile {
                 selected: runs.iter().map(|(bundle, _)| host.is_selected_by(bundle, Case::Worst)).collect(),
-                splits: total.names().map(|name| host.pool(name).split.clone()).collect(),
+                splits: total.names().map(|name| host.pool(name).splits()).collect(),
             };
             let next = profiles.len();
             let profile = *profiles.entry(profile).or_insert(next);
@@ -159,20 +160,22 @@ impl Walk {
 
     /// Each raylet reserves its bundles in the order in which the user listed them.
     fn ask_raylets(&self, state: &State, outcomes: &mut Outcomes) {
-        for case in [Case::Worst, Case::Best] {
-            let accepted = state.nodes.keys().all(|node| {
-                self.profiles[node.profile].splits.iter().enumerate().all(|(resource, split)| {
-                    let Some((worst, best)) = split else { return true };
-                    let mut devices = if case == Case::Worst { worst.clone() } else { best.clone() };
+        let mut may_accept = true;
+        for node in state.nodes.keys().filter(|node| !node.given.is_empty()) {
+            for (resource, splits) in self.profiles[node.profile].splits.iter().enumerate() {
+                let accepts = |split: &&Devices| {
+                    let mut devices = Devices::clone(split);
                     node.given.iter().all(|(&run, &count)| {
                         let each = self.needs[run][resource];
                         each.is_zero() || (0..count).all(|_| devices.take_as_ray_does(each))
                     })
-                })
-            });
-            outcomes.placed |= accepted;
-            outcomes.missed |= !accepted;
+                };
+                let accepting = splits.iter().filter(accepts).count();
+                outcomes.missed |= accepting < splits.len();
+                may_accept &= accepting > 0 || splits.is_empty();
+            }
         }
+        outcomes.placed |= may_accept;
     }
 }
 
