@@ -1,5 +1,6 @@
 """Applies each fix that `check` or `why` offered, and sees whether Ray then places the demand."""
 
+import functools
 import json
 import re
 from collections import defaultdict
@@ -74,13 +75,12 @@ def rewrite(stage, fixes):
     for result, fix in fixes:
         code, key = fix["python"], (id(result), fix["python"])
         if key not in tried:
-            changed = (
-                eval(code, CALLS)
-                if result.case.kind == "group"
-                else stage.arguments(result.case) | eval(f"work{code}", CALLS)
-            )
-            tried[key] = stage.places(result.case.kind, changed)
+            tried[key] = stage.places(result.case, functools.partial(rewritten, code))
         record(result, fix, tried[key])
+
+
+def rewritten(code, arguments):
+    return arguments | eval(f"work{code}", CALLS) if code.startswith(".") else eval(code, CALLS)
 
 
 def add_nodes(stage, by_size):
@@ -91,7 +91,7 @@ def add_nodes(stage, by_size):
 
 def resubmit(stage, fixes):
     for result, fix in fixes:
-        record(result, fix, stage.places(result.case.kind, stage.arguments(result.case)))
+        record(result, fix, stage.places(result.case))
 
 
 def release(stage, kind, indexes):

@@ -115,13 +115,14 @@ class Stage:
     def arguments(self, case):
         return arguments(case, self.nodes.ids, self.home(getattr(case, "inside", None)))
 
-    def places(self, kind, arguments, patience=PATIENCE):
+    def places(self, case, change=lambda arguments: arguments, patience=PATIENCE):
         """Submits one demand alone, and takes it back."""
-        submitted = Submitted(kind, arguments)
+        submitted, leaks = Submitted(case.kind, change(self.arguments(case))), self.leaks
         is_placed = submitted.is_placed_within(patience)
         submitted.withdraw()
         self.settle()
-        return is_placed
+        # An earlier group's leak shows only once its raylet reports again, and may have been in the way.
+        return is_placed or (self.leaks > leaks and self.places(case, change, patience))
 
     def holder_ids(self):
         """Each holder's index, by the id under which rayfit reports it."""

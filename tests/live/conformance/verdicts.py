@@ -50,7 +50,7 @@ def play(stage, round):
     results = [ask(stage, case) for case in round.demands]
     for result in (result for result in results if result.verdict != "never"):
         patience = PATIENCE if result.verdict == "always" or result.case.kind != "group" else WATCH
-        if stage.places(result.case.kind, stage.arguments(result.case), patience):
+        if stage.places(result.case, patience=patience):
             result.outcome = "placed"
     has_idle_group = any(holder.kind == "group" and not holder.tenants for holder in round.holders)
     watch(stage, [result for result in results if not result.outcome], filled_at + IDLE_AGE * has_idle_group)
