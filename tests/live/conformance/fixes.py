@@ -1,5 +1,6 @@
 """Applies each fix that `check` or `why` offered, and sees whether Ray then places the demand."""
 
+import dataclasses
 import functools
 import json
 import re
@@ -109,11 +110,18 @@ def grow(stage, index, by_asker):
 
 def try_grown(stage, old, fixes):
     """The new group must hold the old one's actors and all that waited inside it. Tasks take turns."""
-    group = Submitted("group", eval(fixes[0][1]["python"], CALLS))
+    asked = eval(fixes[0][1]["python"], CALLS)
+    added = dict(list(enumerate(asked["bundles"]))[len(old.bundles) :])
+    group = Submitted("group", asked)
     is_placed = group.is_placed_within(PATIENCE)
     staying = []
 
     def starts(case):
+        own = [index for index, bundle in added.items() if bundle == case.resources]
+        if case.bundle < 0 and own and "own bundle's index" in fixes[0][1]["summary"]:
+            case = dataclasses.replace(case, bundle=own[0])
+            if case.kind == "actor":
+                del added[own[0]]
         submitted = Submitted(case.kind, arguments(case, stage.nodes.ids, group.handle))
         has_started = submitted.is_placed_within(PATIENCE)
         staying.append(submitted) if case.kind == "actor" else submitted.withdraw()

@@ -149,6 +149,10 @@ fn rewrite(demand: &Demand, change: Change, request: &Request, outlook: Outlook)
             "give the group one bundle like the last for each worker; in Tune, pass them to PlacementGroupFactory"
                 .to_owned()
         }
+        // Without an index, small work can take the one bundle that larger work needs.
+        Change::GrowGroup if request.runs().count() > 1 => {
+            format!("{}; start each worker with its own bundle's index", action(change, request))
+        }
         Change::PinBundles if demand.kind != Kind::Group => "pin it to a node that has room".to_owned(),
         _ => action(change, request),
     };

@@ -33,7 +33,8 @@ impl Amount {
         if value.is_nan() || value <= 0.0 {
             return Self::ZERO;
         }
-        let value = value.min(1e22);
+        // So that its whole part fits a `u64`.
+        let value = value.min(1e19);
         let fraction = (value.fract() * SCALE as f64 + 1e-3) as i128;
         Self(value.trunc() as i128 * SCALE + fraction)
     }

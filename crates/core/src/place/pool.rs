@@ -28,7 +28,7 @@ pub struct Piece {
 
 impl Pool {
     pub fn sum(total: Amount, free: Bounds) -> Self {
-        Self { free, total, split: None, possible: Vec::new() }
+        Self { free: free.min(total.into()), total, split: None, possible: Vec::new() }
     }
 
     pub fn exact_devices(count: u64, free: Devices) -> Self {
@@ -39,7 +39,7 @@ impl Pool {
     /// Devices whose free sum is known, and whose split follows as far as it can from the holders' pieces.
     /// Use that no piece explains is taken to be whole devices if `rest_is_whole` and it is a whole number.
     pub fn devices(total: Bounds, free: Bounds, pieces: &[Piece], rest_is_whole: bool) -> Self {
-        let count = total.at_most.ceil();
+        let (count, free) = (total.at_most.ceil(), free.min(total.at_most.into()));
         let mut pieces = pieces.to_vec();
         let unexplained =
             |pieces: &[Piece]| total - free - pieces.iter().map(|piece| piece.amount).sum::<Amount>().into();
@@ -170,6 +170,11 @@ mod tests {
         assert_eq!(fits(2, 0.8, &[], 0.6), (0, 1));
         assert_eq!(fits(2, 0.8, &[], 0.4), (1, 2));
         assert_eq!(fits(2, 2.0, &[], 0.6), (2, 2));
+    }
+
+    #[test]
+    fn no_more_is_free_than_there_is() {
+        assert_eq!(fits(2, 1e22, &[], 1.0), (2, 2));
     }
 
     #[test]

@@ -18,6 +18,10 @@ pub fn predict_work(request: &Request, room: &Room, steps: u64) -> Prediction {
         Fit::Yes(_) if room.hosts.iter().any(misleads) => Prediction::Sometimes,
         Fit::Yes(_) => Prediction::Always,
         Fit::No(_) => Prediction::Never,
+        // All is known but the split over devices.
+        Fit::Undecided(_) if matches!(solve(request, &room.with_devices_pooled(), steps), Fit::Yes(_)) => {
+            Prediction::Sometimes
+        }
         Fit::Undecided(_) => Prediction::Unknown,
     }
 }
