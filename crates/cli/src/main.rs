@@ -36,6 +36,7 @@ fn main() -> ExitCode {
         Command::Status(args) => commands::status::run(&args),
         Command::Snapshot(args) => commands::snapshot::run(&args),
         Command::Explain(args) => commands::explain::run(&args),
+        Command::Schema(args) => commands::schema::run(&args),
         Command::Completions(args) => commands::completions::run(&args),
     };
     outcome.unwrap_or_else(|failure| {

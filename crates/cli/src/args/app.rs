@@ -132,6 +132,7 @@ pub struct Consent {
 }
 
 #[derive(clap::Args)]
+#[command(override_usage = "rayfit app set [OPTIONS] <NAME>")]
 pub struct Set {
     #[command(flatten)]
     pub named: Named,

@@ -17,7 +17,7 @@ use clap::{Parser, Subcommand};
 pub use live::Live;
 pub use look::{Snapshot, Status, Top, Why};
 pub use reclaim::Reclaim;
-pub use reference::{Completions, Explain};
+pub use reference::{Completions, Explain, Schema};
 pub use run::Run;
 pub use workloads::{Check, Format, Plan};
 
@@ -69,6 +69,8 @@ pub enum Command {
     Snapshot(Snapshot),
     /// Say what a finding's code means, and what to do about it
     Explain(Explain),
+    /// Print the JSON Schema of a command's --json output
+    Schema(Schema),
     /// Print a script that completes commands and flags in your shell
     Completions(Completions),
 }

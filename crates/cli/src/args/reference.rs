@@ -4,6 +4,7 @@ use clap_complete::Shell;
 use rayfit_core::diagnose::Code;
 
 use super::values::CodeParser;
+use crate::report::schema::Output;
 
 #[derive(clap::Args)]
 #[command(after_help = "\
@@ -18,6 +19,16 @@ pub struct Explain {
     /// Print JSON
     #[arg(long)]
     pub json: bool,
+}
+
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  rayfit schema  # list the names
+  rayfit schema why > why.schema.json")]
+pub struct Schema {
+    /// Which output [default: list all]
+    pub name: Option<Output>,
 }
 
 #[derive(clap::Args)]

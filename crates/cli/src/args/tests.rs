@@ -1,7 +1,11 @@
 //! Every example is a command that rayfit accepts.
 
+#[path = "../../tests/cli/manual/pages.rs"]
+mod pages;
 #[path = "../../tests/cli/manual/shell.rs"]
 mod shell;
+
+use std::fmt::Debug;
 
 use clap::{CommandFactory, Parser};
 
@@ -15,9 +19,9 @@ fn with_subcommands(command: &clap::Command, above: &[String]) -> Vec<(Vec<Strin
 }
 
 #[track_caller]
-fn assert_parses(words: &[String]) {
+fn assert_parses(words: &[String], place: impl Debug) {
     if let Err(error) = Args::try_parse_from(words) {
-        assert!(!error.use_stderr(), "{}\n{error}", words.join(" "));
+        assert!(!error.use_stderr(), "{place:?}: {}\n{error}", words.join(" "));
     }
 }
 
@@ -28,6 +32,20 @@ fn every_command_has_examples_that_parse() {
         let lines = help.lines().skip_while(|line| *line != "Examples:").skip(1).take_while(|line| !line.is_empty());
         let examples: Vec<_> = lines.flat_map(shell::rayfit_commands).collect();
         assert!(examples.iter().any(|words| words.starts_with(&path)), "{path:?} has no example");
-        examples.iter().for_each(|words| assert_parses(words));
+        examples.iter().for_each(|words| assert_parses(words, &path));
+    }
+}
+
+#[test]
+fn every_command_in_the_manual_parses() {
+    let mut examples = Vec::new();
+    for page in pages::all() {
+        for words in page.shell_lines().iter().flat_map(|line| shell::rayfit_commands(line)) {
+            assert_parses(&words, &page.path);
+            examples.push(words);
+        }
+    }
+    for command in Args::command().get_subcommands().map(clap::Command::get_name) {
+        assert!(examples.iter().any(|words| words.get(1).is_some_and(|word| word == command)), "{command} has none");
     }
 }

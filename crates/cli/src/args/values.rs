@@ -12,7 +12,7 @@ use rayfit_formats::config::typed_bundles;
 pub struct Bundles(pub Vec<Bundle>);
 
 pub fn bundles(text: &str) -> Result<Bundles, String> {
-    typed_bundles(text).map(Bundles).map_err(|reason| reason.to_string())
+    typed_bundles(text).map(Bundles)
 }
 
 pub fn hex(text: &str) -> Result<String, &'static str> {

@@ -5,23 +5,15 @@ use std::process::ExitCode;
 use std::time::SystemTime;
 
 use rayfit_core::model::Id;
-use serde::Serialize;
 
 use super::live::Outage;
 use super::{Outcome, stop::Stop};
 use crate::args::Reclaim;
 use crate::failure::Failure;
 use crate::reclaim::{Choice, Decision, Session};
+use crate::report::Logged;
 use crate::report::reclaim::Action;
 use crate::terminal::{self, Reader};
-
-#[derive(Serialize)]
-struct Line<'a> {
-    schema: u32,
-    time: String,
-    #[serde(flatten)]
-    action: &'a Action,
-}
 
 struct Janitor<'a> {
     args: &'a Reclaim,
@@ -84,5 +76,5 @@ impl Janitor<'_> {
 
 fn log(action: &Action) -> Result<Reader, Failure> {
     let time = humantime::format_rfc3339_seconds(SystemTime::now()).to_string();
-    terminal::print(&terminal::json_line(&Line { schema: 1, time, action }))
+    terminal::print(&terminal::json_line(&Logged { schema: 1, time: &time, entry: action }))
 }

@@ -9,6 +9,7 @@ pub mod live;
 pub mod plan;
 pub mod reclaim;
 mod replace;
+pub mod schema;
 pub mod snapshot;
 pub mod status;
 pub mod stop;

@@ -6,19 +6,23 @@ use std::process::ExitCode;
 use rayfit_core::diagnose::{Code, Severity};
 use rayfit_core::model::Location;
 use rayfit_formats::app::{self, Application, Difference, Revision};
+use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::Value;
 
-use super::check;
 use super::phrases::{and, counted};
+use super::{check, shapes};
 use crate::app::State;
 
-#[derive(Serialize, Default)]
+#[derive(Serialize, JsonSchema, Default)]
+#[schemars(rename = "AppReport")]
 pub struct Report {
     pub schema: u32,
     pub summary: String,
     pub findings: Vec<Finding>,
+    #[schemars(with = "Vec<Value>")]
     pub gaps: [(); 0],
+    /// What to know about the change, in sentences.
     pub warnings: Vec<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub applications: Option<Vec<Listed>>,
@@ -31,18 +35,22 @@ pub struct Report {
     pub outcome: Option<&'static str>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "AppFinding")]
 pub struct Finding {
+    #[schemars(with = "shapes::Code")]
     pub code: Code,
+    #[schemars(with = "shapes::Severity")]
     pub severity: Severity,
     pub summary: String,
     pub applications: BTreeSet<String>,
     pub details: Vec<String>,
     pub fixes: Vec<check::Fix>,
+    #[schemars(with = "Vec<shapes::Location>")]
     locations: [Location; 0],
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct Listed {
     pub name: String,
     /// Serve's own, or `STOPPED`.
@@ -58,7 +66,7 @@ pub struct Listed {
     pub config: Option<Value>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct Part {
     pub name: String,
     pub status: String,
@@ -66,22 +74,25 @@ pub struct Part {
     pub replicas: Option<u64>,
     /// What each replica asks for, where that is known.
     pub resources: Option<String>,
+    /// Those in effect, with secrets masked.
     options: Value,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct Past {
     pub revision: u64,
     pub saved_at: String,
     pub made_by: String,
     pub is_current: bool,
     /// From the revision before.
+    #[schemars(with = "Vec<shapes::Difference>")]
     pub diff: Vec<Difference>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct Changed {
     pub application: String,
+    #[schemars(with = "Vec<shapes::Difference>")]
     pub diff: Vec<Difference>,
     /// The command that undoes it, once it is made.
     pub undo: Option<String>,

@@ -3,17 +3,22 @@
 use rayfit_core::diagnose::{Cause, Finding};
 use rayfit_core::model::{Amount, Bounds, Id, Snapshot, Stock, Unlisted, resource};
 use rayfit_core::place::{Proof, Site};
+use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::phrases;
+use super::{phrases, shapes};
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct Resource {
     pub name: String,
+    #[schemars(with = "shapes::Bounds")]
     pub total: Bounds,
+    #[schemars(with = "shapes::Bounds")]
     pub used: Bounds,
     /// Reserved by placement groups and not used.
+    #[schemars(with = "shapes::Bounds")]
     pub idle: Bounds,
+    #[schemars(with = "shapes::Bounds")]
     pub free: Bounds,
 }
 
@@ -59,17 +64,19 @@ pub fn resources(snapshot: &Snapshot, finding: &Finding) -> Vec<Resource> {
 }
 
 /// The node that comes closest to holding one bundle.
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct Nearest {
     pub summary: String,
     node: Option<Id>,
     lacks: Vec<Lack>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 struct Lack {
     resource: String,
+    #[schemars(with = "shapes::Amount")]
     need: Amount,
+    #[schemars(with = "shapes::Amount")]
     have: Amount,
 }
 

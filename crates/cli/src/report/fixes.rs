@@ -4,13 +4,15 @@ use rayfit_core::diagnose::{self, Change, Finding, Helps, Launch, Outlook};
 use rayfit_core::model::{
     Demand, GroupState, Id, Kind, Labels, Replica, Request, Resources, Snapshot, Source, Strategy, resource,
 };
+use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::{Map, Value};
 
-use super::{advice, holders, phrases, python};
+use super::{advice, holders, phrases, python, shapes};
 
-#[derive(Serialize, Default)]
+#[derive(Serialize, JsonSchema, Default)]
 pub struct Fix {
+    /// `rewrite`, `remove-groups`, `end-work`, `add-nodes`, `launch` or `advice`.
     kind: &'static str,
     pub summary: String,
     /// For a shell.
@@ -25,31 +27,44 @@ pub struct Fix {
     data: Option<Data>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 #[serde(untagged)]
 enum Data {
+    /// A `rewrite` of a placement group.
     Group {
+        #[schemars(with = "shapes::Change")]
         change: Change,
+        #[schemars(with = "shapes::Outlook")]
         outlook: Outlook,
+        #[schemars(with = "Vec<shapes::Resources>")]
         bundles: Vec<Resources>,
+        #[schemars(with = "shapes::Strategy")]
         strategy: Strategy,
         bundle_label_selector: Option<Vec<Labels>>,
     },
+    /// A `rewrite` of a task's or an actor's options.
     Work {
+        #[schemars(with = "shapes::Change")]
         change: Change,
+        #[schemars(with = "shapes::Outlook")]
         outlook: Outlook,
         options: Map<String, Value>,
     },
-    Holders {
-        ids: Vec<Id>,
-    },
+    /// What `remove-groups` or `end-work` is about.
+    Holders { ids: Vec<Id> },
+    /// A `launch` of nodes of known types.
     Launch {
+        #[schemars(with = "Vec<shapes::Launch>")]
         nodes: Vec<Launch>,
+        /// What the limit on all workers must become, if it is in the way.
         max_workers: Option<u64>,
     },
+    /// For `add-nodes`: how many, and what each must have.
     Nodes {
         count: u64,
+        #[schemars(with = "shapes::Resources")]
         resources: Resources,
+        #[schemars(with = "shapes::Outlook")]
         outlook: Outlook,
     },
 }

@@ -1,13 +1,15 @@
 use rayfit_core::model::{self, Table};
+use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::phrases;
+use super::{phrases, shapes};
 
 /// Something that could not be seen.
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct Gap {
     pub summary: String,
     #[serde(flatten)]
+    #[schemars(with = "shapes::Gap")]
     gap: model::Gap,
 }
 

@@ -4,19 +4,23 @@ use std::collections::{BTreeSet, HashMap};
 
 use rayfit_core::diagnose;
 use rayfit_core::model::{Group, GroupState, Id, Kind, Replica, Resources, Snapshot, Source, Work};
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::phrases::{self, seconds};
+use super::shapes;
 
 /// One group, or tasks or actors that are alike.
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct Holder {
     pub summary: String,
+    #[schemars(with = "shapes::Kind")]
     kind: Kind,
     count: u64,
     name: String,
     ids: Vec<Id>,
     /// What each one holds.
+    #[schemars(with = "shapes::Resources")]
     resources: Resources,
     nodes: BTreeSet<Id>,
     pub job: Option<Id>,
@@ -148,7 +152,7 @@ impl Holder {
     }
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct Job {
     pub id: Id,
     pub entrypoint: String,

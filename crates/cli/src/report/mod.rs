@@ -18,6 +18,8 @@ mod pods;
 mod python;
 pub mod reclaim;
 pub mod scale;
+pub mod schema;
+mod shapes;
 mod summary;
 pub mod usage;
 mod waiting;
@@ -28,6 +30,7 @@ use std::process::ExitCode;
 use rayfit_core::diagnose::{self, Cause, Code, Severity};
 use rayfit_core::model::{self, Kind, Location, Snapshot, resource};
 use rayfit_core::place::DEFAULT_STEPS;
+use schemars::JsonSchema;
 use serde::Serialize;
 
 pub use evidence::{Nearest, Resource};
@@ -37,20 +40,34 @@ pub use holders::{Holder, Job, holders};
 pub use overview::Overview;
 pub use waiting::Waiting;
 
-#[derive(Serialize)]
+/// One line of a log.
+#[derive(Serialize, JsonSchema)]
+pub struct Logged<'a, Entry> {
+    pub schema: u32,
+    /// As RFC 3339, in UTC.
+    pub time: &'a str,
+    #[serde(flatten)]
+    pub entry: &'a Entry,
+}
+
+#[derive(Serialize, JsonSchema)]
 pub struct Report {
     schema: u32,
+    /// The report's first line.
     pub summary: String,
     pub findings: Vec<Finding>,
+    /// What could not be seen.
     pub gaps: Vec<Gap>,
-    /// In a report on one group: waiting cannot help it.
+    /// Only in a report on one group, for the Python package: waiting cannot help it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub hopeless: Option<bool>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct Finding {
+    #[schemars(with = "shapes::Code")]
     pub code: Code,
+    #[schemars(with = "shapes::Severity")]
     pub severity: Severity,
     pub summary: String,
     /// How many groups, actors and tasks wait for this reason.
@@ -58,12 +75,15 @@ pub struct Finding {
     pub waiting: Vec<Waiting>,
     /// Work that waits for one of the `waiting` groups.
     pub behind: Vec<Waiting>,
+    /// Over the whole cluster.
     pub resources: Vec<Resource>,
     pub nearest: Option<Nearest>,
+    /// Further evidence, in sentences.
     pub details: Vec<String>,
     pub holders: Vec<Holder>,
     pub jobs: Vec<Job>,
     pub fixes: Vec<Fix>,
+    #[schemars(with = "Vec<shapes::Location>")]
     pub locations: Vec<Location>,
 }
 

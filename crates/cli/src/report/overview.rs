@@ -2,12 +2,13 @@
 
 use rayfit_core::diagnose;
 use rayfit_core::model::{self, Id, Labels, Snapshot, resource};
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::usage::Usage;
 use super::{Holder, Job, Report, Resource, holders};
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct Overview {
     #[serde(flatten)]
     pub report: Report,
@@ -15,11 +16,12 @@ pub struct Overview {
     pub nodes: Vec<Node>,
     pub holders: Vec<Holder>,
     pub jobs: Vec<Job>,
+    /// With `--usage`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub usage: Option<Usage>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct Node {
     pub id: Option<Id>,
     pub address: Option<String>,

@@ -3,13 +3,16 @@
 use rayfit_core::diagnose::{Code, Severity};
 use rayfit_core::model::{LaunchFailure, Snapshot};
 use rayfit_core::scale::{Decision, Doubt, Drain, Fleet, Launch, Memory, Purpose, Removal, Setback};
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::phrases::{self, and, quoted};
-use super::{Finding, Waiting};
+use super::{Finding, Waiting, shapes};
 
-#[derive(Clone, Default, PartialEq, Serialize)]
+#[derive(Clone, Default, PartialEq, Serialize, JsonSchema)]
 pub struct Event {
+    /// `start`, `launch`, `drain`, `drain-refused`, `remove`, `withdraw`, `failure`, `finding`, `conflict`, `prices` or
+    /// `waiting`.
     event: &'static str,
     pub summary: String,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -19,6 +22,7 @@ pub struct Event {
     #[serde(skip_serializing_if = "Vec::is_empty")]
     machines: Vec<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<shapes::Code>")]
     code: Option<Code>,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     dry_run: bool,

@@ -4,11 +4,13 @@ use std::cmp::Reverse;
 
 use rayfit_core::model::{Amount, Bounds, GroupState, Id, Kind, Measurements, Snapshot};
 use rayfit_core::usage::{self, Gauges, MEASURED};
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::phrases::{self, short_id};
+use super::shapes;
 
-#[derive(Serialize, Default)]
+#[derive(Serialize, JsonSchema, Default)]
 pub struct Usage {
     /// Why nothing is measured, if so.
     pub unmeasured: Option<String>,
@@ -19,9 +21,10 @@ pub struct Usage {
     pub work: Vec<Row>,
 }
 
-#[derive(Serialize, Default, Clone)]
+#[derive(Serialize, JsonSchema, Default, Clone)]
 pub struct Row {
     pub id: Id,
+    /// `node`, `job`, `group`, `actor` or `task`.
     pub kind: &'static str,
     pub name: String,
     #[serde(skip)]
@@ -40,16 +43,22 @@ pub struct Row {
     pub summary: String,
 }
 
-#[derive(Serialize, Default, Clone, Copy)]
+#[derive(Serialize, JsonSchema, Default, Clone, Copy)]
 pub struct Figures {
     /// For a node.
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<shapes::Amount>")]
     pub total: Option<Amount>,
+    #[schemars(with = "shapes::Amount")]
     pub reserved: Amount,
+    #[schemars(with = "shapes::Amount")]
     pub claimed: Amount,
-    /// `None` while any part of it is unknown.
+    /// Null while any part of it is unknown.
+    #[schemars(with = "Option<shapes::Amount>")]
     pub measured: Option<Amount>,
+    #[schemars(with = "shapes::Amount")]
     pub measured_at_least: Amount,
+    #[schemars(with = "shapes::Amount")]
     pub unused: Amount,
 }
 

@@ -3,23 +3,28 @@
 use std::collections::BTreeSet;
 
 use rayfit_core::model::{Demand, Id, Inside, Kind, Labels, Replica, Resources, Snapshot, Strategy};
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::phrases::{self, seconds};
-use super::python;
+use super::{python, shapes};
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct Waiting {
     /// What it asks for.
     pub summary: String,
     /// Who asks, where that is known.
     #[serde(skip)]
     pub who: Option<String>,
+    #[schemars(with = "shapes::Kind")]
     kind: Kind,
     count: u64,
+    #[schemars(with = "Vec<shapes::Resources>")]
     bundles: Vec<Resources>,
+    #[schemars(with = "Option<shapes::Strategy>")]
     strategy: Option<Strategy>,
     label_selectors: Option<Vec<Labels>>,
+    #[schemars(with = "Option<shapes::Inside>")]
     inside: Option<Inside>,
     ids: Vec<Id>,
     names: BTreeSet<String>,

@@ -1,21 +1,12 @@
 use std::time::SystemTime;
 
-use serde::Serialize;
-
+use crate::report::Logged;
 use crate::report::scale::Event;
 use crate::terminal;
 
 pub struct Log {
     is_json: bool,
     standing: Vec<Event>,
-}
-
-#[derive(Serialize)]
-struct Line<'a> {
-    schema: u32,
-    time: &'a str,
-    #[serde(flatten)]
-    event: &'a Event,
 }
 
 impl Log {
@@ -26,7 +17,7 @@ impl Log {
     pub fn say(&self, event: &Event) {
         let time = humantime::format_rfc3339_millis(SystemTime::now()).to_string();
         let line = match self.is_json {
-            true => terminal::json_line(&Line { schema: 1, time: &time, event }),
+            true => terminal::json_line(&Logged { schema: 1, time: &time, entry: event }),
             false => terminal::lines(&[format!("{time} {}", event.summary)]),
         };
         // A cluster is not left unscaled, or ended, because its log cannot be written.

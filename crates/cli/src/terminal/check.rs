@@ -38,9 +38,7 @@ pub fn check(report: &Report) -> String {
             let cluster = if has_several { format!(" on {}", each.cluster) } else { String::new() };
             page.paragraph("  ", &format!("{}{cluster}: {}", each.name, each.summary), 4);
         }
-        if let Some(more @ 1..) = fitting.len().checked_sub(MOST_FINDINGS) {
-            page.paragraph("  ", &format!("and {more} more, which --json lists"), 4);
-        }
+        page.left_out(fitting.len(), MOST_FINDINGS);
     }
     report
         .workloads

@@ -85,6 +85,13 @@ impl Page {
         self.text += &format!("{:indent$}{bold}{}{bold:#}\n", "", printable(code));
     }
 
+    /// Ends a list of which only the first `most` are shown.
+    pub fn left_out(&mut self, all: usize, most: usize) {
+        if all > most {
+            self.paragraph("  ", &format!("and {} more, which --json lists", all - most), 4);
+        }
+    }
+
     /// At most `most` items, with the label on the first.
     pub fn rows<Item>(
         &mut self,

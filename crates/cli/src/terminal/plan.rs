@@ -20,9 +20,7 @@ pub fn plan(report: &Report) -> String {
     for left in report.left.iter().take(MOST_ROWS) {
         page.paragraph("  ", &format!("{} x {}: {}", left.count, left.name, left.summary), 4);
     }
-    if let Some(more @ 1..) = report.left.len().checked_sub(MOST_ROWS) {
-        page.paragraph("  ", &format!("and {more} more, which --json lists"), 4);
-    }
+    page.left_out(report.left.len(), MOST_ROWS);
     report.fix.iter().for_each(|fix| page.row("fix", &fix.summary));
     if !report.notes.is_empty() {
         page.heading("Notes");

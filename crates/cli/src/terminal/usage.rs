@@ -28,9 +28,7 @@ pub fn usage(page: &mut Page, usage: &Usage) {
         };
         let header = [""].into_iter().chain(MEASURED).chain([""]).map(str::to_owned).collect();
         table(page, header, rows.iter().take(MOST_ROWS).map(cells), usize::MAX);
-        if let Some(more @ 1..) = rows.len().checked_sub(MOST_ROWS) {
-            page.paragraph("  ", &format!("and {more} more, which --json lists"), 2);
-        }
+        page.left_out(rows.len(), MOST_ROWS);
     }
     page.gap();
     page.text += &format!("{}\n", gauge::LEGEND);

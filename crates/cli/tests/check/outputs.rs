@@ -22,6 +22,8 @@ fn github_and_sarif_carry_the_code_and_the_line() {
     let sarif: Value = serde_json::from_str(&rayfit(&["check", STORY, "--format", "sarif"], b"").stdout).unwrap();
     let result = &sarif["runs"][0]["results"][0];
     assert_eq!((&result["ruleId"], &result["level"]), (&json!("wrong-accelerator"), &json!("error")));
+    let rule = &sarif["runs"][0]["tool"]["driver"]["rules"][0];
+    assert!(rule["id"] == result["ruleId"] && rule["help"]["text"].as_str().unwrap().contains("--accelerator-type"));
     assert_eq!(
         result["locations"][0]["physicalLocation"],
         json!({"artifactLocation": {"uri": STORY}, "region": {"startLine": 17}})

@@ -5,6 +5,7 @@ mod bad_input;
 mod colour;
 mod damage;
 mod kubernetes;
+mod manual;
 mod pastes;
 mod plans;
 mod pods;

@@ -119,3 +119,25 @@ fn one_dear_node_can_replace_two_cheaper_ones() {
     });
     assert_eq!(parsed(&plan(&problem.to_string(), &["--json"]))["launch"], json!({"four": 1}));
 }
+
+#[test]
+fn gpu_work_never_gets_a_type_that_only_may_have_one() {
+    let arguments = ["--json", "--bundles=3x{CPU:4,GPU:1}", "--price=cpu=0.38", "--price=t4=0.53", "--price=a10g=1.21"];
+    let stated = file("examples/rehearsal.yaml");
+    for launcher in [&stated, &stated.replace(", GPU: 1", "")] {
+        let plan = parsed(&plan(launcher, &arguments));
+        assert_eq!(plan["launch"]["cpu"], Value::Null);
+        assert_eq!(plan["notes"][0], "The files state no GPU for cpu or head, so none is counted on there.");
+    }
+    assert_eq!(parsed(&plan(&stated, &arguments))["launch"], json!({"t4": 2, "a10g": 1}));
+}
+
+#[test]
+fn a_plan_that_adds_nothing_says_what_to_do_next() {
+    for (example, next) in
+        [("rehearsal.yaml", "--bundles"), ("story1.yaml", "`rayfit check`"), ("story3.txt", "No node type is known")]
+    {
+        let notes = parsed(&plan(&file(&format!("examples/{example}")), &["--json"]))["notes"].to_string();
+        assert!(notes.contains(next), "{notes}");
+    }
+}

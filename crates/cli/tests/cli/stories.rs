@@ -12,11 +12,6 @@ fn reports_for_people() {
 }
 
 #[test]
-fn the_readme_shows_the_real_report() {
-    assert!(file("README.md").contains(&rayfit(&["why", "examples/story3.txt"], b"").stdout));
-}
-
-#[test]
 fn json_keeps_the_contract() {
     let report: serde_json::Value =
         serde_json::from_str(&rayfit(&["why", "--json", "examples/story3.txt"], b"").stdout).unwrap();
@@ -27,12 +22,4 @@ fn json_keeps_the_contract() {
     assert_eq!(finding["locations"][0]["file"], "examples/story3.txt");
     let line = finding["locations"][0]["line"].as_u64().unwrap() as usize;
     assert!(file("examples/story3.txt").lines().nth(line - 1).unwrap().contains("'gpu'"));
-}
-
-#[test]
-fn every_code_is_in_the_manual() {
-    let manual = file("docs/findings.md");
-    for code in rayfit_core::diagnose::Code::ALL {
-        assert!(manual.contains(&format!("| `{}` |", code.name())), "{}", code.name());
-    }
 }

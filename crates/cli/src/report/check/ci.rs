@@ -6,6 +6,7 @@ use rayfit_core::diagnose::Severity;
 use serde_json::{Value, json};
 
 use super::{Finding, Mark, Report};
+use crate::report::explain::Explanation;
 
 fn message(finding: &Finding) -> String {
     let fixes = finding.fixes.iter().map(|fix| format!("fix: {}", fix.summary));
@@ -56,7 +57,11 @@ pub fn sarif(report: &Report) -> Value {
         })
     };
     let codes: BTreeSet<_> = report.findings.iter().map(|finding| finding.code).collect();
-    let rules: Vec<Value> = codes.into_iter().map(|code| json!({"id": code})).collect();
+    let rule = |Explanation { code, summary, meaning, next, .. }| {
+        let help = next.join("\n");
+        json!({"id": code, "shortDescription": {"text": summary}, "fullDescription": {"text": meaning}, "help": {"text": help}})
+    };
+    let rules: Vec<Value> = codes.into_iter().map(Explanation::of).map(rule).collect();
     let gaps: Vec<Value> = report
         .gaps
         .iter()

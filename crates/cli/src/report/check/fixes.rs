@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use rayfit_core::check;
 use rayfit_core::diagnose::Severity;
 use rayfit_formats::config::{Edit, Fault, Files};
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::suggestions::{self, Suggestion};
@@ -13,8 +14,10 @@ use crate::lint::{self, Key, Lint, Pairing};
 /// Each try reads and checks the files again.
 const MOST_TRIES: usize = 24;
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "CheckFix")]
 pub struct Fix {
+    /// `edit`, `rewrite` or `advice`.
     pub(super) kind: &'static str,
     pub summary: String,
     /// `--fix` makes it.
@@ -27,11 +30,12 @@ pub struct Fix {
 }
 
 /// One line, or as much of it as may be shown, before and after.
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "CheckChange")]
 pub struct Change {
     pub file: String,
     pub line: u64,
-    /// `None` where a line is added.
+    /// Null where a line is added.
     pub before: Option<String>,
     pub after: String,
 }

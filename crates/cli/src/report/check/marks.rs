@@ -5,6 +5,7 @@ use std::ops::Range;
 use rayfit_core::check::{Finding, Problem, Squeeze};
 use rayfit_core::model::{Constraint, Strategy, resource};
 use rayfit_formats::config::{Fault, Field, Manager, Spot, Work};
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::lint::{Lint, Pairing};
@@ -12,9 +13,11 @@ use crate::lint::{Lint, Pairing};
 /// More lines than anyone reads, of each of the two kinds.
 const MOST: usize = 32;
 
-#[derive(Serialize, PartialEq, Eq)]
+#[derive(Serialize, JsonSchema, PartialEq, Eq)]
 pub struct Mark {
+    /// As it was given.
     pub file: String,
+    /// From 1.
     pub line: u64,
     pub label: String,
     /// It asks, or is at fault. The others offer.

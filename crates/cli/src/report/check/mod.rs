@@ -18,6 +18,7 @@ use rayfit_core::check;
 use rayfit_core::diagnose::{Code, Severity};
 use rayfit_core::place::DEFAULT_STEPS;
 use rayfit_formats::config::{Fault, Style, Work};
+use schemars::JsonSchema;
 use serde::Serialize;
 
 pub use fixes::{Fix, next_automatic};
@@ -26,14 +27,17 @@ pub use summary::each_replica;
 
 use super::{phrases, python};
 use crate::lint::{Lint, Pairing};
+use crate::report::shapes;
 use fixes::Checker;
 use trials::Trials;
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "CheckReport")]
 pub struct Report {
     schema: u32,
     pub summary: String,
     pub findings: Vec<Finding>,
+    /// What was not checked.
     pub gaps: Vec<unchecked::Gap>,
     node_types: Vec<nodes::NodeType>,
     pub workloads: Vec<Workload>,
@@ -41,9 +45,12 @@ pub struct Report {
     pub fixed: Vec<Fix>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "CheckFinding")]
 pub struct Finding {
+    #[schemars(with = "shapes::Code")]
     pub code: Code,
+    #[schemars(with = "shapes::Severity")]
     pub severity: Severity,
     pub summary: String,
     pub details: Vec<String>,
@@ -56,12 +63,14 @@ pub struct Finding {
     pub locations: Vec<Mark>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct Workload {
     pub name: String,
     pub cluster: String,
     pub summary: String,
+    #[schemars(with = "Vec<shapes::Resources>")]
     pub bundles: Vec<rayfit_core::model::Resources>,
+    #[schemars(with = "Option<shapes::Strategy>")]
     strategy: Option<rayfit_core::model::Strategy>,
     min_replicas: u64,
     max_replicas: u64,
@@ -70,6 +79,7 @@ pub struct Workload {
     reachable_replicas: Option<u64>,
     /// For one request on a running cluster: whether Ray would place it in what is free.
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<shapes::Prediction>")]
     placed_now: Option<rayfit_core::place::Prediction>,
     /// What each bundle is for.
     #[serde(skip_serializing_if = "Vec::is_empty")]

@@ -4,16 +4,19 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use rayfit_core::model::{Amount, Labels, Offer, Sight, resource};
 use rayfit_formats::config::Cluster;
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::lint::Lint;
 use crate::report::phrases::{self, counted};
+use crate::report::shapes;
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct NodeType {
     name: String,
     cluster: String,
     is_head: bool,
+    #[schemars(with = "BTreeMap<String, shapes::Amount>")]
     resources: BTreeMap<String, Amount>,
     /// Resources that Ray will measure.
     unknown: Vec<String>,

@@ -5,17 +5,21 @@ use std::path::Path;
 
 use rayfit_core::model::{ACCELERATOR_LABEL, Accelerator, Location, resource};
 use rayfit_formats::config::{Hidden, Manager, Target, Unchecked};
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::lint::Lint;
 use crate::report::phrases::{and, or, quoted, shell_word};
+use crate::report::shapes;
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "CheckGap")]
 pub struct Gap {
     code: &'static str,
     pub summary: String,
     /// What would settle it.
     pub command: Option<String>,
+    #[schemars(with = "Vec<shapes::Location>")]
     locations: Vec<Location>,
 }
 

@@ -3,16 +3,21 @@
 mod texts;
 
 use rayfit_core::diagnose::Code;
+use schemars::JsonSchema;
 use serde::Serialize;
 
-#[derive(Serialize)]
+use super::shapes;
+
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "ExplainReport")]
 pub struct Report {
     schema: u32,
     pub codes: Vec<Explanation>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct Explanation {
+    #[schemars(with = "shapes::Code")]
     pub code: Code,
     pub summary: &'static str,
     pub meaning: &'static str,
@@ -21,10 +26,16 @@ pub struct Explanation {
     pub next: &'static [&'static str],
 }
 
+impl Explanation {
+    pub fn of(code: Code) -> Self {
+        texts::of(code)
+    }
+}
+
 impl Report {
     pub fn new(only: Option<Code>) -> Self {
         let mut codes = only.map_or_else(|| Code::ALL.to_vec(), |code| vec![code]);
         codes.sort_by_key(|code| code.name());
-        Self { schema: 1, codes: codes.into_iter().map(texts::of).collect() }
+        Self { schema: 1, codes: codes.into_iter().map(Explanation::of).collect() }
     }
 }

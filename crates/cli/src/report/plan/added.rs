@@ -5,18 +5,21 @@ use std::collections::BTreeMap;
 
 use rayfit_core::model::Resources;
 use rayfit_core::plan::{Place, Plan, Problem};
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::owners::Owners;
 use super::rounded;
 use crate::report::phrases::{and, counted};
+use crate::report::shapes;
 
 const MOST_USES: usize = 3;
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct Added<'a> {
     pub name: &'a str,
     pub count: u64,
+    #[schemars(with = "shapes::Resources")]
     pub resources: &'a Resources,
     pub cost: f64,
     pub purpose: String,

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use rayfit_core::model::{Request, resource};
 use rayfit_core::place::{Proof, Site};
 use rayfit_core::plan::{self, Obstacle, Plan, Problem};
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::owners::Owners;
@@ -15,20 +16,27 @@ use crate::report::phrases::{self, and, counted};
 /// Each reason takes some searches.
 const MOST_REASONS: usize = 200;
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct Left {
     pub name: String,
     /// Tasks and actors, or whole groups.
     pub count: u64,
+    /// `no-type` or `limit`.
     reason: &'static str,
     pub summary: String,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct Raise<'a> {
     pub summary: String,
     max_workers: BTreeMap<&'a str, u64>,
     cost: f64,
+}
+
+impl Left {
+    pub fn has_no_type(&self) -> bool {
+        self.reason == "no-type"
+    }
 }
 
 /// And whether a limit is among the reasons.

@@ -9,52 +9,67 @@ use std::process::ExitCode;
 
 use rayfit_core::model::Resources;
 use rayfit_core::plan::{self, Place, Plan, Wanted};
+use schemars::JsonSchema;
 use serde::Serialize;
 
 pub use added::Added;
 
 use super::phrases::counted;
 use crate::plan::Question;
+use crate::report::shapes;
 use added::added;
 use left::{Left, Raise, left, raise};
 use owners::Owners;
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "PlanReport")]
 pub struct Report<'a> {
     schema: u32,
     pub summary: String,
+    /// How many nodes of each type to add.
     launch: BTreeMap<&'a str, u64>,
     cost: f64,
+    /// How many tasks, actors and bundles are left.
     unplaced: u64,
+    /// No plan that places the same work costs less. It is 0 where none was worked out.
     lower_bound: f64,
     /// What `cost` counts: `price` or `size`.
     pub measure: &'static str,
+    /// How many bundles of `request_resources` the limits leave no room for.
     below_floor: u64,
     pub types: Vec<Added<'a>>,
     pub left: Vec<Left>,
+    /// The higher limits that would place what is left.
     pub fix: Option<Raise<'a>>,
+    /// What was assumed.
     pub notes: Vec<String>,
     /// For input that is not a problem file, what the indexes in `packing` stand for.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     work: Vec<Work<'a>>,
+    /// What each node gets.
     packing: Vec<Entry<'a>>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 struct Work<'a> {
     name: &'a str,
+    #[schemars(with = "Vec<shapes::Resources>")]
     bundles: Vec<&'a Resources>,
     demand: Option<usize>,
     groups: Vec<usize>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 struct Entry<'a> {
+    /// A running node. It indexes a problem's `nodes`.
     #[serde(skip_serializing_if = "Option::is_none")]
     node: Option<usize>,
+    /// The type of an added node.
     #[serde(skip_serializing_if = "Option::is_none")]
     r#type: Option<&'a str>,
+    /// Pairs of a demand's index and a count.
     demands: &'a [(usize, u64)],
+    /// Pairs of a group's index and a bundle's.
     bundles: &'a [(usize, usize)],
 }
 
@@ -83,7 +98,10 @@ impl<'a> Report<'a> {
             }
         };
         let size = "With no prices, the plan is the least in size: 1 for each CPU, 1 for 8 GiB of memory, and 16 for each GPU or other device. --price TYPE=N gives prices.";
+        let hopeless = "More nodes do not help work that no type holds. `rayfit check`, or for work that waits `rayfit why`, says what to change.";
+        let is_hopeless = !question.works.is_empty() && !problem.types.is_empty() && left.iter().any(Left::has_no_type);
         let is_sized = !question.is_priced && !types.is_empty();
+        let notes = [is_hopeless.then_some(hopeless), is_sized.then_some(size)].into_iter().flatten();
         Self {
             schema: 1,
             summary: headline(question, plan),
@@ -94,7 +112,7 @@ impl<'a> Report<'a> {
             measure: if question.is_priced { "price" } else { "size" },
             below_floor: plan.below_floor,
             fix: (is_limited || plan.below_floor > 0).then(|| raise(question, plan)).flatten(),
-            notes: question.notes.iter().cloned().chain(is_sized.then(|| size.to_owned())).collect(),
+            notes: question.notes.iter().cloned().chain(notes.map(str::to_owned)).collect(),
             work: question.works.iter().map(work).collect(),
             packing: plan.packing.iter().map(entry).collect(),
             types,

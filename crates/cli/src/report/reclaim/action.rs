@@ -2,6 +2,7 @@
 
 use rayfit_core::model::{Group, Id, Kind, Labels, Resources, Snapshot, Strategy};
 use rayfit_core::reclaim::{Case, Refusal, Standing};
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::{Actor, actors, group_of, reason, standing_name, title};
@@ -9,12 +10,15 @@ use crate::failure::Failure;
 use crate::reclaim::{Decision, Done, Item};
 use crate::report::phrases::{and, counted, short_id};
 use crate::report::python;
+use crate::report::shapes;
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct Action {
+    /// `removed`, `gone`, `refused` or `failed`; with `--watch` and no `--yes`, `would-remove`.
     pub action: &'static str,
     pub summary: String,
     id: Id,
+    #[schemars(with = "shapes::Kind")]
     kind: Kind,
     name: String,
     job: Option<Id>,
@@ -26,9 +30,11 @@ pub struct Action {
 }
 
 /// Enough to create the group again.
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 struct Recipe {
+    #[schemars(with = "Vec<shapes::Resources>")]
     bundles: Vec<Resources>,
+    #[schemars(with = "shapes::Strategy")]
     strategy: Strategy,
     bundle_label_selector: Option<Vec<Labels>>,
     lifetime: Option<&'static str>,

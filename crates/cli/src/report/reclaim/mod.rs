@@ -8,6 +8,7 @@ use rayfit_core::diagnose::unblocked_by;
 use rayfit_core::model::{Group, Id, Kind, Resources, Snapshot, Tenant};
 use rayfit_core::place::DEFAULT_STEPS;
 use rayfit_core::reclaim::{Case, GRACE, Refusal, Standing};
+use schemars::JsonSchema;
 use serde::Serialize;
 
 pub use action::Action;
@@ -16,33 +17,37 @@ use super::fixes;
 use super::phrases::{self, and, quoted, short_id};
 use super::{Gap, Job, Report, Waiting, holders};
 use crate::reclaim::{Decision, Item, Plan};
+use crate::report::shapes;
 
 /// Each takes a search for every waiting demand.
 const MOST_SOLVED: usize = 32;
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct Reclaim {
     /// The findings are those of `why`, before any removal.
     #[serde(flatten)]
     pub report: Report,
     pub candidates: Vec<Candidate>,
     pub jobs: Vec<Job>,
-    /// Once all that is to be removed is gone or, if nothing is, all that is listed.
+    /// Waiting work, each checked alone, once all that is chosen, or else all that is listed, is gone.
     pub would_start: Vec<Waiting>,
     pub actions: Vec<Action>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct Candidate {
     pub id: Id,
+    #[schemars(with = "shapes::Kind")]
     kind: Kind,
     name: String,
     /// `group 1f747ce41a51 "trainer"`
     #[serde(skip)]
     pub title: String,
+    /// `orphaned`, `idle`, `never-placeable`, `unwanted`, `queueing`, `in-use`, `left-by-serve` or `serve`.
     pub standing: &'static str,
     pub summary: String,
     pub evidence: Vec<String>,
+    #[schemars(with = "shapes::Resources")]
     pub holds: Resources,
     #[serde(skip)]
     pub shape: Option<String>,
@@ -51,14 +56,15 @@ pub struct Candidate {
     idle_seconds: Option<u64>,
     /// The actors that would end with it.
     pub actors: Vec<Actor>,
-    /// `None` where it was not solved.
+    /// Solved for the first 32 placed groups, against 64 kinds of waiting work, and otherwise null.
     pub would_start: Option<Vec<Waiting>>,
+    /// `remove`; `leave`, with the `command` that would remove it; or `keep` or `refuse`, with a `reason`.
     pub decision: &'static str,
     pub reason: Option<String>,
     pub command: Option<String>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct Actor {
     pub id: Id,
     pub name: String,

@@ -1,0 +1,81 @@
+//! The work and the cluster in config files, as a problem.
+
+use std::collections::BTreeSet;
+
+use rayfit_core::check;
+use rayfit_core::model::{Accelerator, Amount, Belief, Offer, Supply, Workload, resource};
+use rayfit_formats::config::{Manager, Work};
+
+use super::{Named, Question, too_much};
+use crate::failure::Failure;
+use crate::lint::{Lint, Pairing};
+use crate::report::phrases;
+
+pub fn of_files(lint: &Lint) -> Result<Question, Failure> {
+    let busy: Vec<&Pairing> = lint.pairings.iter().filter(|pairing| !pairing.works.is_empty()).collect();
+    let Pairing { cluster, works, .. } = match (&busy[..], &lint.pairings[..]) {
+        (&[only], _) | ([], [only]) => only,
+        _ => {
+            let titles = phrases::and(lint.pairings.iter().map(|pairing| &pairing.cluster.title));
+            return Err(Failure::Usage(format!("a plan is for one cluster, and the files have {titles}")));
+        }
+    };
+    let works: Vec<&Work> = works.iter().filter(|work| !work.workload.is_superseded).collect();
+    let loads: Vec<(&Workload, u64)> = works.iter().map(|work| (&work.workload, work.workload.needed())).collect();
+    let (supply, presumed) = with_stated_devices(&cluster.supply);
+    let check::Posed { mut problem, offers, wanted } = check::pose(&supply, &loads).ok_or_else(too_much)?;
+    // With no autoscaler the user sets `replicas`, up to the maximum.
+    let is_by_hand = cluster.manager == Manager::KubeRay && !cluster.supply.autoscales;
+    for (kind, group) in problem.types.iter_mut().zip(offers.iter().map(|&offer| &cluster.groups[offer])) {
+        if is_by_hand && group.suspended_by.is_none() {
+            kind.most = group.most.number().map_or(u64::MAX, |most| (most as u64).saturating_mul(kind.step));
+        }
+    }
+    let totals: Vec<_> = works.iter().map(|work| work.workload.request.total()).collect();
+    let is_open = |name: &&str| supply.offers.iter().any(|offer| offer.amount(name) == Belief::Unknown);
+    let open: BTreeSet<&str> = totals.iter().flat_map(|total| total.names()).filter(is_open).collect();
+    let presumed: Vec<_> = presumed.iter().filter(|(_, name)| totals.iter().any(|total| total.has(name))).collect();
+    let notes = [
+        (!presumed.is_empty()).then(|| {
+            let types = phrases::or(presumed.iter().map(|(kind, _)| kind).collect::<BTreeSet<_>>());
+            let names = phrases::or(presumed.iter().map(|(_, name)| name).collect::<BTreeSet<_>>());
+            format!("The files state no {names} for {types}, so none is counted on there.")
+        }),
+        (!open.is_empty())
+            .then(|| format!("The files do not show each node's {}. It is taken to be enough.", phrases::or(open))),
+        works
+            .iter()
+            .any(|work| work.workload.most > work.workload.needed())
+            .then(|| "Autoscaled deployments are planned at their least number of replicas, or at one.".to_owned()),
+        (!lint.configs.unchecked.is_empty())
+            .then(|| "Some requests cannot be read from these files. `rayfit check` lists them.".to_owned()),
+        works.is_empty().then(|| {
+            "The files show no work. Add some with --bundles '2x{CPU:1,GPU:1}', or plan for what waits with --address."
+                .to_owned()
+        }),
+    ];
+    let named =
+        |(work, wanted): (&&Work, _)| Named { name: work.name.clone(), request: work.workload.request.clone(), wanted };
+    let works = works.iter().zip(wanted).map(named).collect();
+    Ok(Question { problem, works, is_priced: false, notes: notes.into_iter().flatten().collect() })
+}
+
+/// Where some type is known to have a device, those that leave it open must not be bought for it: they are the cheap
+/// ones that have none. Also gives each such type, with the device.
+fn with_stated_devices(supply: &Supply) -> (Supply, Vec<(String, String)>) {
+    let has = |offer: &Offer, name: &str| match offer.accelerator {
+        Accelerator::Unknown => offer.known_resources().has(name),
+        _ => offer.may_have(name),
+    };
+    let is_stated = |name: &str| supply.offers.iter().any(|offer| !offer.is_head && has(offer, name));
+    let (mut stated, mut presumed) = (supply.clone(), Vec::new());
+    for offer in stated.offers.iter_mut().filter(|offer| offer.accelerator == Accelerator::Unknown) {
+        for (name, amount) in &mut offer.amounts {
+            if amount.is_none() && resource::is_per_device(name) && is_stated(name) {
+                *amount = Some(Amount::ZERO);
+                presumed.push((offer.name.clone(), name.clone()));
+            }
+        }
+    }
+    (stated, presumed)
+}

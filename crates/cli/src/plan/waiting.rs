@@ -1,0 +1,67 @@
+//! What waits in a snapshot, as a problem.
+
+use std::collections::BTreeSet;
+
+use rayfit_core::check;
+use rayfit_core::diagnose::{self, Code};
+use rayfit_core::model::{Kind, Request, Snapshot};
+use rayfit_core::place::DEFAULT_STEPS;
+use rayfit_core::plan::Problem;
+use rayfit_formats::config::Work;
+
+use super::{Named, Question, too_much};
+use crate::failure::Failure;
+use crate::report::{Gap, phrases};
+
+pub fn of_snapshot(snapshot: &Snapshot, extra: &[&Work]) -> Result<Question, Failure> {
+    let mut question = Question { problem: diagnose::problem(snapshot), ..Question::default() };
+    let mut want = |name: String, kind: Kind, request: Request, count| {
+        let wanted = question.problem.want(kind, &request, count).ok_or_else(too_much)?;
+        question.works.push(Named { name, request, wanted });
+        Ok::<_, Failure>(())
+    };
+    // Work inside a group needs no room but the group's.
+    for demand in snapshot.demands.iter().filter(|demand| demand.inside.is_none() && !demand.request.is_sum) {
+        let names: BTreeSet<&String> =
+            demand.waiters.iter().map(|waiter| &waiter.name).filter(|name| !name.is_empty()).collect();
+        let name = match (names.is_empty(), demand.kind) {
+            (false, _) => phrases::and(names.into_iter().map(|name| phrases::name(name))),
+            (true, Kind::Group) => format!("the group of {}", phrases::bundles(&demand.request)),
+            (true, _) => demand.request.bundles.iter().map(phrases::bundle).collect(),
+        };
+        want(name, demand.kind, demand.request.clone(), demand.count)?;
+    }
+    for (index, Work { name, workload, .. }) in extra.iter().enumerate() {
+        want(name.clone(), workload.kind, check::capped(index, workload), workload.needed())?;
+    }
+    question.notes = notes(snapshot, &question.problem);
+    Ok(question)
+}
+
+fn notes(snapshot: &Snapshot, problem: &Problem) -> Vec<String> {
+    let codes: BTreeSet<Code> =
+        diagnose::diagnose(snapshot, DEFAULT_STEPS).iter().map(|each| each.cause.code()).collect();
+    let has_types = snapshot.autoscaler.as_ref().is_some_and(|autoscaler| !autoscaler.node_types.is_empty());
+    let own = [
+        (
+            codes.contains(&Code::IdleReservation),
+            "Idle placement groups hold room that waiting work could use. Before you pay for more, see `rayfit reclaim`.",
+        ),
+        (
+            codes.contains(&Code::PlacerMiss),
+            "Ray's placer misses an arrangement that this plan counts on. `rayfit why` gives the pins.",
+        ),
+        (
+            snapshot.demands.iter().any(|demand| demand.request.is_sum),
+            "Requests of which the text shows only a sum are left out.",
+        ),
+        (problem.types.is_empty(), "No node type is known. Give the cluster's manifest or launcher file too."),
+        (
+            !has_types && !problem.types.is_empty(),
+            "The node types are those seen running, with no limits. Give the cluster's manifest too, for all of them.",
+        ),
+    ];
+    let own = own.into_iter().filter(|(applies, _)| *applies).map(|(_, note)| note.to_owned());
+    let gaps = snapshot.gaps.iter().filter(|gap| **gap != rayfit_core::model::Gap::NodeTypes);
+    own.chain(gaps.map(|gap| format!("Not shown: {}", Gap::new(gap).summary))).collect()
+}

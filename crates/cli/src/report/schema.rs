@@ -1,0 +1,65 @@
+//! A JSON Schema for each output, derived from the structures that are printed.
+
+use clap::ValueEnum;
+use schemars::generate::SchemaSettings;
+use schemars::{JsonSchema, Schema};
+
+use super::{Logged, Overview, Report, app, check, explain, plan, reclaim, scale};
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum Output {
+    /// `why --json`, and the page's /api/why
+    Why,
+    /// `status --json`, and each line of it with --watch
+    Status,
+    /// `check --json`
+    Check,
+    /// `plan --json`
+    Plan,
+    /// `reclaim --json`
+    Reclaim,
+    /// Each line of `reclaim --watch`
+    ReclaimLog,
+    /// `app --json`, for all its commands
+    App,
+    /// Each line of `autoscale --json` and `up --json`
+    ScaleLog,
+    /// `explain --json`
+    Explain,
+}
+
+#[derive(JsonSchema)]
+#[schemars(untagged)]
+#[expect(dead_code, reason = "only its schema is used")]
+enum Why {
+    Waiting(Report),
+    /// Given only configs, `why` is `check`.
+    Configs(check::Report),
+}
+
+impl Output {
+    /// Its name, and what prints it.
+    pub fn title(self) -> (String, String) {
+        let value = self.to_possible_value().unwrap_or_default();
+        (value.get_name().to_owned(), value.get_help().map(ToString::to_string).unwrap_or_default())
+    }
+
+    pub fn schema(self) -> Schema {
+        let generator = SchemaSettings::draft2020_12().for_serialize().into_generator();
+        let mut schema = match self {
+            Self::Why => generator.into_root_schema_for::<Why>(),
+            Self::Status => generator.into_root_schema_for::<Overview>(),
+            Self::Check => generator.into_root_schema_for::<check::Report>(),
+            Self::Plan => generator.into_root_schema_for::<plan::Report>(),
+            Self::Reclaim => generator.into_root_schema_for::<reclaim::Reclaim>(),
+            Self::ReclaimLog => generator.into_root_schema_for::<Logged<reclaim::Action>>(),
+            Self::App => generator.into_root_schema_for::<app::Report>(),
+            Self::ScaleLog => generator.into_root_schema_for::<Logged<scale::Event>>(),
+            Self::Explain => generator.into_root_schema_for::<explain::Report>(),
+        };
+        let (name, source) = self.title();
+        schema.insert("title".to_owned(), format!("rayfit {name}").into());
+        schema.insert("description".to_owned(), format!("{source}. Later releases may add fields.").into());
+        schema
+    }
+}
