@@ -12,6 +12,7 @@ from pathlib import Path
 
 import psutil
 import ray
+import schemas
 
 IS_OLD_RAY = ray.__version__ == "2.9.3"
 ROOT = Path(__file__).parents[2]
@@ -59,7 +60,9 @@ def rayfit(*arguments, env=None, stdin=None):
     """`env` adds variables, or with None removes them."""
     env = {name: value for name, value in {**os.environ, **(env or {})}.items() if value is not None}
     command = [os.environ["RAYFIT"], *map(str, arguments)]
-    return subprocess.run(command, env=env, input=stdin, capture_output=True, text=True, timeout=120)
+    result = subprocess.run(command, env=env, input=stdin, capture_output=True, text=True, timeout=120)
+    schemas.validate_output(arguments, result.stdout)
+    return result
 
 
 class Report:

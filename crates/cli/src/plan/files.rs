@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use rayfit_core::check;
-use rayfit_core::model::{Accelerator, Amount, Belief, Offer, Supply, Workload, resource};
+use rayfit_core::model::{Belief, Workload};
 use rayfit_formats::config::{Manager, Work};
 
 use super::{Named, Question, too_much};
@@ -22,7 +22,7 @@ pub fn of_files(lint: &Lint) -> Result<Question, Failure> {
     };
     let works: Vec<&Work> = works.iter().filter(|work| !work.workload.is_superseded).collect();
     let loads: Vec<(&Workload, u64)> = works.iter().map(|work| (&work.workload, work.workload.needed())).collect();
-    let (supply, presumed) = with_stated_devices(&cluster.supply);
+    let (supply, presumed) = check::with_stated_devices(&cluster.supply);
     let check::Posed { mut problem, offers, wanted } = check::pose(&supply, &loads).ok_or_else(too_much)?;
     // With no autoscaler the user sets `replicas`, up to the maximum.
     let is_by_hand = cluster.manager == Manager::KubeRay && !cluster.supply.autoscales;
@@ -58,24 +58,4 @@ pub fn of_files(lint: &Lint) -> Result<Question, Failure> {
         |(work, wanted): (&&Work, _)| Named { name: work.name.clone(), request: work.workload.request.clone(), wanted };
     let works = works.iter().zip(wanted).map(named).collect();
     Ok(Question { problem, works, is_priced: false, notes: notes.into_iter().flatten().collect() })
-}
-
-/// Where some type is known to have a device, those that leave it open must not be bought for it: they are the cheap
-/// ones that have none. Also gives each such type, with the device.
-fn with_stated_devices(supply: &Supply) -> (Supply, Vec<(String, String)>) {
-    let has = |offer: &Offer, name: &str| match offer.accelerator {
-        Accelerator::Unknown => offer.known_resources().has(name),
-        _ => offer.may_have(name),
-    };
-    let is_stated = |name: &str| supply.offers.iter().any(|offer| !offer.is_head && has(offer, name));
-    let (mut stated, mut presumed) = (supply.clone(), Vec::new());
-    for offer in stated.offers.iter_mut().filter(|offer| offer.accelerator == Accelerator::Unknown) {
-        for (name, amount) in &mut offer.amounts {
-            if amount.is_none() && resource::is_per_device(name) && is_stated(name) {
-                *amount = Some(Amount::ZERO);
-                presumed.push((offer.name.clone(), name.clone()));
-            }
-        }
-    }
-    (stated, presumed)
 }

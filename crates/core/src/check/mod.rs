@@ -13,10 +13,10 @@ mod trial;
 mod trials;
 
 pub use finding::{Finding, Problem, Shortage, Squeeze};
-pub use planning::{Posed, capped, pose};
-pub use rewrites::rewrites;
+pub use planning::{Posed, capped, pose, with_stated_devices};
+pub use rewrites::{pins_suffice, rewrites};
 pub use running::{Crowding, crowding, placed_now, supply_of, temper_misses};
-pub use trials::{Crew, Outgrown, at_once, outgrown};
+pub use trials::{Crew, Outgrown, Starved, at_once, outgrown, starved};
 
 use std::collections::BTreeSet;
 

@@ -1,8 +1,8 @@
 //! Workloads and a supply as a planning problem.
 
 use super::trial::{Extent, Trial, Trust};
-use crate::model::resource::IMPLICIT_PREFIX;
-use crate::model::{Amount, Request, Strategy, Supply, Workload};
+use crate::model::resource::{self, IMPLICIT_PREFIX};
+use crate::model::{Accelerator, Amount, Offer, Request, Strategy, Supply, Workload};
 use crate::place::Host;
 use crate::plan::{NodeType, Problem, Wanted};
 
@@ -51,4 +51,24 @@ pub fn pose(supply: &Supply, loads: &[(&Workload, u64)]) -> Option<Posed> {
     };
     let wanted = requests.iter().zip(loads).map(want).collect::<Option<_>>()?;
     Some(Posed { problem, offers, wanted })
+}
+
+/// Where some type is known to have a device, those that leave it open must not be bought for it: they are the cheap
+/// ones that have none. Also gives each such type, with the device.
+pub fn with_stated_devices(supply: &Supply) -> (Supply, Vec<(String, String)>) {
+    let has = |offer: &Offer, name: &str| match offer.accelerator {
+        Accelerator::Unknown => offer.known_resources().has(name),
+        _ => offer.may_have(name),
+    };
+    let is_stated = |name: &str| supply.offers.iter().any(|offer| !offer.is_head && has(offer, name));
+    let (mut stated, mut presumed) = (supply.clone(), Vec::new());
+    for offer in stated.offers.iter_mut().filter(|offer| offer.accelerator == Accelerator::Unknown) {
+        for (name, amount) in &mut offer.amounts {
+            if amount.is_none() && resource::is_per_device(name) && is_stated(name) {
+                *amount = Some(Amount::ZERO);
+                presumed.push((offer.name.clone(), name.clone()));
+            }
+        }
+    }
+    (stated, presumed)
 }

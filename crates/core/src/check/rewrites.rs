@@ -1,9 +1,13 @@
 //! Other things to ask for, where a request is made in code and there is no line to edit.
 
+use std::collections::BTreeMap;
+
+use super::trial::{Extent, Trial, Trust};
 use super::{Problem, Squeeze};
 use crate::diagnose::{Change, names};
 use crate::model::resource::{self, BUILT_IN};
-use crate::model::{Bundle, Request, Strategy};
+use crate::model::{Bundle, Request, Strategy, Supply};
+use crate::place::{self, Fit, Witness};
 use crate::search::least;
 
 /// The changes that make it fit, by the caller's test. A respelling is offered either way.
@@ -47,4 +51,18 @@ pub fn rewrites(request: &Request, problem: &Problem, fits: impl Fn(&Request) ->
     }
     changes.retain(|(_, changed)| changed != request && fits(changed));
     changes
+}
+
+/// Whether pinning each bundle to a node mends a miss. A raylet also hands out devices in the order of the bundles.
+pub fn pins_suffice(supply: &Supply, request: &Request, steps: u64) -> bool {
+    let (request, room) = Trial { supply, steps }.pose(request, Trust::Likely, Extent::Limits);
+    let Fit::Yes(Witness::Placed(slots)) = place::solve(&request, &room, steps) else { return false };
+    let mut devices = BTreeMap::new();
+    request.bundles.iter().zip(&slots).all(|(bundle, slot)| {
+        bundle.resources.iter().all(|(name, amount)| {
+            let split = || room.hosts[slot.host].pool(name).split.clone();
+            let left = devices.entry((slot.host, slot.copy, name)).or_insert_with(split);
+            left.as_mut().is_none_or(|(free, _)| free.take_as_ray_does(amount))
+        })
+    })
 }

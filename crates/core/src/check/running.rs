@@ -78,9 +78,13 @@ pub fn crowding(snapshot: &Snapshot, workloads: &[&Workload], replaced: &[Holder
     for finding in findings.iter_mut().filter(|finding| !misses(finding.cause.code())) {
         finding.fixes.retain(|fix| !matches!(fix, Fix::Rewrite { .. }));
     }
-    // It has not been tried yet, so luck may still be with it.
-    for finding in findings.iter_mut().filter(|finding| finding.cause == Cause::PlacerMiss { sometimes: true }) {
-        finding.severity = finding.severity.min(Severity::Warning);
+    for finding in &mut findings {
+        finding.severity = finding.severity.min(match finding.cause {
+            _ if snapshot.autoscaler.is_some() => Severity::Note,
+            // It has not been tried yet, so luck may still be with it.
+            Cause::PlacerMiss { sometimes: true } => Severity::Warning,
+            _ => Severity::Error,
+        });
     }
     Crowding { snapshot, findings }
 }

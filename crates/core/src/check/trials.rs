@@ -4,6 +4,7 @@ use std::rc::Rc;
 
 use super::combined::Load;
 use super::trial::{Extent, Trial, Trust};
+use crate::diagnose::Severity;
 use crate::model::{
     Bundle, Constraint, Kind, Labels, Request, Resources, Strategy, Supply, Unlisted, Workload, resource,
 };
@@ -67,4 +68,29 @@ pub fn at_once(supply: &Supply, trials: &Workload, beside: Option<&Request>, ste
     let most = trials.most.min(MOST_BUNDLES / trials.request.bundles.len().max(1) as u64);
     let limit = if supply.has_unlisted_types { None } else { least(most, is_too_many).map(|count| count - 1) };
     limit.or((most == trials.most && !supply.has_unlisted_types).then_some(most))
+}
+
+/// Trials that leave no room for a group that each of them goes on to make.
+pub struct Starved<'a> {
+    pub run: &'a Request,
+    /// How many trials may run at once and leave room for it.
+    pub safe: u64,
+    pub severity: Severity,
+}
+
+/// Tune starts every trial that fits, `at_once` of them, and does not know of the groups in `starts`.
+pub fn starved<'a>(
+    supply: &Supply,
+    trials: &Workload,
+    at_once: u64,
+    starts: &'a [Request],
+    steps: u64,
+) -> Option<Starved<'a>> {
+    let fits_alone = |run: &&Request| {
+        !super::is_blocked(&super::check(supply, &[Workload::once(Kind::Group, (*run).clone())], steps / 16), 0)
+    };
+    let beside = |run| Some((self::at_once(supply, trials, Some(run), steps)?, run));
+    let (safe, run) = starts.iter().filter(fits_alone).filter_map(beside).min()?;
+    let severity = if safe == 0 { Severity::Error } else { Severity::Warning };
+    (at_once > safe).then_some(Starved { run, safe, severity })
 }

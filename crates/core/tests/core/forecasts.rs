@@ -1,6 +1,6 @@
 //! What the comparison with real Ray has shown.
 
-use rayfit_core::check::{placed_now, temper_misses};
+use rayfit_core::check::{pins_suffice, placed_now, supply_of, temper_misses};
 use rayfit_core::diagnose::{Cause, Fix, Helps, Outlook, forecast};
 use rayfit_core::model::Kind::*;
 use rayfit_core::model::Strategy::*;
@@ -106,4 +106,12 @@ fn past_the_limit_on_shapes_the_newest_are_left_undecided() {
     let findings = (0..300).fold(Cluster::new(&["CPU 2"; 400]), wants).findings();
     assert_eq!(findings[0].cause, Cause::Undecided { is_unexamined: true });
     assert_eq!(findings[0].waiting, Vec::from_iter(256..300));
+}
+
+#[test]
+fn pins_do_not_mend_the_order_of_fractions() {
+    let supply = supply_of(&Cluster::new(&["GPU 2"]).0);
+    let suffice = |bundles: &[&str]| pins_suffice(&supply, &request(bundles, Pack), DEFAULT_STEPS);
+    assert!(suffice(&["GPU 0.6", "GPU 0.6", "GPU 0.4", "GPU 0.4"]));
+    assert!(!suffice(&["GPU 0.4", "GPU 0.4", "GPU 0.6", "GPU 0.6"]));
 }

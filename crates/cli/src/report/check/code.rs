@@ -54,10 +54,18 @@ pub fn fixes(pairing: &Pairing, finding: &Finding) -> Vec<Fix> {
 
 fn beyond_the_request(pairing: &Pairing, work: &Work, coded: &Coded, problem: &Problem) -> Option<Fix> {
     match problem {
-        Problem::PlacerMiss { .. } if coded.style == Style::Group => Some(Fix::code(
-            "let rayfit pin each bundle to a node".to_owned(),
-            Some(python::reservation(&work.workload.request)),
-        )),
+        Problem::PlacerMiss { .. } if coded.style == Style::Group => {
+            Some(match check::pins_suffice(&pairing.cluster.supply, &work.workload.request, DEFAULT_STEPS) {
+                true => Fix::code(
+                    "let rayfit pin each bundle to a node".to_owned(),
+                    Some(python::reservation(&work.workload.request)),
+                ),
+                false => Fix::advice(
+                    "list its fractions in another order; once it waits, this prints one that works".to_owned(),
+                    Some("rayfit why".to_owned()),
+                ),
+            })
+        }
         Problem::Shortage(shortage) if work.workload.needed() > 1 => {
             let room = shortage.room_for.filter(|room| *room > 0)?;
             let setting = if work.workload.least == work.workload.most { "num_replicas" } else { "min_replicas" };

@@ -58,7 +58,6 @@ fn together(lint: &Lint, pairing: &Pairing, snapshot: &Snapshot, works: &[&Work]
         let is_unsure =
             matches!(finding.cause, Cause::PlacerMiss { sometimes: true } | Cause::FractionalSplit { likely: true });
         let verb = if is_unsure { "may" } else { "would" };
-        let may_grow = if pairing.cluster.supply.autoscales { Severity::Note } else { Severity::Error };
         about(Finding {
             details: worded.amounts_and_holders().collect(),
             fixes: worded
@@ -68,7 +67,7 @@ fn together(lint: &Lint, pairing: &Pairing, snapshot: &Snapshot, works: &[&Work]
                 .collect(),
             ..Finding::bare(
                 worded.code,
-                worded.severity.min(may_grow),
+                worded.severity,
                 format!("{} {verb} wait: {}", phrases::and(&names), worded.summary),
             )
         })

@@ -2,7 +2,7 @@
 
 use rayfit_core::check;
 use rayfit_core::diagnose::{Code, Severity};
-use rayfit_core::model::{Kind, Request, Workload};
+use rayfit_core::model::{Kind, Workload};
 use rayfit_core::place::DEFAULT_STEPS;
 use rayfit_formats::config::{Coded, Style, Work};
 
@@ -77,19 +77,17 @@ impl<'a> Trials<'a> {
         Some(Finding { details, fixes: vec![fix], ..Finding::bare(Code::OutgrowsBundle, Severity::Error, summary) })
     }
 
-    /// Tune starts every trial that fits, and does not know of the groups that they go on to make.
     fn deadlock(&self) -> Option<Finding> {
         let (supply, trials, name) = (&self.pairing.cluster.supply, &self.work.workload, &self.work.name);
-        let fits_alone = |run: &&Request| code::fits(self.pairing, Workload::once(Kind::Group, (*run).clone()));
-        let beside = |run| Some((check::at_once(supply, trials, Some(run), DEFAULT_STEPS)?, run));
-        let (safe, run) = self.coded.starts.iter().filter(fits_alone).filter_map(beside).min()?;
-        let at_once = self.at_once.filter(|at_once| *at_once > safe)?;
+        let at_once = self.at_once?;
+        let check::Starved { run, safe, severity } =
+            check::starved(supply, trials, at_once, &self.coded.starts, DEFAULT_STEPS)?;
         let (each, run) = (phrases::bundles(&trials.request), phrases::bundles(run));
         let details = vec![format!("each trial holds {each}, and waits for a Train run that needs {run} besides")];
         if safe == 0 {
             let summary = format!("{name} leaves no room for the Train run that it starts, even as the only trial");
             let fixes = vec![Fix::advice("give the Train run fewer workers, or add a node".to_owned(), None)];
-            return Some(Finding { details, fixes, ..Finding::bare(Code::Deadlock, Severity::Error, summary) });
+            return Some(Finding { details, fixes, ..Finding::bare(Code::Deadlock, severity, summary) });
         }
         let summary = format!(
             "Tune would run {at_once} trials at once, which leaves no room for the Train run that each starts: they can wait for ever"
@@ -98,6 +96,6 @@ impl<'a> Trials<'a> {
             format!("run at most {} at once (checked: a Train run then has room)", counted(safe, "trial")),
             Some(format!("tune.TuneConfig(max_concurrent_trials={safe})")),
         );
-        Some(Finding { details, fixes: vec![fix], ..Finding::bare(Code::Deadlock, Severity::Warning, summary) })
+        Some(Finding { details, fixes: vec![fix], ..Finding::bare(Code::Deadlock, severity, summary) })
     }
 }
