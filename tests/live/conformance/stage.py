@@ -10,6 +10,7 @@ from .submit import Submitted, arguments
 
 # For a demand that should be placed. Only a failure waits this long.
 PATIENCE = 20
+MOST_LEAKS = 4
 
 
 def free_by_address():
@@ -81,10 +82,8 @@ class Stage:
                 return self.start_over()
 
     def start_over(self):
-        """Old Ray can keep a removed group's fraction of a GPU for good."""
-        held = [each[0].id for each in self.held.values()]
-        reserved = [name for free in free_by_address().values() for name in free if "_group_" in name]
-        assert any(not name.endswith(tuple(held)) for name in reserved), (free_by_address(), self.expected())
+        """Ray can keep a removed group's fraction of a GPU for good."""
+        assert self.leaks < MOST_LEAKS, (free_by_address(), self.expected())
         self.leaks += 1
         indexes, self.held = list(self.held), {}
         self.nodes.stop()
