@@ -34,6 +34,9 @@ pub fn explain(ladder: &Ladder, demand: &Demand, fit: Fit) -> Finding {
         }
         _ if demand.unseen.is_some() => match demand.unseen.filter(|&unseen| could_explain(ladder, demand, unseen)) {
             Some(unseen) => Finding::new(Cause::NeedMoreInput(Unsettled::Request(unseen)), Severity::Warning),
+            None if ladder.seems_pinned(demand) && is_any_node_full(ladder, request, Rung::Free) => {
+                Finding::new(Cause::NeedMoreInput(Unsettled::Request(Unseen::Affinity)), Severity::Note)
+            }
             None => fits(),
         },
         _ if is_being_served(ladder, demand) => fits(),
@@ -77,10 +80,13 @@ fn could_explain(ladder: &Ladder, demand: &Demand, unseen: Unseen) -> bool {
     ladder.has_waited(demand, SETTLING)
         && match unseen {
             Unseen::Strategy => request.bundles.len() > 1,
-            Unseen::Affinity => {
-                let holds = |host: &Host| is_yes(ladder, request, &Room::of(vec![host.clone()]));
-                let (emptied, lasting) = (ladder.rooms.at(Rung::Emptied), ladder.rooms.at(Rung::PassingEnded));
-                emptied.hosts.iter().zip(&lasting.hosts).any(|(emptied, lasting)| holds(emptied) && !holds(lasting))
-            }
+            Unseen::Affinity => is_any_node_full(ladder, request, Rung::PassingEnded),
         }
+}
+
+/// Whether some node is large enough for the request, and has no room for it at this rung.
+fn is_any_node_full(ladder: &Ladder, request: &Request, rung: Rung) -> bool {
+    let holds = |host: &Host| is_yes(ladder, request, &Room::of(vec![host.clone()]));
+    let (emptied, filled) = (ladder.rooms.at(Rung::Emptied), ladder.rooms.at(rung));
+    emptied.hosts.iter().zip(&filled.hosts).any(|(emptied, filled)| holds(emptied) && !holds(filled))
 }

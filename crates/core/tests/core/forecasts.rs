@@ -4,7 +4,7 @@ use rayfit_core::check::{pins_suffice, placed_now, supply_of, temper_misses};
 use rayfit_core::diagnose::{Cause, Fix, Helps, Outlook, forecast};
 use rayfit_core::model::Kind::*;
 use rayfit_core::model::Strategy::*;
-use rayfit_core::model::Workload;
+use rayfit_core::model::{Unseen, Workload};
 use rayfit_core::place::DEFAULT_STEPS;
 use rayfit_core::place::Prediction::{self, *};
 
@@ -114,4 +114,23 @@ fn pins_do_not_mend_the_order_of_fractions() {
     let suffice = |bundles: &[&str]| pins_suffice(&supply, &request(bundles, Pack), DEFAULT_STEPS);
     assert!(suffice(&["GPU 0.6", "GPU 0.6", "GPU 0.4", "GPU 0.4"]));
     assert!(!suffice(&["GPU 0.4", "GPU 0.4", "GPU 0.6", "GPU 0.6"]));
+}
+
+#[test]
+fn a_grown_bundle_has_devices_for_its_fractions_and_not_only_for_their_sum() {
+    let cluster = Cluster::new(&["GPU 4"]).reserved(&[(0, "GPU 1")], 0).tenant(Actor, 0, "GPU 0.6");
+    let cluster = cluster.wants(Actor, "GPU 0.6").in_group("g0").that(|demand| {
+        demand.count = 2;
+        demand.inside.as_mut().unwrap().bundle = Some(0);
+    });
+    let [Fix::Rewrite { request: grown, .. }] = &cluster.findings()[0].fixes[..] else { panic!() };
+    assert_eq!(*grown, request(&["GPU 3"], Pack));
+}
+
+#[test]
+fn a_pinned_task_is_not_said_to_fit_while_its_node_may_be_full() {
+    let pinned =
+        |cluster: Cluster| cluster.wants(Task, "CPU 1").that(|it| it.unseen = Some(Unseen::Affinity)).verdict();
+    assert_eq!(pinned(Cluster::new(&["CPU 2", "CPU 2"]).running(Task, 0, "CPU 2")), "note need-more-input");
+    assert_eq!(pinned(Cluster::new(&["CPU 2", "CPU 2"])), "note fits");
 }
