@@ -19,8 +19,8 @@ held, release = os.pipe()
 script = 'exec 3<&0; { read _ <&3; exec "$@"; } >"$0" 2>&1 & echo $!'
 pid = int(subprocess.check_output(["sh", "-c", script, out, *command], stdin=held))
 os.close(release)
-usage = os.wait4(pid, 0)[2]
-print(usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024)
+_, status, usage = os.wait4(pid, 0)
+print(usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024, os.waitstatus_to_exitcode(status))
 """
 
 
@@ -30,12 +30,14 @@ class Cost:
     mebibytes: float
 
 
-def measure(command: list[str], must_print: str) -> Cost:
+def measure(command: list[str], must_print: str, status: int | None = None) -> Cost:
     with tempfile.NamedTemporaryFile("r") as output:
-        cpu, memory = subprocess.check_output([sys.executable, "-c", COLLECTOR, output.name, *command]).split()
+        cpu, memory, ended = subprocess.check_output([sys.executable, "-c", COLLECTOR, output.name, *command]).split()
         printed = output.read()
     if must_print not in printed:
         sys.exit(f"{command[0]} did not print {must_print!r}:\n{printed}")
+    if status not in (None, int(ended)):
+        sys.exit(f"{command[0]} exited with {int(ended)}, not {status}:\n{printed}")
     return Cost(float(cpu), float(memory))
 
 

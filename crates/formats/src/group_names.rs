@@ -1,6 +1,8 @@
 //! The resource names through which Ray runs work inside a placement group: `CPU_group_<id>` for the whole
 //! group and `CPU_group_<index>_<id>` for one bundle. `bundle_group_...` is only a marker.
 
+use std::collections::BTreeMap;
+
 use rayfit_core::model::{Amount, Inside, Resources};
 
 const MARKER: &str = "bundle";
@@ -29,22 +31,22 @@ impl<'a> GroupName<'a> {
 
 /// A shape as its author wrote it, and the group that it names.
 pub fn split<Name: AsRef<str>>(shape: impl IntoIterator<Item = (Name, f64)>) -> (Resources, Option<Inside>) {
-    let mut resources = Resources::default();
+    let mut resources = BTreeMap::new();
     let mut inside: Option<Inside> = None;
     for (name, amount) in shape {
         let (name, amount) = (name.as_ref(), Amount::from_f64(amount));
         let Some(parsed) = GroupName::parse(name) else {
-            resources.set(name, amount);
+            resources.insert(name.to_owned(), amount);
             continue;
         };
         let inside = inside.get_or_insert_with(|| Inside { group: Some(parsed.group.to_owned()), bundle: None });
         inside.bundle = inside.bundle.or(parsed.bundle);
         // Work with a bundle index asks for the same amount under both names.
         if !parsed.is_marker() {
-            resources.set(parsed.resource, amount);
+            resources.insert(parsed.resource.to_owned(), amount);
         }
     }
-    (resources, inside)
+    (resources.into(), inside)
 }
 
 #[cfg(test)]

@@ -5,6 +5,7 @@ use rayfit_core::model::Snapshot;
 
 use crate::config::{self, Cluster, File, Role};
 use crate::kube::{self, Described};
+use crate::limits::{self, Limit};
 use crate::snapshot_file::{self, SnapshotError};
 use crate::text::Facts;
 
@@ -19,12 +20,19 @@ pub enum InputError {
     Unreadable { file: String, source: io::Error },
     #[error("{file}: {source}")]
     Snapshot { file: String, source: SnapshotError },
+    #[error("cannot read {}: {source}", .files.join(", "))]
+    TooMuch { files: Vec<String>, source: Limit },
     #[error("{0} is a snapshot, which is complete by itself: give it alone, or with the cluster's manifest")]
     SnapshotAmongOthers(String),
     #[error("{0} is no manifest, and only a manifest can be read beside --address")]
     NotAManifest(String),
     #[error("{} {}", .files.join(", "), .what)]
     NothingToRead { files: Vec<String>, what: &'static str },
+}
+
+/// As UTF-8, where a byte-order mark says that it is something else.
+pub(crate) fn decoded(bytes: impl Read) -> impl Read {
+    DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(bytes)
 }
 
 /// The files given to one command, read in turn.
@@ -52,7 +60,7 @@ impl Inputs {
 
     pub fn read(&mut self, file: &str, bytes: impl Read) -> Result<(), InputError> {
         let unreadable = |source| InputError::Unreadable { file: file.to_owned(), source };
-        let mut decoded = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(bytes);
+        let mut decoded = decoded(bytes);
         let mut start = Vec::new();
         let is_all = ((&mut decoded).take(SEARCHED).read_to_end(&mut start).map_err(unreadable)? as u64) < SEARCHED;
         let first = &start[..start.len().min(SNIFFED)];
@@ -116,10 +124,11 @@ impl Inputs {
                         (_, _, 1) => "has nothing about Ray's resources",
                         _ => "have nothing about Ray's resources",
                     };
-                    InputError::NothingToRead { files: self.files, what }
+                    InputError::NothingToRead { files: self.files.clone(), what }
                 })?
             }
         };
+        limits::check_snapshot(&snapshot).map_err(|source| InputError::TooMuch { files: self.files, source })?;
         config::add_to_snapshot(&mut snapshot, &self.clusters);
         kube::add_described(&mut snapshot, &self.pods, &self.logs);
         Ok(snapshot)

@@ -5,6 +5,7 @@ pub mod config;
 pub mod group_names;
 mod input;
 pub mod kube;
+pub mod limits;
 pub mod prices;
 pub mod problem;
 pub mod redact;

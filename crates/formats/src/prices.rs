@@ -11,7 +11,10 @@ pub fn price(text: &str) -> Result<f64, String> {
 
 pub fn read(text: &str) -> Result<BTreeMap<String, f64>, String> {
     const FORM: &str = "give YAML or JSON, with a line such as `gpu-group: 3.06` for each node type";
-    let documents = yaml::documents(0, text, 0).map_err(|_| format!("it cannot be read; {FORM}"))?;
+    let documents = yaml::documents(0, text, 0).map_err(|error| match error.is_limit {
+        true => error.reason,
+        false => format!("it cannot be read; {FORM}"),
+    })?;
     let mut prices = BTreeMap::new();
     for entry in documents.iter().flat_map(|document| document.entries()) {
         let name = entry.name().to_owned();

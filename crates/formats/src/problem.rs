@@ -8,14 +8,23 @@ use rayfit_core::place::{Devices, Host, Pool};
 use rayfit_core::plan::{Floor, NodeType, Problem};
 use serde::{Deserialize, Deserializer, de};
 
+use crate::limits::{self, Limit};
+
 /// Above any real price or amount, and far from overflowing.
 const LARGEST: f64 = 1e20;
+const WHOLE: &str = "the problem";
 
 #[derive(Debug, thiserror::Error)]
 #[error("{field}: {reason}")]
 pub struct ProblemError {
     field: String,
     reason: String,
+}
+
+impl From<Limit> for ProblemError {
+    fn from(limit: Limit) -> Self {
+        Self { field: WHOLE.to_owned(), reason: limit.to_string() }
+    }
 }
 
 pub struct Stated {
@@ -128,11 +137,12 @@ pub fn is_one(text: &str) -> bool {
 }
 
 pub fn read(text: &str) -> Result<Stated, ProblemError> {
+    limits::JSON_VALUES.check_json(text.as_bytes())?;
     // Keeping track of the field is slow, so it is done only to name one.
     let document: Document = serde_json::from_str(text).map_err(|error| {
         let traced = serde_path_to_error::deserialize::<_, Document>(&mut serde_json::Deserializer::from_str(text));
         let field = traced.err().map(|traced| traced.path().to_string()).filter(|field| field != ".");
-        ProblemError { field: field.unwrap_or("the problem".to_owned()), reason: error.to_string() }
+        ProblemError { field: field.unwrap_or(WHOLE.to_owned()), reason: error.to_string() }
     })?;
     document.into_stated()
 }
@@ -143,11 +153,14 @@ fn wrong<T>(field: String, reason: impl Into<String>) -> Result<T, ProblemError>
 
 impl Document {
     fn into_stated(self) -> Result<Stated, ProblemError> {
+        limits::NODE_TYPES.check(self.node_types.len())?;
+        limits::NODES.check(self.nodes.len())?;
         let (mut problem, mut prices, mut places) = (Problem::default(), BTreeMap::new(), HashMap::new());
         for (index, entry) in self.node_types.iter().enumerate() {
             let count = |given: Option<Count>, default| given.map_or(default, |count| count.0);
             let (least, most, step) =
                 (count(entry.min_workers, 0), count(entry.max_workers, u64::MAX), count(entry.hosts, 1));
+            limits::COUNT.check(least.max(step))?;
             if places.insert(entry.name.as_str(), index).is_some() {
                 return wrong(format!("node_types[{index}].name"), format!("{:?} is listed twice", entry.name));
             } else if least > most {
@@ -183,6 +196,7 @@ impl Document {
             problem.nodes.push(host(&node.available.0, labels));
         }
         for (index, GroupEntry { strategy, bundles, bundle_label_selector }) in self.groups.into_iter().enumerate() {
+            limits::BUNDLES.check(bundles.len())?;
             let selectors = bundle_label_selector.unwrap_or_else(|| vec![Labels::new(); bundles.len()]);
             if bundles.is_empty() {
                 return wrong(format!("groups[{index}].bundles"), "a group needs a bundle");
@@ -197,6 +211,8 @@ impl Document {
         let counted = |entry: DemandEntry| (bundle(entry.resources, &entry.label_selector), entry.count.0);
         problem.demands = self.demands.into_iter().map(counted).collect();
         problem.floor = Floor { bundles: self.request_resources.into_iter().map(counted).collect(), ..problem.floor };
+        problem.demands.iter().try_for_each(|(bundle, _)| limits::check_bundles(std::slice::from_ref(bundle)))?;
+        problem.groups.iter().try_for_each(|group| limits::check_bundles(&group.bundles))?;
         problem.most_added = self.max_workers.map(|most| most.0.saturating_sub(problem.nodes.len() as u64));
         Ok(Stated { problem, prices })
     }

@@ -6,6 +6,8 @@ use rayfit_core::model::Snapshot;
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 
+use crate::limits::{self, Limit};
+
 pub const VERSION: u64 = 1;
 /// The second is for a tool that has reordered the keys.
 const OPENINGS: [&[u8]; 2] = [br#"{"rayfit_snapshot""#, br#"{"snapshot":{"#];
@@ -16,6 +18,18 @@ struct File<Body> {
     snapshot: Body,
 }
 
+/// The lengths of the long lists, which take no memory to learn.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Lists {
+    nodes: Vec<IgnoredAny>,
+    dead_nodes: Vec<IgnoredAny>,
+    groups: Vec<IgnoredAny>,
+    work: Vec<IgnoredAny>,
+    demands: Vec<IgnoredAny>,
+    jobs: Vec<IgnoredAny>,
+}
+
 #[derive(Debug, thiserror::Error)]
 pub enum SnapshotError {
     #[error("the snapshot is cut off; copy it again, or take another with `rayfit snapshot -o FILE`")]
@@ -24,6 +38,8 @@ pub enum SnapshotError {
     Newer(u64),
     #[error("the snapshot is damaged: {0}")]
     Damaged(serde_json::Error),
+    #[error(transparent)]
+    Limit(#[from] Limit),
     #[error(transparent)]
     Io(#[from] io::Error),
 }
@@ -39,14 +55,25 @@ pub fn write(snapshot: &Snapshot, mut out: impl Write) -> io::Result<()> {
     writeln!(out)
 }
 
-pub fn read(mut input: impl Read) -> Result<Snapshot, SnapshotError> {
-    let mut json = Vec::new();
-    input.read_to_end(&mut json)?;
+pub fn read(input: impl Read) -> Result<Snapshot, SnapshotError> {
+    let json = limits::SNAPSHOT.read(crate::input::decoded(input))?;
     let json = unfenced(&json);
-    match serde_json::from_slice::<File<IgnoredAny>>(json)?.rayfit_snapshot {
-        version if version > VERSION => Err(SnapshotError::Newer(version)),
-        _ => Ok(serde_json::from_slice::<File<Snapshot>>(json)?.snapshot),
+    limits::SNAPSHOT_VALUES.check_json(json)?;
+    let outline = serde_json::from_slice::<File<Lists>>(json);
+    let version = match &outline {
+        Ok(outline) => outline.rayfit_snapshot,
+        // A later format may have other lists.
+        Err(_) => serde_json::from_slice::<File<IgnoredAny>>(json)?.rayfit_snapshot,
+    };
+    if version > VERSION {
+        return Err(SnapshotError::Newer(version));
     }
+    let Lists { nodes, dead_nodes, groups, work, demands, jobs } = outline?.snapshot;
+    limits::NODES.check(nodes.len())?;
+    [dead_nodes, groups, work, demands, jobs].iter().try_for_each(|list| limits::SNAPSHOT_ROWS.check(list.len()))?;
+    let snapshot = serde_json::from_slice::<File<Snapshot>>(json)?.snapshot;
+    limits::check_snapshot(&snapshot)?;
+    Ok(snapshot)
 }
 
 /// True also of a file cut off within its first key.

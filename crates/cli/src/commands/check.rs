@@ -1,6 +1,7 @@
-use std::io::{self, Read};
+use std::io;
 
 use rayfit_formats::config::{self, File, Files, Objects};
+use rayfit_formats::limits;
 
 use super::replace::replace;
 use super::{Outcome, live};
@@ -45,8 +46,7 @@ pub fn run(args: &Check) -> Outcome {
 }
 
 fn objects() -> Result<Objects, Failure> {
-    let mut json = Vec::new();
-    io::stdin().read_to_end(&mut json).map_err(|source| lint::unreadable("-".as_ref(), source))?;
+    let json = limits::FILE.read(io::stdin()).map_err(|source| lint::unreadable("-".as_ref(), source))?;
     config::read_objects(&json).map_err(|reason| Failure::Usage(format!("cannot read the objects: {reason}")))
 }
 
@@ -71,13 +71,14 @@ pub fn show(report: &Report, format: Format) -> Outcome {
     Ok(report.exit_code())
 }
 
-/// Makes one edit at a time in memory, checking again after each, and then writes the files that changed.
+/// Makes edits in memory, checking again after each round of them, and then writes the files that changed.
 fn fix(first: Lint) -> Result<(Lint, Vec<Fix>), Failure> {
-    const MOST_EDITS: usize = 1_000;
+    const MOST_ROUNDS: usize = 1_000;
     let (before, mut lint, mut fixed) = (first.files.clone(), first, Vec::new());
-    while let Some((fix, files)) = next_automatic(&lint).filter(|_| fixed.len() < MOST_EDITS) {
+    for _ in 0..MOST_ROUNDS {
+        let Some((fixes, files)) = next_automatic(&lint) else { break };
         lint = Lint::new(files, lint.given)?;
-        fixed.push(fix);
+        fixed.extend(fixes);
     }
     write(&before, &lint.files)?;
     Ok((lint, fixed))

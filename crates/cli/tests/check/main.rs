@@ -8,6 +8,7 @@ mod fixing;
 mod inputs;
 mod kuberay;
 mod launcher;
+mod many_fixes;
 mod models;
 mod outputs;
 mod pastes;

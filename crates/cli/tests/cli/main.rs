@@ -6,6 +6,7 @@ mod colour;
 mod damage;
 mod kubernetes;
 mod manual;
+mod limits;
 mod pastes;
 mod plans;
 mod pods;

@@ -2,11 +2,16 @@
 
 /// The lines that a raw line holds: one, unless it is a log record with line breaks in its message.
 pub fn lines(raw: &str) -> Vec<String> {
+    /// A container's log record can hold an application's, and a collector's can hold that.
+    const MOST_RECORDS: usize = 4;
+    lines_within(raw, MOST_RECORDS)
+}
+
+fn lines_within(raw: &str, records: usize) -> Vec<String> {
     let line = plain(raw);
     let line = without_prefixes(&line);
     match json_message(line) {
-        // A container's log record can hold an application's.
-        Some(message) if message.len() < line.len() => message.lines().flat_map(lines).collect(),
+        Some(message) if records > 0 => message.lines().flat_map(|line| lines_within(line, records - 1)).collect(),
         _ => line.split("\\n").map(|part| without_prefixes(part).to_owned()).collect(),
     }
 }

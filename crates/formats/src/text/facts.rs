@@ -7,6 +7,7 @@ use super::readers::listing::Listings;
 use super::readers::status::Status;
 use super::tally::Tally;
 use super::{merge, readers, stream};
+use crate::limits;
 
 /// No list of facts grows past this, however long the log.
 const MOST: usize = 2_000;
@@ -20,6 +21,8 @@ pub struct Facts {
     /// By address.
     pub(super) nodes: BTreeMap<String, Tally>,
     pub(super) asks: BTreeMap<AskKey, Ask>,
+    /// The size of all the requests in `asks`.
+    amounts: u64,
     /// Groups that a message describes without naming, by their bundles.
     pub(super) groups: BTreeMap<Vec<Bundle>, Group>,
     pub(super) starting_replicas: BTreeMap<String, Work>,
@@ -47,7 +50,12 @@ pub(super) struct Launches {
 
 impl Facts {
     pub fn scan(&mut self, file: &str, input: impl Read) -> io::Result<()> {
-        stream::scan(file, input, |passage| readers::read(passage, self))
+        stream::scan(file, input, |passage| {
+            readers::read(passage, self)?;
+            limits::AMOUNTS.check(self.amounts)
+        })?;
+        let nodes = self.status.iter().flat_map(|status| status.nodes.iter().flatten());
+        Ok(limits::NODES.check(nodes.map(|(_, count)| *count).fold(0, u64::saturating_add))?)
     }
 
     /// `None` if the text said nothing about Ray's resources.
@@ -63,8 +71,19 @@ impl Facts {
         if !demand.request.total().is_empty() {
             let group = demand.inside.as_ref().map(|inside| inside.group.clone().unwrap_or_default());
             let is_final = demand.rejection.as_ref().is_some_and(|rejection| rejection.even_when_empty);
+            let (known, amounts) = (self.asks.len(), demand.request.bundles.iter().map(limits::amounts).sum::<u64>());
             keep(&mut self.asks, (demand.kind, demand.request.clone(), group, is_final), Ask { demand, queued_at });
+            self.amounts += if self.asks.len() > known { amounts } else { 0 };
         }
+    }
+
+    pub(super) fn forget_groups_of(&mut self, size: usize) {
+        let started =
+            self.asks.extract_if(.., |(kind, request, ..), _| *kind == Kind::Group && request.bundles.len() == size);
+        self.amounts -= started
+            .flat_map(|((_, request, ..), _)| request.bundles)
+            .map(|bundle| limits::amounts(&bundle))
+            .sum::<u64>();
     }
 
     pub(super) fn symptom(&mut self, sign: Sign, subject: Option<String>, location: Location) {

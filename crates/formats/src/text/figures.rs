@@ -3,9 +3,8 @@
 use rayfit_core::model::{Amount, Bounds, Bundle, Labels, Selector};
 
 use crate::group_names;
+use crate::limits::{self, Limit};
 
-/// More bundles than any real group has.
-const MOST_BUNDLES: usize = 100_000;
 /// Some builds of Ray 1.x print hundreds of millions of GiB.
 const ABSURD_BYTES: f64 = 1e16;
 
@@ -26,6 +25,11 @@ fn split_unit(text: &str) -> (&str, f64) {
 pub fn number(text: &str) -> Option<f64> {
     let (number, unit) = split_unit(text);
     Some(number.parse::<f64>().ok()? * unit).filter(|value| value.is_finite())
+}
+
+/// A count that a pattern has already matched. One that is too large stays too large, and is refused later.
+pub fn count(text: &str) -> u64 {
+    text.parse::<f64>().unwrap_or_default() as u64
 }
 
 /// A figure with a unit of bytes was rounded for printing, so it is known only to its last digit.
@@ -60,16 +64,39 @@ pub fn dict(dicts: &str) -> Option<Vec<(&str, f64)>> {
     Some(numbers.filter(|(_, value)| *value < ABSURD_BYTES).collect())
 }
 
-/// `{...},{...}` or `{...}*3,{...}*1`
+fn bundle(text: &str) -> Option<Bundle> {
+    Some(group_names::split(dict(text)?).0.into())
+}
+
+/// `{...},{...}`
 pub fn bundles(text: &str) -> Option<Vec<Bundle>> {
-    let mut bundles = Vec::new();
-    for run in regex!(r"(<DICT>)(?:\]?\*([0-9]+))?").captures_iter(text) {
-        let count = run.get(2).map_or(Ok(1), |count| count.as_str().parse()).ok();
-        let count = count.filter(|&count| count <= MOST_BUNDLES - bundles.len())?;
-        bundles.extend(std::iter::repeat_n(Bundle::from(group_names::split(dict(&run[1])?).0), count));
-    }
+    let mut bundles: Vec<_> =
+        regex!("<DICT>").find_iter(text).map(|each| bundle(each.as_str())).collect::<Option<_>>()?;
     bundles.retain(|bundle| !bundle.resources.is_empty());
     Some(bundles).filter(|bundles| !bundles.is_empty())
+}
+
+/// Writes out bundles that come with counts, of which a few bytes can ask for any number.
+#[derive(Default)]
+pub struct Expander {
+    amounts: u64,
+}
+
+impl Expander {
+    /// `{...}*3,{...}*1`
+    pub fn bundles(&mut self, text: &str) -> Result<Option<Vec<Bundle>>, Limit> {
+        let mut bundles = Vec::new();
+        for run in regex!(r"(<DICT>)\]?\*([0-9]+)").captures_iter(text) {
+            let (Some(bundle), count) = (bundle(&run[1]), count(&run[2])) else { return Ok(None) };
+            if !bundle.resources.is_empty() {
+                limits::BUNDLES.check(count.saturating_add(bundles.len() as u64))?;
+                self.amounts += count * limits::amounts(&bundle);
+                limits::AMOUNTS.check(self.amounts)?;
+                bundles.extend(std::iter::repeat_n(bundle, count as usize));
+            }
+        }
+        Ok(Some(bundles).filter(|bundles| !bundles.is_empty()))
+    }
 }
 
 /// Each innermost dict of strings, such as `{"zone":"in(a,b)"}`.

@@ -1,7 +1,7 @@
 //! A stretch of input with its white space taken out, so that wrapping, padding and lost indentation
 //! cannot change what it says. Where the white space was is kept on the side.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 use std::ops::Range;
 
 use rayfit_core::model::Location;
@@ -37,6 +37,7 @@ impl<'a> Passage<'a> {
     }
 
     pub fn push(&mut self, number: u64, raw: &str) {
+        let width = raw.chars().count();
         for cleaned in clean::lines(raw) {
             let start = self.text.len();
             for word in cleaned.split_ascii_whitespace() {
@@ -46,15 +47,19 @@ impl<'a> Passage<'a> {
             let (starts_blank, ends_blank) = (cleaned.starts_with([' ', '\t']), cleaned.ends_with([' ', '\t']));
             match self.lines.last_mut() {
                 _ if self.text.len() > start => {
-                    self.lines.push(Line { start, number, width: raw.chars().count(), starts_blank, ends_blank })
+                    self.lines.push(Line { start, number, width, starts_blank, ends_blank })
                 }
                 Some(last) => {
                     last.ends_blank = true;
-                    self.blank_widths.insert(raw.chars().count());
+                    self.blank_widths.insert(width);
                 }
                 None => {}
             }
         }
+    }
+
+    pub fn line_count(&self) -> usize {
+        self.lines.len()
     }
 
     fn line_at(&self, at: usize) -> usize {
@@ -154,6 +159,14 @@ impl<'a> Passage<'a> {
             let location = self.location(found.get_match().start());
             (found, location)
         })
+    }
+
+    /// The last of each set of equal matches, for messages that are repeated and cost much to read.
+    pub fn distinct<'p>(&'p self, regex: &'p Regex) -> Vec<(Captures<'p>, Location)> {
+        let by_text: HashMap<_, _> = self.all(regex).map(|each| (each.0.get_match().as_str(), each)).collect();
+        let mut last: Vec<_> = by_text.into_values().collect();
+        last.sort_by_key(|(found, _)| found.get_match().start());
+        last
     }
 
     /// Whether a space splits this range, as opposed to the end of a line.

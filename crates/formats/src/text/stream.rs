@@ -10,15 +10,18 @@ use aho_corasick::automaton::{Automaton, StateID};
 use aho_corasick::dfa::DFA;
 
 use super::passage::Passage;
+use crate::limits::{self, Limit};
 
 const KIB: usize = 1024;
 const NEAR: usize = 8 * KIB;
 const CHUNK: usize = 256 * KIB;
 /// A longer line is read in pieces.
-const LONGEST_LINE: usize = 16 * KIB * KIB;
+const PIECE: usize = 16 * KIB * KIB;
 /// A passage ends at the next status once it is this long, and in any case at the larger size.
 const LONG_PASSAGE: usize = 256 * KIB;
 const LONGEST_PASSAGE: usize = 16 * KIB * KIB;
+/// A short line takes more memory than its text.
+const MOST_LINES: usize = 2_000_000;
 
 /// The letters that give a kind of text away, and how many bytes after them belong to it.
 const CUES: &[(&str, usize)] = &[
@@ -64,7 +67,7 @@ struct Scanner<'a, Reader> {
     reach: usize,
 }
 
-pub fn scan(file: &str, mut input: impl Read, read: impl FnMut(&Passage)) -> io::Result<()> {
+pub fn scan(file: &str, mut input: impl Read, read: impl FnMut(&Passage) -> Result<(), Limit>) -> io::Result<()> {
     let state = SEARCH.start_state(Anchored::No).map_err(io::Error::other)?;
     let (cues, letters, recent) = (cues().collect(), Vec::new(), Vec::new());
     let mut scanner = Scanner { file, read, cues, state, letters, line_number: 1, recent, passage: None, reach: 0 };
@@ -75,42 +78,46 @@ pub fn scan(file: &str, mut input: impl Read, read: impl FnMut(&Passage)) -> io:
         if (&mut input).take(CHUNK as u64).read_to_end(&mut buffer)? == 0 {
             break;
         }
+        let first_end = memchr::memchr2(b'\n', b'\r', &buffer[carried..]);
+        limits::LINE.check(first_end.map_or(buffer.len(), |at| carried + at))?;
         let mut start = 0;
         for end in memchr::memchr2_iter(b'\n', b'\r', &buffer[carried..]).map(|at| carried + at) {
             // A progress bar ends its lines with a carriage return alone.
             if !(after_return && start == end && buffer[end] == b'\n') {
-                scanner.line(&buffer[start..end]);
+                scanner.line(&buffer[start..end])?;
                 scanner.line_number += 1;
             }
             (start, after_return) = (end + 1, buffer[end] == b'\r');
         }
-        if buffer.len() - start > LONGEST_LINE {
-            scanner.line(&buffer[start..]);
-            start = buffer.len();
-        }
         buffer.drain(..start);
     }
-    scanner.line(&buffer);
-    scanner.close();
-    Ok(())
+    scanner.line(&buffer)?;
+    Ok(scanner.close()?)
 }
 
-impl<Reader: FnMut(&Passage)> Scanner<'_, Reader> {
-    fn line(&mut self, line: &[u8]) {
+impl<Reader: FnMut(&Passage) -> Result<(), Limit>> Scanner<'_, Reader> {
+    fn line(&mut self, line: &[u8]) -> Result<(), Limit> {
+        if line.len() > PIECE {
+            return line.chunks(PIECE).try_for_each(|piece| self.line(piece));
+        }
         if let Some((cue, reach)) = self.last_cue(line) {
             if STATUS_TITLES.contains(cue) && self.passage.as_ref().is_some_and(|open| open.text.len() > LONG_PASSAGE) {
-                self.close();
+                self.close()?;
             }
             self.open();
             // A list of nodes ends where the status goes on, but a listing's own rows hold lesser cues.
             self.reach = line.len() + if self.reach > 256 * KIB { reach } else { reach.max(self.reach) };
         }
-        let Some(passage) = &mut self.passage else { return self.remember(line) };
+        let Some(passage) = &mut self.passage else {
+            self.remember(line);
+            return Ok(());
+        };
         passage.push(self.line_number, &String::from_utf8_lossy(line));
         self.reach = self.reach.saturating_sub(line.len() + 1);
-        if self.reach == 0 || passage.text.len() > LONGEST_PASSAGE {
-            self.close();
+        if self.reach == 0 || passage.text.len() > LONGEST_PASSAGE || passage.line_count() > MOST_LINES {
+            self.close()?;
         }
+        Ok(())
     }
 
     fn last_cue(&mut self, line: &[u8]) -> Option<(&'static str, usize)> {
@@ -154,8 +161,8 @@ impl<Reader: FnMut(&Passage)> Scanner<'_, Reader> {
         self.passage = Some(passage);
     }
 
-    fn close(&mut self) {
+    fn close(&mut self) -> Result<(), Limit> {
         self.reach = 0;
-        self.passage.take().into_iter().for_each(|passage| (self.read)(&passage));
+        self.passage.take().map_or(Ok(()), |passage| (self.read)(&passage))
     }
 }

@@ -38,11 +38,10 @@ impl Column {
         self.amounts.iter().filter_map(|(name, amount)| Some((GroupName::parse(name)?, amount.at_least)))
     }
 
-    /// One resource over all groups, by their own names or by those of their bundles.
-    fn grouped(&self, resource: &str, by_bundle: bool) -> Amount {
-        let names =
-            self.in_groups().filter(|(name, _)| name.resource == resource && name.bundle.is_some() == by_bundle);
-        names.map(|(_, amount)| amount).sum()
+    /// Each resource over all groups, by their own names or by those of their bundles.
+    fn grouped(&self, by_bundle: bool) -> Resources {
+        let names = self.in_groups().filter(|(name, _)| name.bundle.is_some() == by_bundle);
+        names.map(|(name, amount)| (name.resource, amount)).collect()
     }
 }
 
@@ -67,19 +66,21 @@ impl Tally {
             .names()
             .filter_map(|name| GroupName::parse(name).map_or(Some(name), |g| (!g.is_marker()).then_some(g.resource)));
         let names: BTreeSet<&str> = plain.chain(asked.names()).filter(|name| !resource::is_implicit(name)).collect();
-        let stocks = names.into_iter().map(|name| (name.to_owned(), self.stock(name, asked.get(name))));
+        let (idle, mut reserved) = (self.free.grouped(false), self.total.grouped(false));
+        reserved.raise_to(&self.free.grouped(true));
+        reserved.raise_to(&idle);
+        let stock = |name| self.stock(name, asked.get(name), reserved.get(name), idle.get(name));
+        let stocks = names.into_iter().map(|name| (name.to_owned(), stock(name)));
         Inventory {
             stocks: stocks.collect(),
             unlisted: if self.total.is_complete { Unlisted::Absent } else { Unlisted::Unknown },
         }
     }
 
-    fn stock(&self, name: &str, asked: Amount) -> Stock {
+    fn stock(&self, name: &str, asked: Amount, reserved: Amount, idle: Amount) -> Stock {
         /// Work asks for this little of a resource only to choose a node, and never uses it up.
         const TAG: Amount = Amount::from_hundredths(1);
         let free = self.free.get(name);
-        let idle = self.free.grouped(name, false);
-        let reserved = self.total.grouped(name, false).max(self.free.grouped(name, true)).max(idle);
         let is_tag =
             resource::is_marker(name) || (!asked.is_zero() && asked <= TAG && !resource::BUILT_IN.contains(&name));
         let total = match self.total.get(name) {

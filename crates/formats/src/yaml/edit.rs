@@ -101,9 +101,13 @@ fn swap(spot: Spot, old: &str, new: &str, source: &str) -> Option<Edit> {
 impl Edit {
     /// The text with the line ends and the indentation of the file that it goes into.
     pub fn fitted_to(&self, source: &str) -> String {
+        if !self.text.contains('\n') {
+            return self.text.clone();
+        }
         let before = source.get(..self.spot.start).unwrap_or_default();
         let column = before.rsplit(['\n', '\r']).next().unwrap_or_default().chars().count();
-        let line_end = if source.contains("\r\n") { "\r\n" } else { "\n" };
+        let is_windows = source.split_once('\n').is_some_and(|(first, _)| first.ends_with('\r'));
+        let line_end = if is_windows { "\r\n" } else { "\n" };
         self.text.replace('\n', &format!("{line_end}{:column$}", ""))
     }
 }

@@ -8,6 +8,7 @@ use granit_parser::{Event, Parser, ScalarStyle, StructureStyle};
 
 use super::offsets::Offsets;
 use super::{Field, Node, Spot, Style, Value};
+use crate::limits::{self, Limit};
 
 const DEEPEST: usize = 100;
 const MOST_FROM_ALIASES: usize = 1_000_000;
@@ -20,6 +21,12 @@ pub struct SyntaxError {
     pub is_limit: bool,
 }
 
+impl SyntaxError {
+    pub fn past(limit: Limit, spot: Spot) -> Self {
+        Self { spot, reason: limit.to_string(), is_limit: true }
+    }
+}
+
 /// The documents in a file, or in the part of it that `text` is, `base` bytes in.
 pub fn documents(file: usize, text: &str, base: usize) -> Result<Vec<Field>, SyntaxError> {
     parse(text, &|range| Spot { file, start: base + range.start, end: base + range.end })
@@ -29,6 +36,7 @@ impl Field {
     /// The YAML inside this string. `source` is the text of the file that holds it.
     pub fn embedded(&self, source: &str) -> Result<Self, SyntaxError> {
         let (Some(node), Some(text)) = (&self.node, self.text()) else { return Ok(self.get("")) };
+        limits::EMBEDDED_YAML.check(text.len()).map_err(|limit| SyntaxError::past(limit, node.spot))?;
         let offsets = Offsets::new(text, node, source);
         let first = parse(text, &|range| offsets.spot(range))?.into_iter().next();
         Ok(first.unwrap_or_else(|| self.get("")))
@@ -46,12 +54,15 @@ struct Open {
 fn parse(text: &str, locate: &dyn Fn(Range<usize>) -> Spot) -> Result<Vec<Field>, SyntaxError> {
     let (mut documents, mut open) = (Vec::new(), Vec::<Open>::new());
     let mut anchors: HashMap<usize, Rc<Node>> = HashMap::new();
-    let mut from_aliases = 0;
+    let (mut written, mut from_aliases) = (0_u64, 0);
     for next in Parser::new_from_str(text) {
         let (event, span) = next.map_err(|error| {
             let at = error.marker().byte_offset().unwrap_or_default().min(text.trim_end().len());
             let reason = error.kind().to_string();
-            SyntaxError { spot: locate(at..at), is_limit: reason.contains("recursion"), reason }
+            match reason.contains("recursion") {
+                true => too_deep(locate(at..at)),
+                false => SyntaxError { spot: locate(at..at), reason, is_limit: false },
+            }
         })?;
         let spot = locate(span.byte_range().unwrap_or_default());
         let refuse = |reason: String, is_limit| Err(SyntaxError { spot, reason, is_limit });
@@ -97,8 +108,10 @@ fn parse(text: &str, locate: &dyn Fn(Range<usize>) -> Spot) -> Result<Vec<Field>
             _ => continue,
         };
         if node.depth + open.len() > DEEPEST {
-            return refuse(format!("values are nested more than {DEEPEST} deep"), true);
+            return Err(too_deep(spot));
         }
+        written += 1;
+        limits::YAML_VALUES.check(written).map_err(|limit| SyntaxError::past(limit, spot))?;
         if anchor != 0 {
             anchors.insert(anchor, node.clone());
         }
@@ -108,6 +121,10 @@ fn parse(text: &str, locate: &dyn Fn(Range<usize>) -> Spot) -> Result<Vec<Field>
         }
     }
     Ok(documents)
+}
+
+fn too_deep(spot: Spot) -> SyntaxError {
+    SyntaxError { spot, reason: format!("values are nested more than {DEEPEST} deep"), is_limit: true }
 }
 
 fn close(open: Open, last: Spot) -> Result<Node, SyntaxError> {

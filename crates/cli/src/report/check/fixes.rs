@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use rayfit_core::check;
 use rayfit_core::diagnose::Severity;
-use rayfit_formats::config::{Edit, Fault, Files};
+use rayfit_formats::config::{Edit, Fault};
 use schemars::JsonSchema;
 use serde::Serialize;
 
@@ -12,7 +12,7 @@ use super::suggestions::{self, Suggestion};
 use crate::lint::{self, Key, Lint, Pairing};
 
 /// Each try reads and checks the files again.
-const MOST_TRIES: usize = 24;
+pub(super) const MOST_TRIES: usize = 24;
 
 #[derive(Serialize, JsonSchema)]
 #[schemars(rename = "CheckFix")]
@@ -64,7 +64,7 @@ impl Fix {
         Self { kind: "rewrite", python, ..Self::advice(summary, None) }
     }
 
-    fn edit(lint: &Lint, summary: String, edits: &[Edit], automatic: bool) -> Self {
+    pub(super) fn edit(lint: &Lint, summary: String, edits: &[Edit], automatic: bool) -> Self {
         let change = |edit: &Edit| {
             let (file, excerpt) = (&lint.files.0[edit.spot.file], lint.files.excerpt(edit.spot));
             let (before, after) = (&excerpt.text[..excerpt.marked.start], &excerpt.text[excerpt.marked.end..]);
@@ -86,7 +86,7 @@ impl Fix {
     }
 }
 
-fn of_fault(fault: &Fault) -> Option<Suggestion> {
+pub(super) fn of_fault(fault: &Fault) -> Option<Suggestion> {
     let edits = fault.edit.clone().map(|edit| vec![edit]);
     Some(Suggestion { edits, is_automatic: true, ..suggestions::advice(fault.advice.clone()?) })
 }
@@ -137,6 +137,10 @@ impl<'a> Checker<'a> {
         Some(Fix { command, ..Fix::edit(self.lint, summary, &edits, works && suggestion.is_automatic) })
     }
 
+    pub(super) fn works(&self, key: &Key, edits: &[Edit]) -> bool {
+        matches!(self.outcome(key, edits), Outcome::Fits | Outcome::Cured)
+    }
+
     fn outcome(&self, key: &Key, edits: &[Edit]) -> Outcome {
         let Some(edited) = self.lint.after(edits) else { return Outcome::NotEnough };
         let (after, is_fault) = (edited.keys(), key.1.is_empty());
@@ -152,23 +156,4 @@ impl<'a> Checker<'a> {
             true => Outcome::Fits,
         }
     }
-}
-
-/// The first edit that `--fix` may make, and the files once it is made.
-pub fn next_automatic(lint: &Lint) -> Option<(Fix, Files)> {
-    let checker = Checker::new(lint);
-    let faults = lint.configs.faults.iter().filter_map(|fault| Some((lint::fault_key(fault), of_fault(fault)?)));
-    let findings = lint.pairings.iter().flat_map(|pairing| {
-        let serious = pairing.findings.iter().filter(|finding| finding.severity > Severity::Note);
-        serious.flat_map(|finding| {
-            suggestions::of(lint, pairing, finding).into_iter().map(|each| (pairing.key(finding), each))
-        })
-    });
-    let mut candidates =
-        faults.chain(findings).filter(|(key, each)| each.is_automatic && !lint.given.allowed.contains(&key.0));
-    candidates.find_map(|(key, suggestion)| {
-        let edits = suggestion.edits?;
-        let (Outcome::Fits | Outcome::Cured) = checker.outcome(&key, &edits) else { return None };
-        Some((Fix::edit(lint, suggestion.summary, &edits, true), lint.files.edited(&edits)?))
-    })
 }

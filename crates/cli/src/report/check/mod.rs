@@ -1,5 +1,6 @@
 //! What `check` found, in words and at lines. As for `why`, these structures are the JSON output.
 
+mod automatic;
 pub mod ci;
 mod code;
 mod fixes;
@@ -21,7 +22,8 @@ use rayfit_formats::config::{Fault, Style, Work};
 use schemars::JsonSchema;
 use serde::Serialize;
 
-pub use fixes::{Fix, next_automatic};
+pub use automatic::next_automatic;
+pub use fixes::Fix;
 pub use marks::Mark;
 pub use summary::each_replica;
 

@@ -57,5 +57,5 @@ pub fn snapshot(listings: Listings, status: &Status) -> (Snapshot, bool) {
 
 fn rows_of<Row: DeserializeOwned>(listings: &Listings, table: Table) -> impl Iterator<Item = Row> {
     let rows = listings.get(&table).into_iter().flat_map(|listing| listing.rows.values());
-    rows.filter_map(|(row, _)| serde_json::from_value(row.clone().into()).ok())
+    rows.filter_map(|(row, _)| serde_json::from_str(row).ok())
 }

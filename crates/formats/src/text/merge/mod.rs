@@ -64,6 +64,12 @@ fn autoscaler(status: &Status, events: BTreeMap<String, Launches>) -> Option<Aut
             autoscaler.starting.push(Starting { node_type, count: launches.starting });
         }
     }
-    let has_types = status.nodes.iter().flatten().chain(&status.detailed).any(|node| node.node_type.is_some());
+    let has_types = status
+        .nodes
+        .iter()
+        .flatten()
+        .map(|(node, _)| node)
+        .chain(&status.detailed)
+        .any(|node| node.node_type.is_some());
     Some(autoscaler).filter(|autoscaler| has_types || *autoscaler != Autoscaler::default())
 }

@@ -1,6 +1,6 @@
 //! Nodes and cluster-wide sums, from whichever texts show them.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::net::IpAddr;
 
 use rayfit_core::model::*;
@@ -12,8 +12,7 @@ use crate::text::tally::Tally;
 
 /// `snapshot` holds what the listings gave.
 pub fn add(snapshot: &mut Snapshot, status: Status, facts: &Facts, asks: &mut [Ask]) {
-    let mut asked = Resources::default();
-    asks.iter().flat_map(|ask| ask.demand.request.runs()).for_each(|(bundle, _)| asked.raise_to(&bundle.resources));
+    let asked = most_asked(asks);
     let mentioned = (!facts.cluster.is_empty()).then(|| facts.cluster.inventory(&asked));
     snapshot.sums = match (status.usage, mentioned) {
         (Some(mut usage), Some(mentioned)) => {
@@ -41,14 +40,31 @@ pub fn add(snapshot: &mut Snapshot, status: Status, facts: &Facts, asks: &mut [A
     {
         node.inventory = sums.clone();
     }
-    // A status never shows a node's own `node:` resource, but its address is as good.
-    for node in snapshot.nodes.iter_mut().filter(|node| node.inventory.unlisted == Unlisted::HidesPins) {
-        let Some(address) = node.address.as_ref().filter(|address| address.parse::<IpAddr>().is_ok()) else { continue };
-        let pins = asked.names().filter_map(|name| Some((name, name.strip_prefix(resource::NODE_PREFIX)?)));
-        for (name, pinned) in pins.filter(|(_, pinned)| !pinned.starts_with("__")) {
-            node.inventory.stocks.insert(name.to_owned(), Stock::unused(Amount::ONE.when(pinned == address).into()));
-        }
+    if asked.names().any(|name| resource::is_node_pin(name) && name != resource::HEAD_PIN) {
+        let internal: Vec<_> =
+            asked.names().filter(|name| resource::is_implicit(name)).chain([resource::HEAD_PIN]).collect();
+        snapshot.nodes.iter_mut().for_each(|node| add_pin(node, &internal));
     }
+}
+
+/// Of each resource, by any one bundle.
+fn most_asked(asks: &[Ask]) -> Resources {
+    let mut most = BTreeMap::<&str, Amount>::new();
+    let bundles = asks.iter().flat_map(|ask| ask.demand.request.runs());
+    for (name, amount) in bundles.flat_map(|(bundle, _)| bundle.resources.iter()) {
+        most.entry(name).and_modify(|most| *most = amount.max(*most)).or_insert(amount);
+    }
+    most.into_iter().collect()
+}
+
+/// A status never shows a node's own `node:` resource, but its address is as good. Ray's internal ones stay hidden.
+fn add_pin(node: &mut Node, internal: &[&str]) {
+    let address = node.address.as_ref().filter(|address| address.parse::<IpAddr>().is_ok());
+    let (Some(address), Unlisted::HidesPins) = (address, node.inventory.unlisted) else { return };
+    let Inventory { stocks, unlisted } = &mut node.inventory;
+    stocks.extend(internal.iter().map(|&name| (name.to_owned(), unlisted.stock(name))));
+    stocks.insert(format!("{}{address}", resource::NODE_PREFIX), Stock::unused(Amount::ONE.into()));
+    *unlisted = Unlisted::Absent;
 }
 
 /// Every node has memory, so nodes that account for all of it are all the nodes.
@@ -59,25 +75,29 @@ fn add_up_to(nodes: &[Node], sums: Option<&Inventory>) -> bool {
 }
 
 fn add_use(nodes: &mut [Node], detailed: &[Node]) {
+    let blocks: HashMap<_, _> =
+        detailed.iter().rev().map(|block| (block.id.as_ref().or(block.address.as_ref()), block)).collect();
     for node in nodes {
-        let is_same =
-            |other: &&Node| if other.id.is_some() { other.id == node.id } else { other.address == node.address };
-        let Some(block) = detailed.iter().find(is_same) else { continue };
+        let Some(block) = blocks.get(&node.id.as_ref()).or(blocks.get(&node.address.as_ref())) else { continue };
         node.node_type = block.node_type.clone().or(node.node_type.take());
         node.inventory.stocks.extend(block.inventory.stocks.clone());
     }
 }
 
 /// The nodes described in full, and as many of the listed ones as they leave over.
-fn with_details(mut listed: Vec<Node>, mut detailed: Vec<Node>) -> Vec<Node> {
+fn with_details(listed: Vec<(Node, u64)>, mut detailed: Vec<Node>) -> Vec<Node> {
+    let mut listed: Vec<Node> = listed.into_iter().flat_map(|(node, count)| vec![node; count as usize]).collect();
     let left_over = listed.len().saturating_sub(detailed.len());
-    for node in detailed.iter().filter(|_| left_over > 0) {
-        let is_same =
-            |other: &Node| if other.id.is_some() { other.id == node.id } else { other.node_type == node.node_type };
-        if let Some(at) = listed.iter().position(is_same) {
-            listed.remove(at);
-        }
+    // A list gives either a node's id or its type.
+    let ids: HashSet<_> = listed.iter().filter_map(|node| node.id.clone()).collect();
+    let mut described = HashMap::<_, usize>::new();
+    for node in &detailed {
+        *described.entry(node.id.clone().filter(|id| ids.contains(id)).or(node.node_type.clone())).or_default() += 1;
     }
+    listed.retain(|node| {
+        let left = described.get_mut(&node.id.clone().or(node.node_type.clone())).filter(|left| **left > 0);
+        left.map(|left| *left -= 1).is_none()
+    });
     detailed.extend(listed.into_iter().rev().take(left_over).rev());
     detailed
 }

@@ -7,12 +7,15 @@ use rayfit_core::model::{
 };
 
 use super::{group, work};
+use crate::limits::Limit;
 use crate::text::passage::Passage;
 use crate::text::{Facts, figures};
 
-pub fn read(passage: &Passage, facts: &mut Facts) {
+pub fn read(passage: &Passage, facts: &mut Facts) -> Result<(), Limit> {
     rejections(passage, facts);
+    v2_rejections(passage, facts)?;
     launches(passage, facts);
+    Ok(())
 }
 
 fn rejected(demand: Demand, shape: Resources, even_when_empty: bool) -> Demand {
@@ -47,10 +50,9 @@ fn rejections(passage: &Passage, facts: &mut Facts) {
         let demands = shapes.into_iter().filter_map(|shape| rejected_work(shape, false, at.clone()));
         demands.filter(|demand| demand.inside.is_none()).for_each(|demand| facts.ask(demand));
     }
-    v2_rejections(passage, facts);
 }
 
-fn v2_rejections(passage: &Passage, facts: &mut Facts) {
+fn v2_rejections(passage: &Passage, facts: &mut Facts) -> Result<(), Limit> {
     let list = regex!(
         r"canfulfillresourcerequests((?:<DICT>\*[0-9]+,?(?:withlabelselectors:\[(?:[^\[\]]*\[[^\[\]]*\])*\],?)?)+)"
     );
@@ -59,21 +61,24 @@ fn v2_rejections(passage: &Passage, facts: &mut Facts) {
             let Some(mut demand) = rejected_work(&request[1], false, at.clone()) else { continue };
             let selector = request.get(3).map(|list| selector(list.as_str()));
             demand.request.bundles = vec![Bundle::new(demand.request.total(), selector.into_iter().collect())];
-            facts.ask(Demand { count: request[2].parse().unwrap_or(1), ..demand });
+            facts.ask(Demand { count: figures::count(&request[2]), ..demand });
         }
     }
-    for (found, at) in passage.all(regex!(r"grouprequests\(detail=[0-9a-f]*:([A-Z_]+)[^()]*\):((?:<DICT>\*[0-9]+,?)+)"))
+    let mut expander = figures::Expander::default();
+    for (found, at) in
+        passage.distinct(regex!(r"grouprequests\(detail=[0-9a-f]*:([A-Z_]+)[^()]*\):((?:<DICT>\*[0-9]+,?)+)"))
     {
-        let Some(bundles) = figures::bundles(&found[2]) else { continue };
+        let Some(bundles) = expander.bundles(&found[2])? else { continue };
         let demand = group(bundles, Strategy::named(&found[1]), at);
         // It does not say which bundle it cannot place, so take the one that can be said most about.
-        let shapes = || demand.request.bundles.iter().map(|bundle| bundle.resources.clone());
+        let shapes = || demand.request.bundles.iter().map(|bundle| &bundle.resources);
         let shape = match demand.request.strategy {
             Strategy::StrictPack => Some(demand.request.total()),
-            _ => shapes().rev().max_by_key(|shape| shape.names().any(resource::is_marker)),
+            _ => shapes().rev().max_by_key(|shape| shape.names().any(resource::is_marker)).cloned(),
         };
         facts.ask(rejected(demand, shape.unwrap_or_default(), false));
     }
+    Ok(())
 }
 
 /// `zone LABEL_OPERATOR_IN [a,b]; ...`
@@ -101,7 +106,7 @@ fn launches(passage: &Passage, facts: &mut Facts) {
         let is_failure = regex!(r"^[A-Za-z0-9_.\-]+\(launchfailed").is_match(&passage.text[found.get_match().end()..]);
         let Some(launches) = facts.launches_of(node_type) else { continue };
         if verb.as_str() == "Adding" {
-            launches.starting = launches.starting.saturating_add(found[2].parse().unwrap_or(1));
+            launches.starting = launches.starting.saturating_add(figures::count(&found[2]));
         } else if verb.as_str() != "Removing" || is_failure {
             let detail = regex!(r"^\(launch.*|^with request id [^ ]* |[()]").replace_all(detail, "");
             let reason = crate::redact::command_line(&detail);

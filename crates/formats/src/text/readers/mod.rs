@@ -18,21 +18,20 @@ use rayfit_core::model::{Amount, Bundle, Demand, Kind, Location, Request, Resour
 use super::passage::Passage;
 use super::{Facts, figures};
 use crate::group_names;
+use crate::limits::Limit;
 
-pub fn read(passage: &Passage, facts: &mut Facts) {
-    let readers = [
-        status::read,
-        autoscaler::read,
-        raylet::read,
-        tune::read,
-        train::read,
-        serve::read,
-        frameworks::read,
-        dicts::read,
-        listing::read,
-        signs::read,
-    ];
-    readers.into_iter().for_each(|read| read(passage, facts));
+pub fn read(passage: &Passage, facts: &mut Facts) -> Result<(), Limit> {
+    status::read(passage, facts)?;
+    autoscaler::read(passage, facts)?;
+    raylet::read(passage, facts);
+    tune::read(passage, facts);
+    train::read(passage, facts)?;
+    serve::read(passage, facts)?;
+    frameworks::read(passage, facts);
+    dicts::read(passage, facts);
+    listing::read(passage, facts);
+    signs::read(passage, facts);
+    Ok(())
 }
 
 /// A task or an actor, from its shape as one or several dicts.

@@ -3,6 +3,7 @@
 use rayfit_core::model::{Bounds, Bundle, Demand, Kind, Phase, Sign, Waiter, Work};
 
 use super::{group, work};
+use crate::limits::{self, Limit};
 use crate::text::facts::keep;
 use crate::text::passage::Passage;
 use crate::text::tally::Column;
@@ -11,7 +12,7 @@ use crate::text::{Facts, figures};
 /// The deployment's name is at most this far before its figures.
 const LOOK_BACK: usize = 800;
 
-pub fn read(passage: &Passage, facts: &mut Facts) {
+pub fn read(passage: &Passage, facts: &mut Facts) -> Result<(), Limit> {
     for (found, at) in passage.all(regex!(r"replicasthathavetakenmorethan[0-9]+sto(initialize)?")) {
         let name = deployment(passage, found.get_match().end()).map(|(name, _)| name);
         if found.get(1).is_none() {
@@ -27,6 +28,8 @@ pub fn read(passage: &Passage, facts: &mut Facts) {
         r"(?:\.?Requirednodelabelselector:(<DICT>))?(?:\.?Requiredbundlelabelselectors:\[(<DICTS>)\])?",
         r"(?:\.?Nonodematchedthefallbacklabelselectorseither:\[([^\[\]]*)\])?",
     );
+    // One list of selectors can be for every bundle.
+    let mut amounts = 0;
     for (found, at) in passage.all(needs) {
         let selectors = |group| found.get(group).map_or_else(Vec::new, |text| figures::selectors(text.as_str()));
         let demand = match (found.get(1), found.get(2)) {
@@ -44,6 +47,8 @@ pub fn read(passage: &Passage, facts: &mut Facts) {
                 .or(own.first().filter(|_| index == 0));
             let all = first.map(|first| [first].into_iter().chain(&fallbacks).cloned().collect());
             *bundle = Bundle::new(bundle.resources.clone(), all.unwrap_or_default());
+            amounts += if bundle.selectors.is_empty() { 0 } else { limits::amounts(bundle) };
+            limits::AMOUNTS.check(amounts)?;
         }
         // The free amounts cover only the names asked for, and for a list of bundles are always empty.
         if let Some(free) =
@@ -61,6 +66,7 @@ pub fn read(passage: &Passage, facts: &mut Facts) {
         }
         facts.ask(demand);
     }
+    Ok(())
 }
 
 /// The last deployment named before a point, as `application/deployment`, and its number of slow replicas.
@@ -72,5 +78,5 @@ fn deployment(passage: &Passage, before: usize) -> Option<(String, u64)> {
     let found = head.captures_iter(text).last()?;
     let application =
         found.get(2).filter(|name| !name.is_empty()).map(|name| format!("{}/", name.as_str())).unwrap_or_default();
-    Some((format!("{application}{}", &found[1]), found[3].parse().ok().filter(|&count| count > 0)?))
+    Some((format!("{application}{}", &found[1]), Some(figures::count(&found[3])).filter(|&count| count > 0)?))
 }

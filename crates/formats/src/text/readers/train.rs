@@ -1,14 +1,13 @@
 //! Ray Train, both versions, and xgboost_ray.
 
-use rayfit_core::model::Kind;
-
 use super::{group, sum};
 use crate::group_names;
+use crate::limits::Limit;
 use crate::text::passage::Passage;
 use crate::text::tally::Column;
 use crate::text::{Facts, figures};
 
-pub fn read(passage: &Passage, facts: &mut Facts) {
+pub fn read(passage: &Passage, facts: &mut Facts) -> Result<(), Limit> {
     let timed_out =
         regex!(r"Currentresourcesavailable:(<DICT>)(?:,resourcesrequestedbytheplacementgroup:\[(<DICTS>))?");
     for (found, at) in passage.all(timed_out) {
@@ -19,11 +18,12 @@ pub fn read(passage: &Passage, facts: &mut Facts) {
     let attempts = regex!(
         r"workergroupofsize[0-9]+withthefollowingresources:\[(<DICT>\]\*[0-9]+)|Startedtrainingworkergroupofsize([0-9]+)"
     );
-    for (found, at) in passage.all(attempts) {
-        if let Some(bundles) = found.get(1).and_then(|bundles| figures::bundles(bundles.as_str())) {
+    let mut expander = figures::Expander::default();
+    for (found, at) in passage.distinct(attempts) {
+        if let Some(bundles) = expander.bundles(found.get(1).map_or("", |bundles| bundles.as_str()))? {
             facts.ask(group(bundles, None, at));
         } else if let Some(size) = found.get(2).and_then(|size| size.as_str().parse::<usize>().ok()) {
-            facts.asks.retain(|(kind, request, ..), _| *kind != Kind::Group || request.bundles.len() != size);
+            facts.forget_groups_of(size);
             facts.training_runs = true;
         }
     }
@@ -32,4 +32,5 @@ pub fn read(passage: &Passage, facts: &mut Facts) {
         facts.ask(sum(group_names::split(asked).0, at));
         most.amounts.into_iter().for_each(|(name, total)| facts.cluster.total.set(&name, total));
     }
+    Ok(())
 }

@@ -16,13 +16,21 @@ type Row = Map<String, Value>;
 
 /// `ray list` stops here unless told otherwise.
 const DEFAULT_LIMIT: usize = 100;
-const MOST_ROWS: usize = 20_000;
+const MOST_ROWS: usize = 100_000;
+const MOST_BYTES: usize = 64 << 20;
 
 #[derive(Default)]
 pub struct Listing {
-    /// By id. Only rows that show resources.
-    pub rows: BTreeMap<String, (Row, Location)>,
+    /// By id. Only rows that show resources, as JSON, which takes a fraction of the memory of its tree.
+    pub rows: BTreeMap<String, (String, Location)>,
+    bytes: usize,
     pub is_partial: bool,
+}
+
+impl Listing {
+    fn is_full(&self) -> bool {
+        self.rows.len() == MOST_ROWS || self.bytes >= MOST_BYTES
+    }
 }
 
 pub type Listings = BTreeMap<Table, Listing>;
@@ -48,10 +56,12 @@ pub fn read(passage: &Passage, facts: &mut Facts) {
         let location = passage.location(at);
         if row.get(resources).is_some_and(|resources| !resources.is_null()) {
             let listing = facts.listings.entry(table).or_default();
-            if listing.rows.len() < MOST_ROWS {
-                listing.rows.insert(row[id].to_string(), (row, location));
+            if !listing.is_full() {
+                let (id, json) = (row[id].to_string(), Value::from(row).to_string());
+                listing.bytes += json.len();
+                listing.bytes -= listing.rows.insert(id, (json, location)).map_or(0, |(earlier, _)| earlier.len());
             }
-            listing.is_partial = is_narrowed || listing.rows.len() == DEFAULT_LIMIT || listing.rows.len() == MOST_ROWS;
+            listing.is_partial = is_narrowed || listing.rows.len() == DEFAULT_LIMIT || listing.is_full();
         } else if matches!(state, "PENDING" | "PENDING_CREATION" | "PENDING_NODE_ASSIGNMENT" | "RESCHEDULING") {
             let name =
                 ["name", "class_name"].iter().filter_map(|key| row.get(*key)?.as_str()).find(|name| !name.is_empty());

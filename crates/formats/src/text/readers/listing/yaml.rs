@@ -20,7 +20,7 @@ fn row(passage: &Passage, range: Range<usize>) -> Row {
     let fields = regex!(
         r"(parent_task_id|task_id):'?([0-9a-f]{48})|(node_id):'?([0-9a-f]{56})|(placement_group_id):'?([0-9a-f]{36})",
         r"|(actor_id):'?([0-9a-f]{32})|(creator_job_id|job_id):'?([0-9a-f]{8})|(state|type):([A-Z][A-Z_]+)",
-        r"|(pid):([0-9]+)|(node_ip):([0-9.]+)|(class_name|name):'?([!-~]*?)'?(?:state|node_id|creator_job_id|job_id):",
+        r"|(pid):([0-9]+)|(node_ip):([0-9.]+)|(class_name|name):'?([!-~]{0,400}?)'?(?:state|node_id|creator_job_id|job_id):",
     );
     let mut row = Row::new();
     let mut at = range.start;
@@ -36,11 +36,11 @@ fn row(passage: &Passage, range: Range<usize>) -> Row {
     row.insert("is_head_node".into(), text.contains("is_head_node:true").into());
     row.insert("is_detached".into(), text.contains("is_detached:true").into());
     let mut bundles = Vec::new();
-    for found in passage.find(
-        regex!(r"(resources_total|required_resources|unit_resources):|[^_](labels|label_selector):"),
-        range.clone(),
-    ) {
-        let after = found.get_match().end()..range.end;
+    let keys = regex!(r"(resources_total|required_resources|unit_resources):|[^_](labels|label_selector):");
+    let mut keys = passage.find(keys, range.clone()).peekable();
+    while let Some(found) = keys.next() {
+        let next = keys.peek().and_then(|next| next.get(1).or(next.get(2)));
+        let after = found.get_match().end()..next.map_or(range.end, |key| key.start());
         match (found.get(1).map(|key| key.as_str()), found.get(2).map(|key| key.as_str())) {
             (Some("unit_resources"), _) => {
                 let (amounts, end) = amounts(passage, after);

@@ -8,13 +8,15 @@ use std::ops::Range;
 
 use rayfit_core::model::{Demand, Inventory, LaunchFailure, Location, Node, Starting, Unlisted};
 
+use crate::limits::Limit;
 use crate::text::Facts;
+use crate::text::figures::Expander;
 use crate::text::passage::Passage;
 
 #[derive(Default)]
 pub struct Status {
-    /// `None` if the list of nodes is not in the text.
-    pub nodes: Option<Vec<Node>>,
+    /// With how many there are of each. `None` if the list of nodes is not in the text.
+    pub nodes: Option<Vec<(Node, u64)>>,
     /// The blocks that `-v` adds.
     pub detailed: Vec<Node>,
     pub starting: Vec<Starting>,
@@ -49,23 +51,22 @@ struct Section {
 }
 
 /// Of several statuses the last one counts, unless it is cut off before its figures.
-pub fn read(passage: &Passage, facts: &mut Facts) {
-    let sections = sections(passage);
-    let mut statuses =
-        sections.chunk_by(|a, b| continues(a.heading, b.heading)).rev().map(|status| parse(passage, status));
-    let mut partial = None;
-    let whole = statuses.find_map(|status| {
+pub fn read(passage: &Passage, facts: &mut Facts) -> Result<(), Limit> {
+    let (mut partial, mut expander) = (None, Expander::default());
+    for sections in sections(passage).chunk_by(|a, b| continues(a.heading, b.heading)).rev() {
+        let status = parse(passage, sections, &mut expander)?;
         if status.usage.is_some() {
-            return Some(status);
+            facts.status = Some(status);
+            break;
         }
         let says_something = status.demands.is_some()
             || (status.nodes.is_some() && status.has_failures_heading)
             || !status.failures.is_empty()
             || !status.starting.is_empty();
-        partial = partial.take().or(says_something.then_some(status));
-        None
-    });
-    facts.status = whole.or(facts.status.take()).or(partial);
+        partial = partial.or(says_something.then_some(status));
+    }
+    facts.status = facts.status.take().or(partial);
+    Ok(())
 }
 
 fn sections(passage: &Passage) -> Vec<Section> {
@@ -104,7 +105,7 @@ fn continues(previous: Heading, next: Heading) -> bool {
     next > previous || next == Heading::Node
 }
 
-fn parse(passage: &Passage, sections: &[Section]) -> Status {
+fn parse(passage: &Passage, sections: &[Section], expander: &mut Expander) -> Result<Status, Limit> {
     let mut status = Status::default();
     let mut shows_accelerators = false;
     let whole = sections[0].body.start..sections[sections.len() - 1].body.end;
@@ -141,7 +142,7 @@ fn parse(passage: &Passage, sections: &[Section]) -> Status {
     status.has_failures_heading = has(Heading::Failures);
     status.nodes.take_if(|nodes| nodes.is_empty());
     status.location = Some(passage.location(whole.start));
-    let demands = demands::read(passage, whole);
+    let demands = demands::read(passage, whole, expander)?;
     if !demands.is_empty() {
         status.demands = Some(demands);
     }
@@ -158,5 +159,5 @@ fn parse(passage: &Passage, sections: &[Section]) -> Status {
             .filter(|usage| usage.unlisted == Unlisted::HidesMarkers)
             .for_each(|usage| usage.unlisted = Unlisted::HidesPins);
     }
-    status
+    Ok(status)
 }

@@ -8,8 +8,10 @@ use crate::group_names;
 use crate::text::figures;
 use crate::text::passage::Passage;
 
-/// More nodes than any real cluster has.
-const MOST_NODES: usize = 20_000;
+fn counted(node: Node, count: &str) -> Option<(Node, u64)> {
+    let is_count = count.bytes().all(|byte| byte.is_ascii_digit());
+    Some((node, figures::count(count))).filter(|(_, count)| is_count && *count > 0)
+}
 
 fn of_type(name: &str) -> Node {
     // Without an autoscaler each node is listed as a type of its own.
@@ -25,19 +27,18 @@ fn of_type(name: &str) -> Node {
 }
 
 /// `2 gpu-worker`
-pub fn by_type(passage: &Passage, body: Range<usize>) -> Vec<Node> {
+pub fn by_type(passage: &Passage, body: Range<usize>) -> Vec<(Node, u64)> {
     // A node's id is long enough to be wrapped.
     let whole = |word: Range<usize>| {
         regex!(r"^node_[0-9a-f]{56}").find(&passage.text[word.start..]).map_or(&passage.text[word], |id| id.as_str())
     };
     let words: Vec<&str> = passage.words(body).map(whole).collect();
     let entries = words.windows(2).filter(|pair| pair[1].contains(char::is_alphabetic) && !pair[1].starts_with('('));
-    let entries = entries.filter_map(|pair| Some(std::iter::repeat_n(of_type(pair[1]), pair[0].parse().ok()?)));
-    entries.flatten().take(MOST_NODES).collect()
+    entries.filter_map(|pair| counted(of_type(pair[1]), pair[0])).collect()
 }
 
 /// `2 node(s) with resources: {...}`, from before Ray 1.7.
-pub fn by_shape(passage: &Passage, body: Range<usize>) -> Option<Vec<Node>> {
+pub fn by_shape(passage: &Passage, body: Range<usize>) -> Option<Vec<(Node, u64)>> {
     let entries = passage.find(regex!(r"node\(s\)withresources:(<DICT>)"), body.clone()).filter_map(|found| {
         let before = found.get_match().start();
         let count = passage.words(passage.text.floor_char_boundary(before.saturating_sub(8))..before).last()?;
@@ -47,9 +48,9 @@ pub fn by_shape(passage: &Passage, body: Range<usize>) -> Option<Vec<Node>> {
         let stocks = totals.iter().map(|(name, total)| (name.to_owned(), Stock::with_unknown_use(total.into())));
         let node =
             Node { inventory: Inventory { stocks: stocks.collect(), unlisted: Unlisted::Absent }, ..Node::default() };
-        Some(std::iter::repeat_n(node, passage.text[count].parse().ok()?))
+        counted(node, &passage.text[count])
     });
-    Some(entries.flatten().take(MOST_NODES).collect::<Vec<_>>()).filter(|nodes| !nodes.is_empty())
+    Some(entries.collect::<Vec<_>>()).filter(|nodes| !nodes.is_empty())
 }
 
 /// A block of `ray status -v`: `Node: <id or address> (<type>)`, then its own usage.
@@ -73,8 +74,8 @@ pub fn starting(passage: &Passage, body: Range<usize>) -> Vec<Starting> {
     let text = passage.whole_words(body).join(" ");
     for found in regex!(r"([A-Za-z0-9_.\-]+), ?([0-9]+) ?launching|: ?([A-Za-z0-9_.\-]+),").captures_iter(&text) {
         let Some(name) = found.get(1).or(found.get(3)) else { continue };
-        let count = found.get(2).and_then(|count| count.as_str().parse::<u32>().ok()).unwrap_or(1);
-        *counts.entry(name.as_str().to_owned()).or_default() += u64::from(count);
+        let count = counts.entry(name.as_str().to_owned()).or_default();
+        *count = count.saturating_add(found.get(2).map_or(1, |count| figures::count(count.as_str())));
     }
     counts.into_iter().map(|(node_type, count)| Starting { node_type, count }).collect()
 }

@@ -1,0 +1,90 @@
+//! How much rayfit reads. Each limit is far above what clusters have, and keeps a refusal quick and small.
+
+use std::io::{self, Read};
+
+use rayfit_core::model::{Bundle, Snapshot};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("it has more than {} {what}, which is the limit", .most / .unit)]
+pub struct Limit {
+    most: u64,
+    unit: u64,
+    what: &'static str,
+}
+
+pub const FILE: Limit = Limit::mebibytes(32, "MiB");
+pub const SNAPSHOT: Limit = Limit::mebibytes(256, "MiB");
+pub const LINE: Limit = Limit::mebibytes(64, "MiB in one line");
+pub const EMBEDDED_YAML: Limit = Limit::mebibytes(4, "MiB of YAML in one string");
+pub const FOLDER: Limit = Limit::mebibytes(256, "MiB of YAML and JSON");
+pub const FILES: Limit = Limit::of(20_000, "YAML and JSON files");
+
+pub const YAML_VALUES: Limit = Limit::of(1_000_000, "values");
+pub const JSON_VALUES: Limit = Limit::of(4_000_000, "values");
+pub const SNAPSHOT_VALUES: Limit = Limit::of(10_000_000, "values");
+pub const SNAPSHOT_ROWS: Limit = Limit::of(500_000, "entries in one list");
+
+pub const NODES: Limit = Limit::of(20_000, "nodes");
+pub const NODE_TYPES: Limit = Limit::of(10_000, "node types");
+pub const COUNT: Limit = Limit::of(1_000_000_000, "requests or nodes in one count");
+pub const BUNDLES: Limit = Limit::of(100_000, "bundles in one group");
+pub const NAMES: Limit = Limit::of(1_000, "resources in one bundle");
+pub const AMOUNTS: Limit = Limit::of(1_000_000, "amounts in all its bundles");
+
+impl Limit {
+    const fn of(most: u64, what: &'static str) -> Self {
+        Self { most, unit: 1, what }
+    }
+
+    const fn mebibytes(most: u64, what: &'static str) -> Self {
+        Self { most: most << 20, unit: 1 << 20, what }
+    }
+
+    pub fn check(self, count: impl TryInto<u64>) -> Result<(), Self> {
+        if count.try_into().is_ok_and(|count| count <= self.most) { Ok(()) } else { Err(self) }
+    }
+
+    /// All of an input, which may be endless.
+    pub fn read(self, input: impl Read) -> io::Result<Vec<u8>> {
+        let mut bytes = Vec::new();
+        self.check(input.take(self.most + 1).read_to_end(&mut bytes)?)?;
+        Ok(bytes)
+    }
+
+    /// Before it is parsed: each value follows one of three marks.
+    pub(crate) fn check_json(self, json: &[u8]) -> Result<(), Self> {
+        self.check(b"{[,".iter().map(|&mark| memchr::memchr_iter(mark, json).count()).sum::<usize>())
+    }
+}
+
+impl From<Limit> for io::Error {
+    fn from(limit: Limit) -> Self {
+        Self::new(io::ErrorKind::FileTooLarge, limit)
+    }
+}
+
+/// What a bundle counts towards [`AMOUNTS`].
+pub(crate) fn amounts(bundle: &Bundle) -> u64 {
+    let selected = bundle.selectors.iter().flat_map(|selector| &selector.0).map(|each| each.values.len());
+    (bundle.resources.names().count().max(1) + selected.sum::<usize>()) as u64
+}
+
+pub(crate) fn check_bundles(bundles: &[Bundle]) -> Result<(), Limit> {
+    BUNDLES.check(bundles.len())?;
+    bundles.iter().try_for_each(|bundle| NAMES.check(bundle.resources.names().count()))
+}
+
+/// For one that comes from a file, and so can state any figure.
+pub(crate) fn check_snapshot(snapshot: &Snapshot) -> Result<(), Limit> {
+    NODES.check(snapshot.nodes.len())?;
+    for demand in &snapshot.demands {
+        check_bundles(&demand.request.bundles)?;
+        COUNT.check(demand.waiters.iter().map(|waiter| waiter.count).fold(demand.count, u64::max))?;
+    }
+    snapshot.groups.iter().try_for_each(|group| BUNDLES.check(group.bundles.len()))?;
+    let Some(autoscaler) = &snapshot.autoscaler else { return Ok(()) };
+    NODE_TYPES.check(autoscaler.node_types.len())?;
+    autoscaler.node_types.iter().try_for_each(|kind| COUNT.check(kind.min_count))?;
+    autoscaler.starting.iter().try_for_each(|starting| COUNT.check(starting.count))?;
+    autoscaler.floor.iter().try_for_each(|(_, count)| COUNT.check(*count))
+}
