@@ -1,0 +1,62 @@
+//! What the targets share: the way on from a parse into the core, and a mutator that knows about numbers and lines.
+
+mod mutate;
+
+use rayfit_core::diagnose::{self, Picture};
+use rayfit_core::model::{Snapshot, Supply, Workload};
+use rayfit_core::plan::{self, Problem};
+use rayfit_core::{check, reclaim};
+
+pub use mutate::mutate;
+
+/// Small, so that the time goes to the parsers.
+const STEPS: u64 = 2_000;
+const MOST_PLANNED: u64 = 2_000;
+
+#[macro_export]
+macro_rules! target {
+    ($run:expr) => {
+        libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
+            let _ = $run(bytes);
+        });
+        libfuzzer_sys::fuzz_mutator!(|data: &mut [u8], size: usize, most: usize, seed: u32| {
+            $crate::mutate(data, size, most, seed)
+        });
+    };
+}
+
+pub fn explain(snapshot: &Snapshot) {
+    let findings = diagnose::diagnose(snapshot, STEPS);
+    diagnose::hopeless(snapshot, &findings, STEPS);
+    reclaim::survey(snapshot, STEPS);
+    Picture::new(snapshot).nodes();
+    check::supply_of(snapshot);
+    let mut problem = diagnose::problem(snapshot);
+    let mut outside = snapshot.demands.iter().filter(|demand| demand.inside.is_none() && !demand.request.is_sum);
+    if outside.all(|demand| {
+        demand.count <= MOST_PLANNED && problem.want(demand.kind, &demand.request, demand.count).is_some()
+    }) {
+        solve(&problem);
+    }
+}
+
+pub fn fit(supply: &Supply, workloads: &[Workload]) {
+    let findings = check::check(supply, workloads, STEPS);
+    for index in 0..workloads.len() {
+        check::reach(supply, workloads, &findings, index, STEPS);
+    }
+    let loads: Vec<_> = workloads.iter().map(|workload| (workload, workload.needed())).collect();
+    if loads.iter().all(|(_, count)| *count <= MOST_PLANNED)
+        && let Some(posed) = check::pose(supply, &loads)
+    {
+        solve(&posed.problem);
+    }
+}
+
+/// With debug assertions on, the planner verifies its own answer.
+pub fn solve(problem: &Problem) {
+    let floor = problem.floor.bundles.iter().map(|(_, count)| *count).fold(0, u64::saturating_add);
+    if problem.requests().max(floor) <= MOST_PLANNED {
+        plan::plan(problem, 100 * STEPS);
+    }
+}

@@ -1,0 +1,16 @@
+//! Planning problems, and their plans.
+#![no_main]
+
+use rayfit_formats::problem::{self, Stated};
+
+rayfit_fuzz::target!(run);
+
+fn run(bytes: &[u8]) -> Option<()> {
+    let text = str::from_utf8(bytes).ok().filter(|text| problem::is_one(text))?;
+    let Stated { mut problem, prices } = problem::read(text).ok()?;
+    for kind in &mut problem.types {
+        kind.price = prices.get(&kind.name).copied().unwrap_or(kind.price);
+    }
+    rayfit_fuzz::solve(&problem);
+    Some(())
+}

@@ -1,0 +1,45 @@
+//! The small parsers, each on every input.
+#![no_main]
+
+use rayfit_core::check;
+use rayfit_core::model::Supply;
+use rayfit_formats::app::{self, History};
+use rayfit_formats::config::{self, File, Files};
+use rayfit_formats::{group_names, prices, redact};
+
+thread_local! {
+    static SUPPLY: Supply = {
+        let file = File::read("cluster", &include_bytes!("../../deploy/raycluster.yaml")[..]).expect("a file");
+        config::read(&mut Files(vec![file])).expect("a manifest").clusters.remove(0).supply
+    };
+}
+
+rayfit_fuzz::target!(run);
+
+fn run(bytes: &[u8]) -> Option<()> {
+    if let Ok(mut history) = History::read(bytes) {
+        if let Some((name, revisions)) = history.applications.clone().pop_first() {
+            history.before(&name, &revisions.first()?.config);
+            history.record(&name, Default::default());
+        }
+        History::read(&history.bytes()).expect("what rayfit saves, it opens");
+    }
+    if let Ok(objects) = config::read_objects(bytes) {
+        SUPPLY.with(|supply| fit(supply, &objects.works));
+    }
+    let file = File::read("file", bytes).ok()?;
+    let _ = (prices::read(&file.text), config::typed_bundles(&file.text));
+    let _ = app::document(&file).map(|document| app::applications_in(&document));
+    redact::command_line(&file.text);
+    group_names::split(file.text.split(' ').map(|name| (name, 1.0)));
+    Some(())
+}
+
+fn fit(supply: &Supply, works: &[config::Work]) {
+    rayfit_fuzz::fit(supply, &works.iter().map(|work| work.workload.clone()).collect::<Vec<_>>());
+    for (workload, coded) in works.iter().filter_map(|work| Some((&work.workload, work.origin.coded.as_ref()?))) {
+        coded.completed(&workload.request, &coded.as_written(&workload.request));
+        check::outgrown(&workload.request, &coded.crew, 1_000);
+        check::at_once(supply, workload, coded.starts.first(), 1_000);
+    }
+}
