@@ -13,7 +13,7 @@ from measure import measure
 MEBIBYTE = 1 << 20
 MOST_SECONDS = 1.0
 USAGE = "Usage:\n 0.0/4.0 CPU\n 0B/1.00GiB memory\n 0B/1.00GiB object_store_memory\n"
-CLUSTER = "kind: RayCluster\napiVersion: ray.io/v1\nspec: {headGroupSpec: {template: {spec: {containers: [{}]}}}}\n"
+CLUSTER = "---\nkind: RayCluster\nspec: {headGroupSpec: {template: {spec: {containers: [{}]}}}, workerGroupSpecs: []}\n"
 
 # What is past the limit, the shell command with the input in $1, the input, and the words that name the limit.
 Case = tuple[str, str, str, str]
@@ -61,14 +61,17 @@ def texts() -> Iterator[Case]:
 def configs() -> Iterator[Case]:
     bomb = "a0: &a0 x\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}, *a{n}]\n" for n in range(40))
     embedded = json.dumps({"kind": "RayService", "spec": {"serveConfigV2": "a" * 30 * MEBIBYTE}})
-    model = "model_loading_config: {}\nengine_kwargs: {tensor_parallel_size: 1000000000}"
+    model = "model_loading_config: {{}}\nengine_kwargs: {{tensor_parallel_size: {}}}\n"
     yield "deep YAML", CHECK, "[" * 30 * MEBIBYTE, "100 deep"
     yield "aliases of aliases", CHECK, bomb, "aliases expand"
     yield "a long block list", CHECK, "- 0\n" * 8_000_000, "1000000 values"
     yield "a long flow list", CHECK, listed("0", 16_000_000), "1000000 values"
     yield "many documents", CHECK, "--- 0\n" * 5_000_000, "1000000 values"
     yield "YAML in a string", CHECK, embedded, "4 MiB of YAML"
-    yield "a billion GPUs for a model", CHECK, model, "bundles"
+    yield "a billion GPUs for a model", CHECK, model.format(10**9), "bundles"
+    yield "many worker groups", CHECK, CLUSTER.replace("[]", listed("{}", 900_000)), "10000 node types"
+    yield "many mistakes", CHECK, f"import_path: a:b\ndeployments: {listed('0', 100_000)}", "10000 mistakes"
+    yield "many clusters for one model", CHECK, model.format(19_000) + CLUSTER * 1_000, "200000 pairs"
 
 
 def json_files() -> Iterator[Case]:

@@ -24,6 +24,11 @@ pub const JSON_VALUES: Limit = Limit::of(4_000_000, "values");
 pub const SNAPSHOT_VALUES: Limit = Limit::of(10_000_000, "values");
 pub const SNAPSHOT_ROWS: Limit = Limit::of(500_000, "entries in one list");
 
+pub const CONFIG_VALUES: Limit = Limit::of(2_000_000, "values, with the configs before it");
+pub const ENTRIES: Limit = Limit::of(10_000, "entries in one map of names");
+pub const FAULTS: Limit = Limit::of(10_000, "mistakes");
+pub const PAIRS: Limit = Limit::of(200_000, "pairs of a bundle and a cluster to try it on");
+
 pub const NODES: Limit = Limit::of(20_000, "nodes");
 pub const NODE_TYPES: Limit = Limit::of(10_000, "node types");
 pub const COUNT: Limit = Limit::of(1_000_000_000, "requests or nodes in one count");

@@ -9,6 +9,7 @@ use rayfit_core::diagnose::{Code, Severity};
 use rayfit_core::model::{Snapshot, Workload};
 use rayfit_core::place::{DEFAULT_STEPS, Prediction};
 use rayfit_formats::config::{self, Cluster, ConfigError, Configs, Files, Group, Objects, Origin, Role, Target, Work};
+use rayfit_formats::limits;
 
 pub use gather::{gather, open, unreadable};
 
@@ -69,6 +70,11 @@ impl<'a> Lint<'a> {
             Target::Named(name) => clusters[index].name == *name && !clusters[index].is_dedicated,
             Target::Any => !has_shared || !clusters[index].is_dedicated,
         };
+        let mut pairs = 0;
+        for work in &configs.works {
+            pairs += work.workload.request.bundles.len() * (0..clusters.len()).filter(|&at| runs_on(work, at)).count();
+            limits::PAIRS.check(pairs)?;
+        }
         let pair = |(index, cluster): (usize, &Cluster)| {
             let works = latest(configs.works.iter().filter(|work| runs_on(work, index)));
             let workloads: Vec<Workload> = works.iter().map(|work| work.workload.clone()).collect();

@@ -158,3 +158,40 @@ fn a_folder_is_limited_in_files_and_bytes() {
         rayfit(&["check", folder.path().to_str().unwrap()], b"").assert_fails(2, limit);
     }
 }
+
+#[test]
+fn configs_are_limited_in_what_they_declare_and_why_says_so_too() {
+    let cluster = |groups: &str| {
+        let head = "{template: {spec: {containers: [{}]}}}";
+        format!("---\nkind: RayCluster\nspec: {{headGroupSpec: {head}, workerGroupSpecs: {groups}}}\n")
+    };
+    let serve = |deployments: &str| format!("---\nimport_path: a:b\ndeployments: {deployments}\n");
+    let names: String = (0..=10_000).map(|name| format!("r{name}: 1,")).collect();
+    let wide = "model_loading_config: {}\nengine_kwargs: {tensor_parallel_size: 19000}\n";
+    for (config, limit) in [
+        (cluster(&list("0", 10_001)), "10000 node types"),
+        (serve(&list("0", 10_001)), "10000 mistakes"),
+        (serve(&format!("[{{name: a, ray_actor_options: {{resources: {{{names}}}}}}}]")), "10000 entries in one map"),
+        (wide.to_owned() + &cluster("[]").repeat(11), "200000 pairs"),
+        (format!("{wide}resources_per_bundle: {{{}}}", &names[..names.find("r99:").unwrap()]), "1000000 amounts"),
+        (serve(&"[".repeat(200)), "100 deep"),
+    ] {
+        why(config).assert_fails(2, limit);
+    }
+    let typed = format!("1001x{{{}}}", &names[..names.find("r1000:").unwrap()]);
+    assert!(rayfit(&["check", "--bundles", &typed], b"").stderr.contains("more than 1000000 amounts"));
+}
+
+#[test]
+fn in_a_folder_only_rays_configs_count_towards_the_values() {
+    let folder = tempfile::tempdir().unwrap();
+    let write = |name: &str, text: &str| std::fs::write(folder.path().join(name), text).unwrap();
+    let check = || rayfit(&["check", folder.path().to_str().unwrap()], b"");
+    let large = format!("a: &a {}\nb: {}\n", list("0", 1_000), list("*a", 900));
+    ["a.yaml", "b.yaml", "c.yaml"].into_iter().for_each(|name| write(name, &large));
+    write("data.yaml", &"[".repeat(200));
+    write("ray.yaml", &crate::run::file("examples/story1.yaml"));
+    assert!(check().stdout.contains("error[wrong-accelerator]"));
+    ["a.yaml", "b.yaml", "c.yaml"].into_iter().for_each(|name| write(name, &format!("import_path: a:b\n{large}")));
+    check().assert_fails(2, "more than 2000000 values");
+}

@@ -9,6 +9,7 @@ use rayfit_core::model::{Bundle, Inside, Kind, Labels, Request, Resources, Selec
 use serde::Deserialize;
 
 use super::{Fault, Origin, Target, Work};
+use crate::limits;
 
 #[derive(Default)]
 pub struct Objects {
@@ -95,6 +96,7 @@ struct Part {
 }
 
 pub fn read_objects(json: &[u8]) -> Result<Objects, String> {
+    limits::JSON_VALUES.check_json(json).map_err(|limit| limit.to_string())?;
     let Document { needs, warnings, unchecked } = serde_json::from_slice(json).map_err(|error| error.to_string())?;
     let fault = |Warning { summary, advice }| Fault {
         code: Code::InvalidConfig,
@@ -135,6 +137,9 @@ impl Need {
             is_passing: self.is_passing,
             ..Workload::once(kind, self.request())
         };
+        let within =
+            limits::check_bundles(&workload.request.bundles).and(limits::COUNT.check(self.least.max(self.gang)));
+        within.map_err(|limit| format!("{}: {limit}", self.name))?;
         let workers = self.children.into_iter().map(|child| (child.resources, child.index)).collect();
         let coded = Coded {
             style: self.style,

@@ -4,16 +4,22 @@ use super::reader::Reader;
 use super::references::Model;
 use super::{ConfigError, Configs, Field, File, Files, Hidden, Role, Spot, Target, Unchecked};
 use super::{kuberay, launcher, serve};
+use crate::limits;
 use crate::yaml::{self, SyntaxError};
 
 /// Model files that the configs name are added to `files`.
 pub fn read(files: &mut Files) -> Result<Configs, ConfigError> {
     let mut configs = Configs::default();
-    let mut documents = Vec::new();
+    let (mut documents, mut values) = (Vec::new(), 0);
     for (index, file) in files.0.iter().enumerate().filter(|(_, file)| file.role != Role::Referenced) {
         match yaml::documents(index, &file.text, 0) {
             Ok(parsed) if parsed.iter().any(|document| document.is_map() || document.is_list()) => {
-                documents.extend(parsed.into_iter().flat_map(unwrapped));
+                for document in parsed.into_iter().flat_map(unwrapped).filter(may_matter) {
+                    values += document.size();
+                    let within = limits::CONFIG_VALUES.check(values);
+                    within.map_err(|limit| broken(file, &SyntaxError::past(limit, document.key_spot())))?;
+                    documents.push(document);
+                }
             }
             Ok(_) if file.role == Role::Found => {}
             Ok(parsed) if parsed.iter().any(Field::is_set) => return Err(ConfigError::NotYaml(file.name.clone())),
@@ -26,10 +32,26 @@ pub fn read(files: &mut Files) -> Result<Configs, ConfigError> {
             }
             // Editors' settings are JSON with comments.
             Err(_) if file.role == Role::Found && file.name.ends_with(".json") && !file.text.contains("ray.io/") => {}
+            // A folder's large files are mostly data.
+            Err(error) if file.role == Role::Found && error.is_limit && !has_signs_of_ray(&file.text) => {}
             Err(error) => return Err(broken(file, &error)),
         }
     }
     read_documents(files, configs, &documents)
+}
+
+pub(super) fn has_signs_of_ray(text: &str) -> bool {
+    let signs =
+        ["GroupSpec", "available_node_types", "cluster_name", "import_path", "scaling_config", "model_loading_config"];
+    signs.iter().any(|sign| text.contains(sign))
+}
+
+pub(super) fn is_config(document: &Field) -> bool {
+    kuberay::is_one(document) || launcher::is_one(document) || serve::is_one(document) || serve::is_model(document)
+}
+
+fn may_matter(document: &Field) -> bool {
+    is_config(document) || document.get("kind").text() == Some("ConfigMap")
 }
 
 pub(super) fn read_documents(files: &mut Files, configs: Configs, documents: &[Field]) -> Result<Configs, ConfigError> {
@@ -39,8 +61,12 @@ pub(super) fn read_documents(files: &mut Files, configs: Configs, documents: &[F
         reader.configs.relevant.extend((!models.is_empty()).then(|| document.spot().file));
         reader.models.extend(models);
     }
+    let mut node_types = 0;
     for document in documents {
-        if kuberay::is_one(document) {
+        let known = reader.configs.clusters.len();
+        if reader.fatal.is_some() {
+            break;
+        } else if kuberay::is_one(document) {
             kuberay::read(&mut reader, document);
         } else if launcher::is_one(document) {
             launcher::read(&mut reader, document);
@@ -50,6 +76,9 @@ pub(super) fn read_documents(files: &mut Files, configs: Configs, documents: &[F
             continue;
         }
         reader.configs.relevant.push(document.spot().file);
+        node_types += reader.configs.clusters[known..].iter().map(|cluster| cluster.groups.len()).sum::<usize>();
+        reader.is_within(limits::NODE_TYPES, node_types, document);
+        reader.is_within(limits::FAULTS, reader.configs.faults.len(), document);
     }
     for model in std::mem::take(&mut reader.models).iter().filter(|model| !model.is_claimed) {
         serve::read_model(&mut reader, &model.root, Target::Any);

@@ -20,7 +20,8 @@ impl Files {
         let file = &self.0[spot.file];
         let at = file.text.floor_char_boundary(spot.start);
         let (start, line) = file.line_at(at);
-        let end = file.text[at..].find(['\n', '\r']).map_or(file.text.len(), |length| at + length);
+        let far = file.text.floor_char_boundary(at + 4 * LONGEST);
+        let end = file.text[at..far].find(['\n', '\r']).map_or(far, |length| at + length);
         let stop = file.text.floor_char_boundary(spot.end.clamp(at, end).min(at + LONGEST));
         let (before, marked, after) = (&file.text[start..at], &file.text[at..stop], &file.text[stop..end]);
         let after = after.split(" #").next().unwrap_or_default().trim_end();
@@ -59,12 +60,11 @@ fn own_key(before: &str) -> &str {
 }
 
 fn is_harmless(before: &str, after: &str, line: &str) -> bool {
+    if line.len() > LONGEST {
+        return false;
+    }
     let closes_earlier_map = before.matches('}').count() > before.matches('{').count();
     let may_hold_values =
         [before, after].iter().any(|part| ["env", "value", "\\n", "\\ "].iter().any(|sign| part.contains(sign)));
-    line.len() <= LONGEST
-        && !closes_earlier_map
-        && !may_hold_values
-        && !line.ends_with('\\')
-        && redact::command_line(line) == line
+    !closes_earlier_map && !may_hold_values && !line.ends_with('\\') && redact::command_line(line) == line
 }

@@ -1,5 +1,6 @@
 //! The text of the files being checked, and the bytes that it came from.
 
+use std::cell::OnceCell;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
@@ -7,9 +8,8 @@ use std::rc::Rc;
 use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE, WINDOWS_1252};
 use rayfit_core::model::Location;
 
+use crate::limits;
 use crate::yaml::{self, Edit, Spot};
-
-const LARGEST: u64 = 32 << 20;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Role {
@@ -32,6 +32,8 @@ pub struct File {
     pub text: Rc<str>,
     pub(crate) encoding: &'static Encoding,
     pub(crate) has_bom: bool,
+    /// Where the lines end, once one has been asked for.
+    pub(crate) breaks: OnceCell<Rc<[usize]>>,
 }
 
 impl File {
@@ -41,18 +43,20 @@ impl File {
     }
 
     pub fn read(name: &str, input: impl Read) -> io::Result<Self> {
-        let mut bytes = Vec::new();
-        if input.take(LARGEST + 1).read_to_end(&mut bytes)? as u64 > LARGEST {
-            return Err(io::Error::new(
-                io::ErrorKind::FileTooLarge,
-                format!("it is larger than {} MiB", LARGEST >> 20),
-            ));
-        }
+        let bytes = limits::FILE.read(input)?;
         let marked = Encoding::for_bom(&bytes).map(|(encoding, _)| encoding);
         // This one gives every byte back, whatever the file's real encoding.
         let encoding = marked.unwrap_or(if str::from_utf8(&bytes).is_ok() { UTF_8 } else { WINDOWS_1252 });
         let text = encoding.decode_with_bom_removal(&bytes).0.into();
-        Ok(Self { name: name.to_owned(), path: None, role: Role::Given, text, encoding, has_bom: marked.is_some() })
+        Ok(Self {
+            name: name.to_owned(),
+            path: None,
+            role: Role::Given,
+            text,
+            encoding,
+            has_bom: marked.is_some(),
+            breaks: OnceCell::new(),
+        })
     }
 
     /// The text in the encoding that it was read from.
@@ -67,9 +71,11 @@ impl File {
 
     /// Where the line that holds this byte starts, and its number.
     pub fn line_at(&self, offset: usize) -> (usize, u64) {
-        let before = &self.text.as_bytes()[..offset.min(self.text.len())];
-        let is_break = |at: &usize| before[*at] == b'\n' || self.text.as_bytes().get(at + 1) != Some(&b'\n');
-        memchr::memchr2_iter(b'\n', b'\r', before).filter(is_break).fold((0, 1), |(_, line), at| (at + 1, line + 1))
+        let text = self.text.as_bytes();
+        let is_break = |at: &usize| text[*at] == b'\n' || text.get(at + 1) != Some(&b'\n');
+        let breaks = self.breaks.get_or_init(|| memchr::memchr2_iter(b'\n', b'\r', text).filter(is_break).collect());
+        let before = &breaks[..breaks.partition_point(|&at| at < offset)];
+        (before.last().map_or(0, |at| at + 1), before.len() as u64 + 1)
     }
 }
 
@@ -95,6 +101,7 @@ impl Files {
         for edits in edits.chunk_by(|a, b| a.spot.file == b.spot.file) {
             let file = files.0.get_mut(edits[0].spot.file)?;
             file.text = yaml::apply(&file.text, edits.iter())?.into();
+            file.breaks.take();
         }
         Some(files)
     }

@@ -43,6 +43,8 @@ pub enum ConfigError {
     NotYaml(String),
     #[error("{0} must be one YAML or JSON document, with keys")]
     NotOneMap(String),
+    #[error("too much to check: {0}")]
+    TooMuch(#[from] crate::limits::Limit),
 }
 
 #[derive(Default)]

@@ -3,8 +3,8 @@
 use rayfit_core::model::resource::{CPU, MEMORY};
 use rayfit_core::model::*;
 
-use super::documents::{read_documents, unwrapped};
-use super::{Cluster, Configs, File, Files, kuberay, launcher, serve};
+use super::documents::{has_signs_of_ray, is_config, read_documents, unwrapped};
+use super::{Cluster, Configs, File, Files, kuberay, launcher};
 use crate::yaml::{self, Field};
 
 /// More pods than this are not listed one by one.
@@ -14,18 +14,17 @@ const MOST_BLOCKS: usize = 64;
 /// The clusters described in a text, and whether it is all config and no paste.
 pub fn in_paste(file: &File) -> (Vec<Cluster>, bool) {
     let text = &*file.text;
-    let signs =
-        ["GroupSpec", "available_node_types", "cluster_name", "import_path", "scaling_config", "model_loading_config"];
-    if !signs.iter().any(|sign| text.contains(sign)) {
+    if !has_signs_of_ray(text) {
         return (Vec::new(), false);
     }
-    let is_config = |document: &Field| {
-        kuberay::is_one(document) || launcher::is_one(document) || serve::is_one(document) || serve::is_model(document)
-    };
     let documents = |text: &str| -> Vec<Field> {
         yaml::documents(0, text, 0).unwrap_or_default().into_iter().flat_map(unwrapped).collect()
     };
-    let whole = documents(text);
+    let whole: Vec<Field> = match yaml::documents(0, text, 0) {
+        // Reading it as a config names the limit.
+        Err(error) if error.is_limit => return (Vec::new(), true),
+        parsed => parsed.unwrap_or_default().into_iter().flat_map(unwrapped).collect(),
+    };
     // A status can happen to be YAML too, but then its keys are no config's.
     let has_plain_keys = |document: &Field| {
         document

@@ -1,9 +1,10 @@
 //! What one reading of the files has gathered, and ways to read a value that report a wrong one.
 
 use rayfit_core::diagnose::{Code, Severity};
-use rayfit_core::model::Amount;
+use rayfit_core::model::{Amount, Resources};
 
 use super::{Configs, Fault, Field, Files, Hidden, Unchecked};
+use crate::limits::{self, Limit};
 use crate::yaml::{Literal, SyntaxError};
 
 pub struct Reader<'a> {
@@ -54,6 +55,17 @@ impl Reader<'_> {
         self.configs.unchecked.push(Unchecked { subject, name: name.to_owned(), spot: field.key_spot() });
     }
 
+    /// Past the limit, this ends the whole reading.
+    pub fn is_within(&mut self, limit: Limit, count: usize, field: &Field) -> bool {
+        limit.check(count).map_err(|limit| self.fatal.get_or_insert(SyntaxError::past(limit, field.key_spot()))).is_ok()
+    }
+
+    /// `count` bundles of one shape, or only one once the reading has ended.
+    pub fn repeated(&mut self, each: Resources, count: u64, field: &Field) -> Vec<Resources> {
+        self.is_within(limits::AMOUNTS, each.names().count() * count as usize, field);
+        vec![each; if self.fatal.is_some() { 1 } else { count as usize }]
+    }
+
     /// A few lines can ask for a great many bundles, and aliases can repeat them.
     pub fn spend(&mut self, bundles: usize, field: Option<&Field>) {
         const MOST_BUNDLES: usize = 20_000;
@@ -94,7 +106,8 @@ impl Reader<'_> {
         if field.is_set() && !field.is_map() {
             self.refuse(field, format!("{} must be a map", field.name())).spots = vec![field.key_spot()];
         }
-        field.entries()
+        let entries = field.entries();
+        if self.is_within(limits::ENTRIES, entries.len(), field) { entries } else { Vec::new() }
     }
 
     pub fn items(&mut self, field: &Field) -> Vec<Field> {

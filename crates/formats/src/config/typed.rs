@@ -4,13 +4,14 @@ use rayfit_core::model::{Amount, Bundle, Resources, resource};
 use regex_lite::Regex;
 
 use super::quantity;
+use crate::limits;
 
 const MOST_BUNDLES: usize = 50_000;
 
 pub fn typed_bundles(text: &str) -> Result<Vec<Bundle>, String> {
     let run = Regex::new(r"^[\s\[,+]*(?:(\d+)\s*[x*×]\s*\[?\s*)?\{([^{}]*)\}(\s*\])?(?:\s*[x*×]\s*(\d+))?")
         .map_err(|error| error.to_string())?;
-    let (mut bundles, mut rest, mut list_start) = (Vec::new(), text, 0);
+    let (mut bundles, mut rest, mut list_start, mut widest) = (Vec::new(), text, 0, 0);
     while !rest.trim_matches([' ', '\n', ',', ']']).is_empty() {
         let found = run
             .captures(rest)
@@ -25,7 +26,10 @@ pub fn typed_bundles(text: &str) -> Result<Vec<Bundle>, String> {
         if repeated == 0 || repeated.saturating_add(from) > MOST_BUNDLES {
             return Err(format!("there must be from 1 to {MOST_BUNDLES} bundles"));
         }
-        bundles.extend(std::iter::repeat_n(Bundle::from(resources(&found[2])?), count(1)));
+        let bundle = Bundle::from(resources(&found[2])?);
+        widest = limits::amounts(&bundle).max(widest);
+        limits::AMOUNTS.check(widest * (from + repeated) as u64).map_err(|limit| limit.to_string())?;
+        bundles.extend(std::iter::repeat_n(bundle, count(1)));
         let once = bundles.split_off(from);
         bundles.extend(once.iter().cycle().take(repeated).cloned());
         rest = &rest[found[0].len()..];

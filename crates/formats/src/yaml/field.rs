@@ -70,6 +70,11 @@ impl Field {
         &self.name
     }
 
+    /// About how many values it holds, with aliases expanded.
+    pub(crate) fn size(&self) -> usize {
+        self.node.as_ref().map_or(0, |node| node.size)
+    }
+
     /// It is there, and not null.
     pub fn is_set(&self) -> bool {
         self.value().is_some()

@@ -6,6 +6,7 @@ use rayfit_core::model::{Offer, Supply};
 use super::{Object, autoscaler_view, group_rules, node, rules};
 use crate::config::reader::Reader;
 use crate::config::{Cluster, Field, Group, Hidden, Manager};
+use crate::limits;
 use crate::yaml::Literal;
 
 /// The CRD's default for `maxReplicas`.
@@ -30,6 +31,9 @@ pub fn read(reader: &mut Reader, object: &Object, spec: &Field) -> Option<usize>
         reader.leave_unchecked(Hidden::Suspended, &object.title(), &flag);
     }
     let workers = reader.items(&spec.get("workerGroupSpecs"));
+    if !reader.is_within(limits::NODE_TYPES, workers.len(), &spec.get("workerGroupSpecs")) {
+        return None;
+    }
     if autoscales && !spec.get("workerGroupSpecs").is_set() {
         reader
             .mismatch(&scaling, Severity::Error, "the autoscaler crashes on a cluster without workerGroupSpecs")

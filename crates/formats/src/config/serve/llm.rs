@@ -140,7 +140,8 @@ fn worker_bundles(reader: &mut Reader, config: &Field, origin: &mut Origin) -> O
         // Older releases call it `resources_per_bundle`.
         let each = [group.get("bundle_per_worker"), config.get("resources_per_bundle")].into_iter().find(Field::is_set);
         let each = each.map(|map| options::bundle(reader, &map, &mut origin.asks));
-        bundles = vec![each.unwrap_or_else(|| Resources::from_iter([(device, Amount::ONE)])); devices as usize];
+        bundles =
+            reader.repeated(each.unwrap_or_else(|| Resources::from_iter([(device, Amount::ONE)])), devices, &engine);
         origin.widths.extend(sizes.into_iter().filter(|size| size.number().is_some_and(|size| size > 1.0)));
     } else {
         origin.widths.push(group.get("bundles"));

@@ -66,7 +66,8 @@ pub fn model(reader: &mut Reader, app: &Application, config: &Field) {
             }
             origin.asks.push(Ask { resource: name.to_owned(), field, form: Form::Option });
         }
-        let bundles = std::iter::once(replica).chain(std::iter::repeat_n(Bundle::from(worker), workers as usize));
+        let bundles =
+            std::iter::once(replica).chain(reader.repeated(worker, workers, &scaling).into_iter().map(Bundle::from));
         Workload::once(Kind::Group, Request::new(bundles.collect(), options::strategy(reader, &origin.strategy)))
     };
     replicas::read(reader, &deployment, &mut workload, &mut origin);
