@@ -12,6 +12,7 @@ pub mod redact;
 pub mod snapshot_file;
 pub mod state;
 pub mod text;
+mod wrapping;
 mod yaml;
 
 pub use input::{InputError, Inputs};

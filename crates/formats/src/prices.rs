@@ -13,7 +13,7 @@ pub fn read(text: &str) -> Result<BTreeMap<String, f64>, String> {
     const FORM: &str = "give YAML or JSON, with a line such as `gpu-group: 3.06` for each node type";
     let documents = yaml::documents(0, text, 0).map_err(|error| match error.is_limit {
         true => error.reason,
-        false => format!("it cannot be read; {FORM}"),
+        false => format!("it cannot be read: {}; {FORM}", yaml::pasted_flaw(text, &error).unwrap_or(error.reason)),
     })?;
     let mut prices = BTreeMap::new();
     for entry in documents.iter().flat_map(|document| document.entries()) {

@@ -9,6 +9,7 @@ use rayfit_core::plan::{Floor, NodeType, Problem};
 use serde::{Deserialize, Deserializer, de};
 
 use crate::limits::{self, Limit};
+use crate::wrapping::{opening, unfenced};
 
 /// Above any real price or amount, and far from overflowing.
 const LARGEST: f64 = 1e20;
@@ -130,18 +131,19 @@ pub fn is_one(text: &str) -> bool {
     let is_other = crate::snapshot_file::is_start_of_one(&text.as_bytes()[..text.len().min(1024)]);
     let keys = ["\"node_types\"", "\"demands\"", "\"groups\"", "\"nodes\""];
     !is_other
-        && text.trim_start().starts_with('{')
+        && opening(text.as_bytes()).starts_with(b"{")
         && (keys.iter().any(|key| text.contains(key)) || !text.contains(':'))
         && !text.contains("\"apiVersion\"")
         && !text.contains("\"import_path\"")
 }
 
 pub fn read(text: &str) -> Result<Stated, ProblemError> {
-    limits::JSON_VALUES.check_json(text.as_bytes())?;
+    let json = unfenced(text.as_bytes());
+    limits::JSON_VALUES.check_json(json)?;
     // Keeping track of the field is slow, so it is done only to name one.
-    let document: Document = serde_json::from_str(text).map_err(|error| {
-        let traced = serde_path_to_error::deserialize::<_, Document>(&mut serde_json::Deserializer::from_str(text));
-        let field = traced.err().map(|traced| traced.path().to_string()).filter(|field| field != ".");
+    let document: Document = serde_json::from_slice(json).map_err(|error| {
+        let traced = serde_path_to_error::deserialize::<_, Document>(&mut serde_json::Deserializer::from_slice(json));
+        let field = traced.err().map(|traced| traced.path().to_string()).filter(|field| field != "." && field != "?");
         ProblemError { field: field.unwrap_or(WHOLE.to_owned()), reason: error.to_string() }
     })?;
     document.into_stated()
@@ -225,7 +227,7 @@ fn bundle(need: Amounts, selector: &Labels) -> Bundle {
 /// What is free of a device resource is taken to be whole devices, and the fraction to be on one more.
 fn host(free: &Resources, labels: Rc<Labels>) -> Host {
     let pool = |(name, amount): (&str, Amount)| {
-        let parts = [amount - Amount::whole(amount.floor())].into_iter().filter(|part| !part.is_zero()).collect();
+        let parts = Vec::from_iter((!amount.is_whole()).then(|| amount - Amount::whole(amount.floor())));
         let pool = match resource::is_per_device(name) {
             true => Pool::exact_devices(amount.ceil(), Devices { whole: amount.floor(), parts }),
             false => Pool::sum(amount, amount.into()),

@@ -7,6 +7,7 @@ use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 
 use crate::limits::{self, Limit};
+use crate::wrapping::{opening, unfenced};
 
 pub const VERSION: u64 = 1;
 /// The second is for a tool that has reordered the keys.
@@ -78,13 +79,6 @@ pub fn read(input: impl Read) -> Result<Snapshot, SnapshotError> {
 
 /// True also of a file cut off within its first key.
 pub fn is_start_of_one(start: &[u8]) -> bool {
-    let start: Vec<u8> = unfenced(start).iter().copied().filter(|byte| !byte.is_ascii_whitespace()).collect();
-    !start.is_empty() && OPENINGS.iter().any(|opening| opening.starts_with(&start) || start.starts_with(opening))
-}
-
-/// A snapshot that was shared in a chat comes back in a Markdown fence.
-fn unfenced(text: &[u8]) -> &[u8] {
-    let Some(fenced) = text.trim_ascii().strip_prefix(b"```") else { return text };
-    let fenced = fenced.strip_prefix(b"json").unwrap_or(fenced);
-    fenced.strip_suffix(b"```").unwrap_or(fenced)
+    let start: Vec<u8> = opening(start).iter().copied().filter(|byte| !byte.is_ascii_whitespace()).collect();
+    !start.is_empty() && OPENINGS.iter().any(|known| known.starts_with(&start) || start.starts_with(known))
 }

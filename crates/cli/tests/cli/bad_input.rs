@@ -70,3 +70,17 @@ fn control_characters_never_reach_the_terminal() {
         assert!(!printed.is_empty() && !printed.contains(['\x1b', '\x07', '\u{9b}', '\u{202e}']), "{printed}");
     }
 }
+
+#[test]
+fn what_a_chat_or_an_editor_adds_to_a_file_is_read_or_named() {
+    let (problem, plan) = (file("examples/problem.json"), |text: String| rayfit(&["plan", "-"], text.as_bytes()));
+    assert_eq!(plan(format!("```json\n{problem}```\n")).stdout, plan(problem.clone()).stdout);
+    plan(format!("// mine\n{problem}")).assert_fails(2, "the problem: expected value at line 1");
+    plan(problem.replace("]\n}", "],\n}")).assert_fails(2, "the problem: trailing comma");
+    let snapshot = file("crates/cli/tests/fixtures/snapshot-v1.json");
+    why(format!("// mine\n{snapshot}")).assert_fails(2, "damaged: expected value at line 1");
+    for arguments in [&["check", "-"][..], &["plan", "examples/problem.json", "--prices", "-"]] {
+        rayfit(arguments, b"```yaml\na: 1\n```\n").assert_fails(2, "line 1 is a Markdown fence");
+        rayfit(arguments, "a:\u{a0}1\nb: 2\n".as_bytes()).assert_fails(2, "line 1 has a no-break space");
+    }
+}

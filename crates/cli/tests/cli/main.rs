@@ -4,6 +4,7 @@
 mod bad_input;
 mod colour;
 mod damage;
+mod fuzzed;
 mod kubernetes;
 mod manual;
 mod limits;

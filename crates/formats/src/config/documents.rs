@@ -105,10 +105,11 @@ pub(crate) fn broken(file: &File, error: &SyntaxError) -> ConfigError {
         true => "; if this is a template, render it first: `helm template CHART | rayfit check -`",
         false => "",
     };
+    let flaw = yaml::pasted_flaw(&file.text, error).map(|flaw| format!("; {flaw}")).unwrap_or_default();
     let what = if error.is_limit { "too much to read" } else { "not valid YAML" };
     ConfigError::Syntax {
         file: file.name.clone(),
         line: file.line_at(error.spot.start).1,
-        reason: format!("{what}: {}{hint}", error.reason),
+        reason: format!("{what}: {}{flaw}{hint}", error.reason),
     }
 }

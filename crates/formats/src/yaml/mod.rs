@@ -13,7 +13,7 @@ use std::rc::Rc;
 pub use edit::{Edit, Literal, apply};
 pub use field::Field;
 pub use json::{block, is_same};
-pub use parse::{SyntaxError, documents};
+pub use parse::{SyntaxError, documents, pasted_flaw};
 pub use rewrite::{item_text, rewrite};
 
 /// Bytes in one of the files being read.

@@ -27,6 +27,19 @@ impl SyntaxError {
     }
 }
 
+/// What copying from a page or a chat has left, at or before an error, and the parser's own words do not name.
+pub fn pasted_flaw(text: &str, error: &SyntaxError) -> Option<String> {
+    if error.is_limit {
+        return None;
+    }
+    let last = text.bytes().take(error.spot.start).filter(|&byte| byte == b'\n').count() + 1;
+    text.lines().take(last).zip(1_u64..).skip(last.saturating_sub(2)).find_map(|(line, number)| match line {
+        _ if line.starts_with("```") => Some(format!("line {number} is a Markdown fence")),
+        _ if line.contains('\u{a0}') => Some(format!("line {number} has a no-break space")),
+        _ => None,
+    })
+}
+
 /// The documents in a file, or in the part of it that `text` is, `base` bytes in.
 pub fn documents(file: usize, text: &str, base: usize) -> Result<Vec<Field>, SyntaxError> {
     parse(text, &|range| Spot { file, start: base + range.start, end: base + range.end })
