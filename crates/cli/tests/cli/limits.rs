@@ -25,6 +25,10 @@ fn list(item: &str, count: usize) -> String {
     format!("[{}{item}]", format!("{item},").repeat(count - 1))
 }
 
+fn nested(depth: usize) -> String {
+    "[".repeat(depth) + &"]".repeat(depth)
+}
+
 fn snapshot(nodes: &str, demands: &str) -> String {
     let rest = r#""source":"gcs","has_unlisted_nodes":false,"dead_nodes":[],"groups":[],"work":[],"jobs":[],"gaps":[]"#;
     format!(r#"{{"rayfit_snapshot":1,"snapshot":{{{rest},"nodes":{nodes},"demands":{demands}}}}}"#)
@@ -113,7 +117,7 @@ fn a_snapshot_may_be_larger_than_a_config_for_check_too() {
 
 #[test]
 fn json_may_nest_to_any_depth_only_where_it_is_not_read() {
-    let deep = format!("{}{}", "[".repeat(100_000), "]".repeat(100_000));
+    let deep = nested(100_000);
     let stock = format!(r#"[{{"inventory":{{"stocks":{{"CPU":{{"total":{deep}}}}}}}}}]"#);
     why(snapshot(&stock, "[]")).assert_fails(2, "recursion limit");
     rayfit(&["plan", "-"], format!(r#"{{"node_types":{deep}}}"#).as_bytes()).assert_fails(2, "node_types[0]");
@@ -174,7 +178,7 @@ fn configs_are_limited_in_what_they_declare_and_why_says_so_too() {
         (serve(&format!("[{{name: a, ray_actor_options: {{resources: {{{names}}}}}}}]")), "10000 entries in one map"),
         (wide.to_owned() + &cluster("[]").repeat(11), "200000 pairs"),
         (format!("{wide}resources_per_bundle: {{{}}}", &names[..names.find("r99:").unwrap()]), "1000000 amounts"),
-        (serve(&"[".repeat(200)), "100 deep"),
+        (serve(&nested(200)), "100 deep"),
     ] {
         why(config).assert_fails(2, limit);
     }
@@ -189,7 +193,7 @@ fn in_a_folder_only_rays_configs_count_towards_the_values() {
     let check = || rayfit(&["check", folder.path().to_str().unwrap()], b"");
     let large = format!("a: &a {}\nb: {}\n", list("0", 1_000), list("*a", 900));
     ["a.yaml", "b.yaml", "c.yaml"].into_iter().for_each(|name| write(name, &large));
-    write("data.yaml", &"[".repeat(200));
+    write("data.yaml", &nested(200));
     write("ray.yaml", &crate::run::file("examples/story1.yaml"));
     assert!(check().stdout.contains("error[wrong-accelerator]"));
     ["a.yaml", "b.yaml", "c.yaml"].into_iter().for_each(|name| write(name, &format!("import_path: a:b\n{large}")));
