@@ -47,7 +47,7 @@ def describe(result):
 
 
 def decided_share(results):
-    return sum(result.verdict in ("always", "never", "rightly sometimes") for result in results) / len(results)
+    return sum(result.verdict in ("always", "never", "rightly sometimes") for result in results) / max(1, len(results))
 
 
 def summary(results):
