@@ -181,12 +181,14 @@ pub fn of(code: Code) -> Explanation {
             code,
             summary: "it fits, and Ray does not find the arrangement",
             meaning: "Ray places a group's bundles one at a time, and never goes back on a choice. With bundles of \
-                different sizes it can fail for ever, and its autoscaler sees no need for a node.",
+                different sizes it can fail for ever, and its autoscaler sees no need for a node. Ray also chooses nodes \
+                by their sums, so a task or an actor can wait on one whose free share of GPUs is split over devices.",
             example: "Bundles of 3, 2 and 2 CPUs on nodes of 4 and 3. Ray puts the 3 on the larger node, and one 2 \
                 is left over.",
             next: &[
                 "Create the group with the `bundle_label_selector` list, or the bundle order, in the report.",
                 "Or use `rayfit.reserve`, which pins the bundles for you.",
+                "Pin a task or an actor to the node in the report.",
             ],
         },
         Code::OutgrowsBundle => Explanation {
@@ -323,7 +325,7 @@ pub fn of(code: Code) -> Explanation {
             code,
             summary: "the search ran out of steps",
             meaning: "rayfit found no placement and ruled none out. That says nothing about whether Ray will place \
-                the work.",
+                the work. Where hundreds of different requests wait on a large cluster, the newest are not examined.",
             example: "A group with many bundles of different sizes would fill the cluster almost exactly.",
             next: &["Use fewer different bundle sizes, or leave more room. Both help Ray's own placer too."],
         },
