@@ -18,6 +18,8 @@ pub enum Failure {
     Usage(String),
     #[error("{0}")]
     Refused(String),
+    #[error("interrupted")]
+    Interrupted,
     #[error("cannot write {target}: {source}")]
     Output { target: String, source: io::Error },
     #[error("cannot start: {0}")]
@@ -43,7 +45,7 @@ impl Failure {
         ExitCode::from(match self {
             Self::Cluster(error) if error.is_bad_input() => 2,
             Self::Cluster(error) if error.is_refusal() => 1,
-            Self::Refused(_) => 1,
+            Self::Refused(_) | Self::Interrupted => 1,
             Self::Cluster(_) => 3,
             Self::Input(_) | Self::Config(_) | Self::Usage(_) => 2,
             Self::Output { source, .. }

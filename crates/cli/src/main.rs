@@ -22,6 +22,7 @@ use clap::Parser;
 use args::{Args, Command};
 
 fn main() -> ExitCode {
+    rayfit_cluster::system::outlive_file_limit();
     let outcome = match Args::parse().command {
         Command::Why(args) => commands::why::run(&args),
         Command::Check(args) => commands::check::run(&args),

@@ -73,6 +73,11 @@ impl Error {
         )
     }
 
+    /// Asking again later may help.
+    pub fn is_outage(&self) -> bool {
+        matches!(self, Self::Unreachable { .. } | Self::Silent { .. } | Self::Failed { .. })
+    }
+
     /// The user gave something unusable, as opposed to the cluster being out of reach.
     pub fn is_bad_input(&self) -> bool {
         matches!(

@@ -2,6 +2,7 @@
 
 mod address;
 mod dashboard;
+pub mod draft;
 mod error;
 mod gcs;
 mod jobs;
@@ -11,12 +12,13 @@ pub mod machines;
 pub mod processes;
 pub mod serve;
 mod sightings;
+pub mod system;
 mod tls;
 mod token;
 
 use std::time::{Duration, SystemTime};
 
-use rayfit_core::model::{Gap, Id, Measurements, Snapshot, Tenant};
+use rayfit_core::model::{Gap, Id, Measurements, Snapshot, Table, Tenant};
 use rayfit_formats::state::{self, tables};
 
 pub use address::Address;
@@ -44,6 +46,7 @@ pub enum Depth {
     IdleTimes,
 }
 
+/// Once its connection to the GCS is lost, every call fails. Connect anew, and trust nothing that was read before.
 pub struct Cluster {
     route: Route,
     deadlines: Deadlines,
@@ -83,14 +86,25 @@ impl Cluster {
         let is_first = self.sightings.is_none();
         let sightings = self.sightings.get_or_insert_default();
         let mut tables = self.route.tables(depth).await?;
-        // A job that has only just started has no task records either.
-        let has_silent_job = tables.snapshot.gaps.iter().any(|gap| matches!(gap, Gap::UnrecordedTasks { .. }));
-        if (sightings.date(&mut tables) || has_silent_job) && is_first {
+        // A job that has only just started has no task records either, and a new GCS no reports.
+        let may_close =
+            |gap: &Gap| matches!(gap, Gap::UnrecordedTasks { .. } | Gap::Unreadable { table: Table::Nodes, .. });
+        if (sightings.date(&mut tables) || tables.snapshot.gaps.iter().any(may_close)) && is_first {
             tokio::time::sleep(Duration::from_millis(sightings::ROW_LAG)).await;
             tables = self.route.tables(depth).await?;
             sightings.date(&mut tables);
         }
         Ok(state::snapshot(tables))
+    }
+
+    /// What one round of an autoscaler reads.
+    pub async fn snapshot_with_traces(&mut self) -> Result<(Snapshot, Traces), Error> {
+        let Route::Gcs(gcs) = &mut self.route else { return Err(Error::NeedsGcs) };
+        let present = gcs.present().await?;
+        let traces = present.traces();
+        let mut tables = gcs.tables_around(present, Depth::Nodes).await?;
+        self.sightings.get_or_insert_default().date(&mut tables);
+        Ok((state::snapshot(tables), traces))
     }
 
     /// A cheap digest of free amounts and demands, so that a loop can skip a snapshot when nothing has moved.
@@ -120,7 +134,9 @@ impl Cluster {
     }
 
     pub async fn measure(&mut self, snapshot: &Snapshot) -> Result<Measurements, Error> {
-        let measured = self.dashboard().await?.measure(snapshot).await;
+        // Nothing else should wait long for it.
+        let patience = self.deadlines.greeting;
+        let measured = self.dashboard().await?.measure(snapshot, patience).await;
         self.beside.take_if(|_| measured.is_err());
         measured
     }

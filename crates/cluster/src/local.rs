@@ -1,13 +1,13 @@
 //! Finds the cluster on this machine as Ray's own commands do.
 
-use std::collections::BTreeSet;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::{env, fs};
 
-use crate::Error;
+use crate::processes::Processes;
+use crate::{Error, system};
 
 pub fn find() -> Result<String, Error> {
-    let running = from_processes();
+    let running = Processes::read().clusters();
     // `ray start` leaves this file behind when it is killed, so a running cluster outranks it.
     let recorded = fs::read_to_string(record()).ok();
     match recorded.as_deref().map(str::trim).filter(|address| !address.is_empty()) {
@@ -23,16 +23,5 @@ pub fn record() -> PathBuf {
 }
 
 pub fn temp_dir() -> PathBuf {
-    let system = || if cfg!(target_os = "macos") { PathBuf::from("/tmp") } else { env::temp_dir() };
-    env::var_os("RAY_TMPDIR").map_or_else(system, PathBuf::from)
-}
-
-/// The GCS addresses that raylets were started with. Empty where there is no `/proc`.
-fn from_processes() -> BTreeSet<String> {
-    let address = |process: &Path| {
-        fs::read(process.join("comm")).ok().filter(|name| name.trim_ascii() == b"raylet")?;
-        let command = fs::read_to_string(process.join("cmdline")).ok()?;
-        command.split('\0').find_map(|argument| argument.strip_prefix("--gcs-address=")).map(str::to_owned)
-    };
-    fs::read_dir("/proc").into_iter().flatten().flatten().filter_map(|entry| address(&entry.path())).collect()
+    env::var_os("RAY_TMPDIR").map_or_else(system::temp_dir, PathBuf::from)
 }

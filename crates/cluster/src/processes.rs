@@ -5,7 +5,7 @@ use std::net::UdpSocket;
 
 use sysinfo::{Pid, Process, ProcessRefreshKind, ProcessStatus, ProcessesToUpdate, Signal, System, UpdateKind};
 
-use crate::Driver;
+use crate::{Driver, system};
 
 const SHELLS: [&str; 6] = ["sh", "bash", "dash", "zsh", "ksh", "ash"];
 
@@ -28,7 +28,11 @@ impl Processes {
         system.refresh_processes_specifics(ProcessesToUpdate::Some(&raylets), false, bare.with_cmd(UpdateKind::Always));
         let mut children: HashMap<Pid, Vec<Pid>> = HashMap::new();
         for (&pid, process) in system.processes() {
-            process.parent().into_iter().for_each(|parent| children.entry(parent).or_default().push(pid));
+            // On Windows an orphan keeps its parent's id, which a later process may get.
+            let parent = process.parent().and_then(|parent| system.process(parent));
+            if let Some(parent) = parent.filter(|parent| parent.start_time() <= process.start_time()) {
+                children.entry(parent.pid()).or_default().push(pid);
+            }
         }
         Self { system: Some(system), children }
     }
@@ -63,7 +67,7 @@ impl Processes {
     pub fn is_driver_of(&self, root: u32, driver: &Driver) -> bool {
         self.beneath(root, |process| !is_raylet(process)).iter().any(|process| process.pid().as_u32() == driver.pid)
             && UdpSocket::bind((driver.host.as_str(), 0)).is_ok()
-            && driver.port.is_none_or(|port| may_listen(driver.pid, port))
+            && driver.port.is_none_or(|port| system::may_listen(driver.pid, port))
     }
 
     /// Outermost first, so that no wrapper goes on to its next step when the driver ends.
@@ -112,18 +116,4 @@ fn is_raylet(process: &Process) -> bool {
 
 fn gcs_address(process: &Process) -> Option<String> {
     process.cmd().iter().find_map(|argument| argument.to_str()?.strip_prefix("--gcs-address=")).map(str::to_owned)
-}
-
-/// False only where the system shows that another process has the port.
-fn may_listen(pid: u32, port: u16) -> bool {
-    let Ok(files) = std::fs::read_dir(format!("/proc/{pid}/fd")) else { return true };
-    let files: Vec<_> = files.flatten().filter_map(|file| std::fs::read_link(file.path()).ok()).collect();
-    let tables = ["tcp", "tcp6"].map(|table| std::fs::read_to_string(format!("/proc/{pid}/net/{table}")).ok());
-    let is_its = |row: &str| match row.split_whitespace().collect::<Vec<_>>()[..] {
-        [_, local, _, _, _, _, _, _, _, inode, ..] if local.ends_with(&format!(":{port:04X}")) => {
-            files.contains(&format!("socket:[{inode}]").into())
-        }
-        _ => false,
-    };
-    tables.iter().all(Option::is_none) || tables.iter().flatten().flat_map(|table| table.lines()).any(is_its)
 }

@@ -53,6 +53,19 @@ impl Target {
         Ok(Self { cluster, service })
     }
 
+    /// For after a question, during which the connection may lapse. A plan is no word on another cluster.
+    pub async fn renew(&mut self, args: &App, planned_from: &State) -> Result<(), Failure> {
+        *self = Self::connect(args).await?;
+        let (Some(cluster), Some(before)) = (&mut self.cluster, &planned_from.snapshot) else { return Ok(()) };
+        let head = |snapshot: &Snapshot| snapshot.nodes.iter().find(|node| node.is_head).map(|node| node.id.clone());
+        if head(&cluster.snapshot(Depth::Nodes).await?) != head(before) {
+            return Err(Failure::Refused(
+                "another head now answers at that address, so nothing was written".to_owned(),
+            ));
+        }
+        Ok(())
+    }
+
     pub async fn read(&mut self) -> Result<State, Failure> {
         let mut state = State::default();
         if let Some(cluster) = &mut self.cluster {

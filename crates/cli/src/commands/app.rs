@@ -160,6 +160,9 @@ impl Run<'_> {
             return Ok(Some(Report { summary: summary.to_owned(), ..report }));
         }
 
+        if !self.consent.yes {
+            self.target.renew(self.args, state).await?;
+        }
         let Written::Done(stored) = app::write(&mut self.target, state, &changes, verb, &document).await? else {
             return Ok(None);
         };
@@ -197,7 +200,9 @@ impl Run<'_> {
             ),
         };
         if let Ending::TimedOut(_) | Ending::Failed(..) = ending {
-            report.findings = app::causes(&self.target.read().await?, &self.args.flags())?;
+            // The wait may have outlasted the connection.
+            let state = Target::connect(self.args).await?.read().await?;
+            report.findings = app::causes(&state, &self.args.flags())?;
             report.findings.retain(|finding| finding.applications.iter().any(|name| wanted.contains_key(name)));
         }
         report.outcome = match ending {

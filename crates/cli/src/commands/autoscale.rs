@@ -2,7 +2,6 @@ use std::env;
 use std::process::ExitCode;
 use std::time::Duration;
 
-use rayfit_cluster::Error;
 use rayfit_cluster::kube::RayCluster;
 use rayfit_cluster::machines::{KubeRay, Provider};
 use rayfit_core::scale::Timeouts;
@@ -27,12 +26,11 @@ pub fn run(args: &Autoscale) -> Outcome {
         let mut provider = KubeRay::new(RayCluster::new(api, name));
         let mut outage = live::Outage::default();
         let fleet = loop {
-            match provider.fleet().await {
+            match stop.cuts_off(async { Ok(provider.fleet().await?) }).await {
+                Err(Failure::Interrupted) => return Ok(ExitCode::SUCCESS),
                 // A sidecar that exits may never be restarted.
-                Err(error @ (Error::Unreachable { .. } | Error::Silent { .. } | Error::Failed { .. }))
-                    if args.cluster.is_none() =>
-                {
-                    outage.report(&error.into(), "Trying again.");
+                Err(Failure::Cluster(error)) if error.is_outage() && args.cluster.is_none() => {
+                    outage.report(&error, "Trying again.");
                 }
                 fleet => break fleet?,
             }

@@ -1,9 +1,9 @@
 use std::io;
 
+use rayfit_cluster::draft::Draft;
 use rayfit_formats::config::{self, File, Files, Objects};
 use rayfit_formats::limits;
 
-use super::replace::replace;
 use super::{Outcome, live};
 use crate::args::{Check, Format};
 use crate::failure::Failure;
@@ -99,7 +99,11 @@ fn write(before: &Files, after: &Files) -> Result<(), Failure> {
             ));
         }
     }
-    changed().try_for_each(|(_, new)| {
-        replace(&new.path.clone().unwrap_or_default(), &new.bytes()).map_err(|source| failure(new, source))
-    })
+    // A full disk then leaves all of them as they were.
+    let mut drafts = Vec::new();
+    for (_, new) in changed() {
+        let draft = Draft::new(&new.path.clone().unwrap_or_default(), &new.bytes());
+        drafts.push((new, draft.map_err(|source| failure(new, source))?));
+    }
+    drafts.into_iter().try_for_each(|(new, draft)| draft.commit().map_err(|source| failure(new, source)))
 }

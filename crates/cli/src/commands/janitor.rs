@@ -23,7 +23,7 @@ struct Janitor<'a> {
     mentioned: HashSet<Id>,
 }
 
-/// Only the first connection must succeed. A signal ends it between removals, so that none goes unlogged.
+/// Only the first connection must succeed. A signal waits only for a removal, so that none goes unlogged.
 pub async fn run(args: &Reclaim, choice: &Choice) -> Outcome {
     let first = Session::connect(&args.live).await?;
     first.can_remove()?;
@@ -31,9 +31,9 @@ pub async fn run(args: &Reclaim, choice: &Choice) -> Outcome {
     let (mut session, mut outage) = (Some(first), Outage::default());
     terminal::inform(if args.yes { "Watching." } else { "Watching. Without --yes nothing is removed." });
     loop {
-        match janitor.round(&mut session).await {
+        match janitor.round(&mut session, outage.is_on()).await {
             Ok(Reader::Listening) => outage.end(),
-            Ok(Reader::Gone) => return Ok(ExitCode::SUCCESS),
+            Ok(Reader::Gone) | Err(Failure::Interrupted) => return Ok(ExitCode::SUCCESS),
             Err(failure @ Failure::Output { .. }) => return Err(failure),
             Err(failure) => outage.report(&failure, "Nothing is removed meanwhile; trying again."),
         }
@@ -45,9 +45,12 @@ pub async fn run(args: &Reclaim, choice: &Choice) -> Outcome {
 
 impl Janitor<'_> {
     /// A failure drops the session, and with it all that watching had shown.
-    async fn round(&mut self, kept: &mut Option<Session>) -> Result<Reader, Failure> {
-        let mut session = Session::resume(kept, &self.args.live).await?;
-        let plan = session.plan(self.choice).await?;
+    async fn round(&mut self, kept: &mut Option<Session>, follows_outage: bool) -> Result<Reader, Failure> {
+        let mut session = self.stop.cuts_off(Session::resume(kept, &self.args.live)).await?;
+        if follows_outage {
+            session.discount_outage();
+        }
+        let plan = self.stop.cuts_off(session.plan(self.choice)).await?;
         self.mentioned.retain(|id| plan.items.iter().any(|item| item.case.id == *id));
         if self.args.yes && plan.removals().next().is_some() {
             session.let_reports_catch_up().await;
@@ -57,7 +60,10 @@ impl Janitor<'_> {
                 break;
             }
             let reader = if self.args.yes && item.decision == Decision::Remove {
-                let done = session.remove(&item.case, self.choice).await;
+                let done = session.remove(&item.case, self.choice, &self.stop).await;
+                if matches!(done, Err(Failure::Interrupted)) {
+                    break;
+                }
                 let reader = log(&Action::new(&plan.snapshot, &item.case, &done))?;
                 done.map(|_| reader)?
             } else if self.mentioned.insert(item.case.id.clone()) {
@@ -76,5 +82,5 @@ impl Janitor<'_> {
 
 fn log(action: &Action) -> Result<Reader, Failure> {
     let time = humantime::format_rfc3339_seconds(SystemTime::now()).to_string();
-    terminal::print(&terminal::json_line(&Logged { schema: 1, time: &time, entry: action }))
+    terminal::print_record(&terminal::json_line(&Logged { schema: 1, time: &time, entry: action }))
 }

@@ -59,7 +59,7 @@ async fn ray(seen: &Seen, live: &Live, depth: Depth) -> Result<(Snapshot, Cluste
         }
     };
     let snapshot = cluster.snapshot(depth).await?;
-    if seen.pods.as_ref().is_some_and(|pods| seen.cluster.fleet(pods).is_foreign_to(&snapshot)) {
+    if seen.fleet.as_ref().is_some_and(|fleet| fleet.is_foreign_to(&snapshot)) {
         let name = seen.cluster.name();
         return Err(Failure::Usage(format!(
             "the Ray cluster at that address is not {name}; check --address and RAY_ADDRESS"

@@ -1,5 +1,6 @@
 //! Reaching the live cluster from a command.
 
+use std::fmt::Display;
 use std::time::Duration;
 
 use rayfit_cluster::{Address, Cluster, Deadlines, Depth};
@@ -36,16 +37,31 @@ pub fn snapshot(live: &Live) -> Result<Snapshot, Failure> {
     block_on(async { Ok(connect(live).await?.snapshot(Depth::Causes).await?) })
 }
 
+/// Says so when `look` takes long, since an old view is on show meanwhile, and goes on waiting.
+pub async fn or_overdue<T>(look: impl Future<Output = T>, say: impl FnOnce(String)) -> T {
+    const OVERDUE: Duration = Duration::from_secs(5);
+    let mut look = std::pin::pin!(look);
+    if let Ok(seen) = tokio::time::timeout(OVERDUE, &mut look).await {
+        return seen;
+    }
+    say("the cluster is slow to answer".to_owned());
+    look.await
+}
+
 /// Reports a failure once, however many rounds of a loop it lasts.
 #[derive(Default)]
 pub struct Outage(Option<String>);
 
 impl Outage {
-    pub fn report(&mut self, failure: &Failure, consequence: &str) {
+    pub fn report(&mut self, failure: &impl Display, consequence: &str) {
         let message = format!("{failure}. {consequence}");
         if self.0.as_ref() != Some(&message) {
             terminal::inform(self.0.insert(message));
         }
+    }
+
+    pub fn is_on(&self) -> bool {
+        self.0.is_some()
     }
 
     pub fn end(&mut self) {

@@ -8,7 +8,6 @@ pub mod kube;
 pub mod live;
 pub mod plan;
 pub mod reclaim;
-mod replace;
 pub mod schema;
 pub mod snapshot;
 pub mod status;

@@ -33,27 +33,34 @@ async fn once(args: &args::Reclaim, choice: &Choice) -> Outcome {
         false if can_ask => ask(&plan, &report, choice),
         false => Vec::new(),
     };
+    if !args.yes && !agreed.is_empty() {
+        session.renew(&args.live).await?;
+    }
     // A removal that is cut short would leave actors restarting for ever.
     let stop = Stop::on_signals(&[])?;
     if !agreed.is_empty() {
         session.let_reports_catch_up().await;
     }
     for (case, choice) in agreed.iter().take_while(|_| !stop.has_come()) {
-        let done = session.remove(case, choice).await;
+        let done = session.remove(case, choice, &stop).await;
+        if matches!(done, Err(Failure::Interrupted)) {
+            break;
+        }
         let action = report.actions.push_mut(Action::new(&plan.snapshot, case, &done));
         if !args.json {
-            terminal::print(&format!("\n{}", terminal::reclaim::action(action)))?;
+            terminal::print_record(&format!("\n{}", terminal::reclaim::action(action)))?;
         }
         if done.is_err() {
             break;
         }
     }
+    let print = if report.actions.is_empty() { terminal::print } else { terminal::print_record };
     if args.package.with_text {
         let actions = report.actions.iter().map(|action| format!("\n{}", terminal::reclaim::action(action)));
         let text = terminal::reclaim::plan(&report) + &actions.collect::<String>();
-        terminal::print(&terminal::json_with_text(&report, &text))?;
+        print(&terminal::json_with_text(&report, &text))?;
     } else if args.json {
-        terminal::print(&terminal::json(&report))?;
+        print(&terminal::json(&report))?;
     }
     if report.actions.len() < agreed.len() && stop.has_come() {
         return Err(Failure::Refused("interrupted before all were removed".to_owned()));

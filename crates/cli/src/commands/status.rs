@@ -19,23 +19,32 @@ pub fn run(args: &Status) -> Outcome {
     if args.watch {
         return live::block_on(watch(args));
     }
-    let overview = live::block_on(look_afresh(args))?;
+    let overview = live::block_on(async { Ok(look_afresh(args).await?.overview(args).await) })?;
     terminal::print(&if args.json { terminal::json(&overview) } else { terminal::status(&overview) })?;
     Ok(overview.report.exit_code())
 }
 
 /// Only the first connection must succeed. After that the watch outlives the cluster.
 async fn watch(args: &Status) -> Outcome {
-    let mut watcher = Watcher { cluster: None, last_read: None };
+    let (mut watcher, mut outage) = (Watcher { cluster: None, last_read: None }, live::Outage::default());
+    let mut first = None;
     match args.kube.resource() {
-        Some(_) => drop(look_afresh(args).await?),
+        Some(_) => first = Some(look_afresh(args).await?),
         None => watcher.cluster = Some(live::connect(&args.live).await?),
     }
-    let mut outage = live::Outage::default();
     loop {
-        match watcher.next(args).await {
-            Ok(None) => {}
-            Ok(Some(overview)) => {
+        let look = match first.take() {
+            Some(look) => Ok(Some(look)),
+            None => {
+                let overdue = |why| outage.report(&why, "What is shown is out of date.");
+                live::or_overdue(watcher.next(args), overdue).await
+            }
+        };
+        match look {
+            Ok(None) => outage.end(),
+            Ok(Some(mut look)) => {
+                let overview = look.overview(args).await;
+                watcher.cluster = look.cluster;
                 outage.end();
                 if terminal::print(&frame(&overview, args.json))? == Reader::Gone {
                     return Ok(ExitCode::SUCCESS);
@@ -51,25 +60,32 @@ fn depth(args: &Status) -> Depth {
     if args.usage { Depth::IdleTimes } else { Depth::Causes }
 }
 
-async fn look_afresh(args: &Status) -> Result<Overview, Failure> {
+struct Look {
+    snapshot: Snapshot,
+    /// `None` where only Kubernetes answered.
+    cluster: Option<Cluster>,
+}
+
+async fn look_afresh(args: &Status) -> Result<Look, Failure> {
     if args.kube.resource().is_none() {
-        return look(&mut live::connect(&args.live).await?, args).await;
+        return Look::at(live::connect(&args.live).await?, args).await;
     }
-    let (snapshot, mut cluster) = kube::look(&args.kube, &args.live, depth(args)).await?;
-    Ok(overview(&snapshot, cluster.as_mut(), args).await)
+    let (snapshot, cluster) = kube::look(&args.kube, &args.live, depth(args)).await?;
+    Ok(Look { snapshot, cluster })
 }
 
-async fn look(cluster: &mut Cluster, args: &Status) -> Result<Overview, Failure> {
-    let snapshot = cluster.snapshot(depth(args)).await?;
-    Ok(overview(&snapshot, Some(cluster), args).await)
-}
-
-async fn overview(snapshot: &Snapshot, cluster: Option<&mut Cluster>, args: &Status) -> Overview {
-    let mut overview = Overview::new(snapshot, &args.live.flags());
-    if let Some(cluster) = cluster.filter(|_| args.usage) {
-        overview.usage = Some(Usage::new(snapshot, cluster.measure(snapshot).await));
+impl Look {
+    async fn at(mut cluster: Cluster, args: &Status) -> Result<Self, Failure> {
+        Ok(Self { snapshot: cluster.snapshot(depth(args)).await?, cluster: Some(cluster) })
     }
-    overview
+
+    async fn overview(&mut self, args: &Status) -> Overview {
+        let mut overview = Overview::new(&self.snapshot, &args.live.flags());
+        if let Some(cluster) = self.cluster.as_mut().filter(|_| args.usage) {
+            overview.usage = Some(Usage::new(&self.snapshot, cluster.measure(&self.snapshot).await));
+        }
+        overview
+    }
 }
 
 fn frame(overview: &Overview, json: bool) -> String {
@@ -86,21 +102,23 @@ struct Watcher {
 }
 
 impl Watcher {
-    /// A new look, unless nothing has moved. A failure drops the connection.
-    async fn next(&mut self, args: &Status) -> Result<Option<Overview>, Failure> {
+    /// A new look, which takes the connection with it, unless nothing has moved. A failure drops the connection.
+    async fn next(&mut self, args: &Status) -> Result<Option<Look>, Failure> {
         if args.kube.resource().is_some() {
             return look_afresh(args).await.map(Some);
         }
         let last_read = self.last_read.take();
-        let mut cluster = match self.cluster.take() {
+        let cluster = match self.cluster.take() {
             Some(cluster) => cluster,
             None => live::connect(&args.live).await?,
         };
         let pulse = cluster.pulse().await?;
-        let unchanged = last_read.filter(|(at, seen)| Some(*seen) == pulse && at.elapsed() < FULL_READ_EVERY);
-        let overview = if unchanged.is_some() { None } else { Some(look(&mut cluster, args).await?) };
-        self.last_read = unchanged.or(pulse.map(|pulse| (Instant::now(), pulse)));
-        self.cluster = Some(cluster);
-        Ok(overview)
+        if last_read.is_some_and(|(at, seen)| Some(seen) == pulse && at.elapsed() < FULL_READ_EVERY) {
+            (self.cluster, self.last_read) = (Some(cluster), last_read);
+            return Ok(None);
+        }
+        let look = Look::at(cluster, args).await?;
+        self.last_read = pulse.map(|pulse| (Instant::now(), pulse));
+        Ok(Some(look))
     }
 }

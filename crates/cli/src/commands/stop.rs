@@ -6,13 +6,8 @@ use signal_hook::{consts, flag};
 
 use crate::failure::Failure;
 
-/// Left alone by a loop that may run under `nohup`.
-#[cfg(unix)]
-pub const HANG_UP: &[i32] = &[consts::SIGHUP];
-#[cfg(not(unix))]
-pub const HANG_UP: &[i32] = &[];
-
 /// Turns the signals that would end the process into a request, which a loop honours when it is safe to.
+#[derive(Clone, Default)]
 pub struct Stop(Arc<AtomicBool>);
 
 impl Stop {
@@ -26,6 +21,15 @@ impl Stop {
 
     pub fn has_come(&self) -> bool {
         self.0.load(Ordering::Relaxed)
+    }
+
+    /// For work that only reads, so that a cluster which stalls cannot hold up the end.
+    pub async fn cuts_off<T>(&self, work: impl Future<Output = Result<T, Failure>>) -> Result<T, Failure> {
+        tokio::select! {
+            biased;
+            _ = self.within(Duration::MAX) => Err(Failure::Interrupted),
+            done = work => done,
+        }
     }
 
     pub async fn within(&self, time: Duration) -> bool {

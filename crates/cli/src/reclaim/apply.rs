@@ -2,12 +2,12 @@ use std::time::Duration;
 
 use rayfit_cluster::{Cluster, ClusterId, Depth, Error};
 use rayfit_core::model::{Id, Kind, Snapshot, Tenant};
-use rayfit_core::place::DEFAULT_STEPS;
-use rayfit_core::reclaim::{self, Case, Standing, Watch};
+use rayfit_core::reclaim::{Case, Standing, Watch};
 
-use super::{Choice, Decision, Plan};
+use super::{Choice, Decision, Plan, survey};
 use crate::args::Live;
 use crate::commands::live;
+use crate::commands::stop::Stop;
 use crate::failure::Failure;
 
 /// Work submitted a moment ago is in none of Ray's reports until this much later.
@@ -48,13 +48,27 @@ impl Session {
         }
     }
 
+    /// For after a question, during which the connection may lapse. A plan is no word on another cluster.
+    pub async fn renew(&mut self, args: &Live) -> Result<(), Failure> {
+        let fresh = Self::connect(args).await?;
+        if fresh.id != self.id {
+            return Err(Error::Replaced.into());
+        }
+        *self = fresh;
+        Ok(())
+    }
+
+    pub fn discount_outage(&mut self) {
+        self.watch = Watch::after_outage();
+    }
+
     pub fn can_remove(&self) -> Result<&ClusterId, Error> {
         self.id.as_ref().ok_or(Error::NeedsGcs)
     }
 
     pub async fn look(&mut self, depth: Depth) -> Result<Snapshot, Failure> {
         let mut snapshot = self.cluster.snapshot(depth).await?;
-        // The connection mends itself, also to another cluster.
+        // Behind a proxy, one connection can outlast its cluster.
         if self.id.is_some() && self.id != Some(self.cluster.id().await?) {
             return Err(Error::Replaced.into());
         }
@@ -71,12 +85,11 @@ impl Session {
         tokio::time::sleep(REPORTING_DELAY).await;
     }
 
-    /// Removes one item of a plan, if a fresh look still allows it.
-    pub async fn remove(&mut self, planned: &Case, choice: &Choice) -> Result<Done, Failure> {
+    /// Removes one item of a plan, if a fresh look still allows it. `stop` holds until the first write.
+    pub async fn remove(&mut self, planned: &Case, choice: &Choice, stop: &Stop) -> Result<Done, Failure> {
         let cluster_id = self.can_remove()?.clone();
-        let snapshot = self.look(Depth::IdleTimes).await?;
-        let Some(case) = reclaim::survey(&snapshot, DEFAULT_STEPS).into_iter().find(|case| case.id == planned.id)
-        else {
+        let snapshot = stop.cuts_off(self.look(Depth::IdleTimes)).await?;
+        let Some(case) = survey(&snapshot).0.into_iter().find(|case| case.id == planned.id) else {
             return Ok(Done::AlreadyGone);
         };
         // Force covers the tenants that the plan showed.
@@ -89,7 +102,7 @@ impl Session {
             decision => return Ok(Done::Changed(case, decision)),
         }
         // History is slow to read, so the last look before the write is at tenants alone.
-        let present = self.cluster.snapshot(Depth::Present).await?;
+        let present = stop.cuts_off(async { Ok(self.cluster.snapshot(Depth::Present).await?) }).await?;
         if !(force && case.standing == Standing::InUse)
             && case.standing != Standing::LeftByServe
             && present.groups.iter().any(|group| group.id == case.id && group.has_tenant)

@@ -3,6 +3,7 @@
 mod apply;
 mod choice;
 
+use rayfit_core::diagnose::{self, Finding};
 use rayfit_core::model::{Id, Snapshot};
 use rayfit_core::place::DEFAULT_STEPS;
 use rayfit_core::reclaim::{self, Case, Refusal};
@@ -14,6 +15,7 @@ use crate::failure::Failure;
 
 pub struct Plan {
     pub snapshot: Snapshot,
+    pub findings: Vec<Finding>,
     /// What was named or, if nothing was, all that looks abandoned.
     pub items: Vec<Item>,
     /// Groups that are in use or queueing.
@@ -36,9 +38,14 @@ pub enum Decision {
     Refuse(Refusal),
 }
 
+pub fn survey(snapshot: &Snapshot) -> (Vec<Case>, Vec<Finding>) {
+    let findings = diagnose::diagnose(snapshot, DEFAULT_STEPS);
+    (reclaim::survey(snapshot, &findings), findings)
+}
+
 impl Plan {
     pub fn new(snapshot: Snapshot, choice: &Choice) -> Result<Self, Failure> {
-        let cases = reclaim::survey(&snapshot, DEFAULT_STEPS);
+        let (cases, findings) = survey(&snapshot);
         let named: Vec<&Id> =
             choice.ids.iter().map(|prefix| choice::resolve(prefix, &cases)).collect::<Result<_, _>>()?;
         let is_listed = |case: &&Case| {
@@ -51,7 +58,7 @@ impl Plan {
         let others = cases.iter().filter(|case| {
             named.is_empty() && case.group.is_some() && !case.looks_abandoned() && choice.is_of_job(case)
         });
-        Ok(Self { items, others: others.count() as u64, snapshot })
+        Ok(Self { items, others: others.count() as u64, snapshot, findings })
     }
 
     pub fn removals(&self) -> impl Iterator<Item = &Item> {

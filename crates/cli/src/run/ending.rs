@@ -3,18 +3,18 @@
 use std::time::{Duration, Instant};
 
 use rayfit_cluster::Depth;
+use rayfit_cluster::processes::{Known, Processes};
 use rayfit_core::model::{Kind, Millis};
-use rayfit_core::place::DEFAULT_STEPS;
-use rayfit_core::reclaim::{self, Case, Standing};
+use rayfit_core::reclaim::{Case, Standing};
 use sysinfo::Signal;
 
 use super::follow::Followed;
+use crate::commands::stop::Stop;
 use crate::failure::Failure;
-use crate::reclaim::{Choice, Done, Session};
+use crate::reclaim::{self, Choice, Done, Session};
 use crate::report::phrases;
 use crate::report::reclaim::title;
 use crate::terminal;
-use rayfit_cluster::processes::{Known, Processes};
 
 /// For a driver to run its exit handlers, and then for Ray to notice.
 const PATIENCE: Duration = Duration::from_secs(10);
@@ -67,7 +67,7 @@ async fn free(cluster: &mut Followed) -> Result<(), Failure> {
     let started = Instant::now();
     loop {
         let snapshot = session.look(Depth::Present).await?;
-        let mut left = reclaim::survey(&snapshot, DEFAULT_STEPS);
+        let mut left = reclaim::survey(&snapshot).0;
         // A running actor holds no CPU or GPU. Ray ends it unless it is detached, and then others may use it.
         left.retain(|case| {
             is_own(case) && (case.kind == Kind::Group || case.actors.iter().all(|actor| actor.is_waiting))
@@ -82,7 +82,8 @@ async fn free(cluster: &mut Followed) -> Result<(), Failure> {
         }
         for case in left {
             let force = case.kind == Kind::Actor;
-            if let Done::Removed(case) = session.remove(&case, &Choice { force, ..Choice::only(&case.id) }).await? {
+            let choice = Choice { force, ..Choice::only(&case.id) };
+            if let Done::Removed(case) = session.remove(&case, &choice, &Stop::default()).await? {
                 terminal::inform(&format!("rayfit: removed {}.", title(&case)));
             }
         }

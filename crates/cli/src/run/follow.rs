@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, Instant};
 
+use rayfit_cluster::processes::Processes;
 use rayfit_cluster::{Activity, Depth};
 use rayfit_core::model::{Id, Waiter};
 use rayfit_core::place::DEFAULT_STEPS;
@@ -13,7 +14,6 @@ use crate::args::{Live, Run};
 use crate::failure::Failure;
 use crate::reclaim::Session;
 use crate::terminal;
-use rayfit_cluster::processes::Processes;
 
 /// Some waiting work shows only in the tables.
 const FULL_READ_EVERY: Duration = Duration::from_secs(10);

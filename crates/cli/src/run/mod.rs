@@ -3,7 +3,6 @@
 mod ending;
 mod follow;
 mod news;
-mod system;
 
 use std::collections::BTreeMap;
 use std::process::{Command, ExitCode};
@@ -11,7 +10,8 @@ use std::sync::{Arc, OnceLock};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use rayfit_cluster::Address;
+use rayfit_cluster::processes::Processes;
+use rayfit_cluster::{Address, system};
 use rayfit_core::vigil::{Prognosis, Vigil};
 
 use crate::args::Run;
@@ -20,7 +20,6 @@ use crate::failure::Failure;
 use crate::report::phrases;
 use crate::terminal;
 use follow::Followed;
-use rayfit_cluster::processes::Processes;
 
 const ROUND: Duration = Duration::from_secs(1);
 

@@ -28,6 +28,8 @@ const ROUND: Duration = Duration::from_secs(1);
 /// Between rounds that a cluster in constant change sets off.
 const BUSY_GAP: Duration = Duration::from_millis(400);
 const LONGEST_REST: Duration = Duration::from_secs(3);
+/// What took longer than this to read no longer describes one moment.
+const STALE_AFTER: Duration = Duration::from_secs(20);
 
 pub struct Settings {
     pub prices: BTreeMap<String, f64>,
@@ -48,11 +50,13 @@ pub struct Scaler<P> {
     rivals: Rivals,
     session: Option<Session>,
     has_begun: bool,
+    /// Something has failed to answer since the last round that was decided.
+    follows_outage: bool,
 }
 
 impl<P: Provider> Scaler<P> {
     pub fn new(provider: P, settings: Settings, log: Log) -> Self {
-        Self { provider, settings, log, rivals: Rivals::new(), session: None, has_begun: false }
+        Self { provider, settings, log, rivals: Rivals::new(), session: None, has_begun: false, follows_outage: false }
     }
 
     /// A round may be cut off at any point, since the next start finds all that it needs in the GCS and the provider.
@@ -66,19 +70,26 @@ impl<P: Provider> Scaler<P> {
     }
 
     async fn scale(&mut self) -> Failure {
-        let (mut outage, mut was_prompted) = (Outage::default(), false);
+        let (mut outage, mut pause) = (Outage::default(), Duration::ZERO);
         loop {
-            let started = Instant::now();
-            match self.round().await {
+            let waited = self.has_moved_within(pause).await;
+            let (started, was_prompted) = (Instant::now(), matches!(waited, Ok(true)));
+            let round = match waited {
+                Ok(_) => self.round().await,
+                Err(failure) => Err(failure),
+            };
+            match round {
                 Ok(()) => outage.end(),
                 Err(Failure::Cluster(Error::Conflict)) => {
                     self.log.conflict();
                     tokio::time::sleep(POLL).await;
+                    pause = Duration::ZERO;
                     continue;
                 }
                 Err(failure) if self.is_fatal(&failure) => return failure,
                 Err(failure) => {
                     self.session = None;
+                    self.follows_outage |= matches!(&failure, Failure::Cluster(error) if !error.is_refusal());
                     if self.has_begun || !self.settings.is_booting {
                         outage.report(&failure, "Nothing is scaled meanwhile; trying again.");
                     }
@@ -86,7 +97,7 @@ impl<P: Provider> Scaler<P> {
             }
             let rest = (started.elapsed() * 4).min(LONGEST_REST).max(if was_prompted { BUSY_GAP } else { POLL });
             tokio::time::sleep(rest).await;
-            was_prompted = self.has_moved_within(ROUND.saturating_sub(rest)).await;
+            pause = ROUND.saturating_sub(rest);
         }
     }
 
@@ -94,22 +105,25 @@ impl<P: Provider> Scaler<P> {
     fn is_fatal(&self, failure: &Failure) -> bool {
         match failure {
             Failure::Cluster(Error::HeadEnded(_)) => true,
-            Failure::Cluster(Error::Unreachable { .. } | Error::Silent { .. } | Error::Failed { .. }) => false,
+            Failure::Cluster(error) if error.is_outage() => false,
             Failure::Cluster(Error::NotRay { .. }) if self.settings.live.address.is_none() => false,
             _ => !self.has_begun,
         }
     }
 
-    async fn has_moved_within(&self, time: Duration) -> bool {
+    async fn has_moved_within(&mut self, time: Duration) -> Result<bool, Failure> {
         let started = Instant::now();
         while started.elapsed() < time {
-            if let Some(session) = &self.session
-                && session.has_moved().await
-            {
-                return true;
+            let has_moved = match &self.session {
+                Some(session) => session.has_moved().await?,
+                None => false,
+            };
+            self.follows_outage |= started.elapsed() > STALE_AFTER;
+            if has_moved {
+                return Ok(true);
             }
             tokio::time::sleep(POLL).await;
         }
-        false
+        Ok(false)
     }
 }

@@ -1,23 +1,20 @@
 //! Read, decide, act, report.
 
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use rayfit_cluster::machines::Provider;
-use rayfit_cluster::{Cluster, ClusterId, Depth, Gcs, Traces};
-use rayfit_core::model::{NodeType, Snapshot};
+use rayfit_cluster::{Cluster, ClusterId, Gcs, Traces};
+use rayfit_core::model::{Id, NodeType, Snapshot};
 use rayfit_core::scale::{self, Decision, Doubt, Drain, Fleet, Memory, Recent};
 use rayfit_formats::{kube, prices};
 
-use super::Scaler;
 use super::causes::Causes;
 use super::rivals::Turn;
+use super::{STALE_AFTER, Scaler};
 use crate::args::Live;
 use crate::commands::live;
 use crate::failure::Failure;
 use crate::report::scale::{self as words, Event};
-
-/// What took longer than this to read no longer describes one moment.
-const STALE_AFTER: Duration = Duration::from_secs(20);
 
 /// A connection to the GCS. Nothing here is needed after a restart.
 pub struct Session {
@@ -39,8 +36,8 @@ impl Session {
         Ok(Self { cluster, id, pulse: None, recent, causes, memory: None, published: Vec::new() })
     }
 
-    pub async fn has_moved(&self) -> bool {
-        self.cluster.pulse().await.ok() != Some(self.pulse)
+    pub async fn has_moved(&self) -> Result<bool, Failure> {
+        Ok(self.cluster.pulse().await? != self.pulse)
     }
 }
 
@@ -56,25 +53,34 @@ impl<P: Provider> Scaler<P> {
             None if address.is_none() => return self.hold(words::waiting("The head pod has no address yet.")),
             none => none.insert(Session::open(&Live { address, ..self.settings.live.clone() }).await?),
         };
-        session.pulse = session.cluster.pulse().await?;
-        let traces = session.cluster.gcs()?.traces().await?;
+        let (snapshot, traces) = session.cluster.snapshot_with_traces().await?;
+        session.pulse = Some(traces.pulse);
         let turn = self.rivals.turn(&traces);
-        let snapshot = session.cluster.snapshot(Depth::Nodes).await?;
-        let memory = session.memory.as_ref().unwrap_or(&traces.record.memory).clone();
+        let mut memory = session.memory.as_ref().unwrap_or(&traces.record.memory).clone();
+        if self.follows_outage {
+            memory.resumed_at = snapshot.taken_at.unwrap_or_default();
+        }
         let roomiest = session.recent.at_its_roomiest(&snapshot);
 
-        let decision = match scale::decide(&roomiest, &fleet, &memory, self.settings.timeouts) {
+        let decide =
+            |with_drivers: &[Id]| scale::decide(&roomiest, &fleet, with_drivers, &memory, self.settings.timeouts);
+        let mut decision = decide(&[]);
+        // The job table is read only when it matters.
+        if decision.as_ref().is_ok_and(|decision| !decision.drains.is_empty()) {
+            decision = decide(&session.cluster.gcs()?.nodes_with_drivers().await?);
+        }
+        let decision = match decision {
             Err(Doubt::NoHead) if self.settings.is_booting && !self.has_begun => return Ok(()),
             Err(Doubt::OtherCluster) if !self.has_begun => {
                 return Err(Failure::Usage(words::doubt(Doubt::OtherCluster).summary));
             }
             Err(doubt) => return self.hold(words::doubt(doubt)),
-            Ok(_) if started.elapsed() > STALE_AFTER => {
-                return self.hold(words::waiting("The cluster answers too slowly to be acted on."));
-            }
+            Ok(_) if started.elapsed() > STALE_AFTER => return self.hold_as_stale(),
             Ok(decision) => decision,
         };
+        standing.extend(decision.spared.iter().map(|drain| words::drain_refused(drain, true)));
         if self.settings.is_dry {
+            self.follows_outage = false;
             session.memory = Some(decision.memory.clone());
             standing.extend(words::intentions(&snapshot, &fleet, &decision));
             standing.extend(session.causes.look(&snapshot, &decision).1);
@@ -95,11 +101,12 @@ impl<P: Provider> Scaler<P> {
             }
             Turn::Mine => self.begin(),
         }
-        self.act(&snapshot, &fleet, &traces, &decision, standing).await
+        self.act(started, &snapshot, &fleet, &traces, &decision, standing).await
     }
 
     async fn act(
         &mut self,
+        started: Instant,
         snapshot: &Snapshot,
         fleet: &Fleet,
         traces: &Traces,
@@ -110,17 +117,21 @@ impl<P: Provider> Scaler<P> {
         let gcs = session.cluster.gcs()?;
         // A failure is recorded before the machine that shows it is removed.
         gcs.keep(&self.rivals.me, &decision.memory).await?;
+        self.follows_outage = false;
         let mut events = words::setbacks(&traces.record.memory, &decision.memory);
         events.iter().for_each(|event| self.log.say(event));
 
         let mut drained = Vec::new();
-        let with_drivers = if decision.drains.is_empty() { Vec::new() } else { gcs.nodes_with_drivers().await? };
-        for drain in &decision.drains {
-            let has_driver = drain.nodes.iter().any(|node| with_drivers.contains(node));
-            match !has_driver && accepts(gcs, &session.id, drain).await? {
+        // Any write may have stalled.
+        let is_fresh = || started.elapsed() <= STALE_AFTER;
+        for drain in decision.drains.iter().take_while(|_| is_fresh()) {
+            match accepts(gcs, &session.id, drain).await? {
                 true => drained.push(drain),
-                false => standing.push(words::drain_refused(drain, has_driver)),
+                false => standing.push(words::drain_refused(drain, false)),
             }
+        }
+        if !is_fresh() {
+            return self.hold_as_stale();
         }
         self.provider.apply(&decision.orders(&drained)).await?;
         let done = words::actions(snapshot, fleet, decision, &drained);
@@ -142,6 +153,11 @@ impl<P: Provider> Scaler<P> {
     fn hold(&mut self, why: Event) -> Result<(), Failure> {
         self.log.standing(vec![why]);
         Ok(())
+    }
+
+    fn hold_as_stale(&mut self) -> Result<(), Failure> {
+        self.follows_outage = true;
+        self.hold(words::waiting("The cluster answers too slowly to be acted on."))
     }
 
     fn begin(&mut self) {
@@ -167,12 +183,7 @@ impl<P: Provider> Scaler<P> {
     /// Spares the next start its wait.
     pub(super) async fn resign(&self) -> Result<(), Failure> {
         let Some(session) = self.session.as_ref().filter(|_| !self.settings.is_dry) else { return Ok(()) };
-        let gcs = session.cluster.gcs()?;
-        let record = gcs.traces().await?.record;
-        if record.holder == self.rivals.me {
-            gcs.keep("", &record.memory).await?;
-        }
-        Ok(())
+        Ok(session.cluster.gcs()?.resign(&self.rivals.me).await?)
     }
 }
 

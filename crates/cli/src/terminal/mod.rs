@@ -34,10 +34,11 @@ const CLEAR_SCREEN: &str = "\x1b[H\x1b[2J";
 
 pub fn print(text: &str) -> Result<Reader, Failure> {
     let write = || {
+        // On Windows this also makes the console understand what follows.
+        let mut out = anstream::stdout().lock();
         // Turning colour off must not turn this off too.
         let rest = text.strip_prefix(CLEAR_SCREEN);
         rest.map_or(Ok(()), |_| io::stdout().write_all(CLEAR_SCREEN.as_bytes()))?;
-        let mut out = anstream::stdout().lock();
         out.write_all(rest.unwrap_or(text).as_bytes()).and_then(|()| out.flush())
     };
     match write() {
@@ -45,6 +46,15 @@ pub fn print(text: &str) -> Result<Reader, Failure> {
         Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(Reader::Gone),
         Err(source) => Err(Failure::Output { target: "to standard output".to_owned(), source }),
     }
+}
+
+/// For the only record of a change that has been made. If it cannot be printed, standard error gets it.
+pub fn print_record(text: &str) -> Result<Reader, Failure> {
+    let printed = print(text);
+    if !matches!(printed, Ok(Reader::Listening)) {
+        aside(text);
+    }
+    printed
 }
 
 /// As much of the text as fits the window.

@@ -11,6 +11,7 @@ use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 use super::state::View;
 use crate::args::{Live, Top};
 use crate::commands::live;
+use crate::commands::stop::Stop;
 use crate::failure::Failure;
 use crate::reclaim::{Choice, Session};
 use crate::report::Report;
@@ -40,17 +41,29 @@ pub struct Feed {
 
 struct Reader {
     live: Live,
+    news: mpsc::Sender<News>,
+    stop: Stop,
     session: Option<Session>,
     /// It goes with the session that it was made in.
     planned: Option<(Snapshot, Case)>,
 }
 
 impl Feed {
-    pub fn start(args: &Top) -> Result<(Self, View), Failure> {
+    pub fn start(args: &Top, stop: &Stop) -> Result<(Self, View), Failure> {
         let runtime = live::runtime()?;
-        let mut reader = Reader { live: args.live.clone(), session: None, planned: None };
-        let view = runtime.block_on(reader.view())?;
         let ((orders, mut ordered), (sender, news)) = (unbounded_channel(), mpsc::channel());
+        let mut reader =
+            Reader { live: args.live.clone(), news: sender.clone(), stop: stop.clone(), session: None, planned: None };
+        let view = match runtime.block_on(stop.cuts_off(reader.view())) {
+            Ok(view) => view,
+            Err(failure) => {
+                // A name look-up that outlived its deadline must not hold up the exit.
+                runtime.shutdown_background();
+                return Err(failure);
+            }
+        };
+        // The first view may have been overdue.
+        news.try_iter().for_each(drop);
         let (removing, interval) = (Arc::new(Mutex::new(())), args.interval);
         let lock = removing.clone();
         std::thread::spawn(move || {
@@ -98,8 +111,11 @@ impl Reader {
     /// A failure drops the session.
     async fn view(&mut self) -> Result<View, Failure> {
         let planned = self.planned.take();
-        let mut session = Session::resume(&mut self.session, &self.live).await?;
-        let snapshot = session.look(Depth::Causes).await?;
+        let look = async {
+            let mut session = Session::resume(&mut self.session, &self.live).await?;
+            session.look(Depth::Causes).await.map(|snapshot| (session, snapshot))
+        };
+        let (mut session, snapshot) = live::or_overdue(look, |why| drop(self.news.send(News::Lost(why)))).await?;
         let usage = Usage::new(&snapshot, session.cluster.measure(&snapshot).await);
         (self.session, self.planned) = (Some(session), planned);
         Ok(View { report: Report::new(&snapshot, &self.live.flags()), usage })
@@ -123,6 +139,6 @@ impl Reader {
             return "That plan no longer stands, so nothing was removed.".to_owned();
         };
         session.let_reports_catch_up().await;
-        Action::new(&snapshot, &case, &session.remove(&case, &Choice::only(&case.id)).await).summary
+        Action::new(&snapshot, &case, &session.remove(&case, &Choice::only(&case.id), &self.stop).await).summary
     }
 }

@@ -1,5 +1,6 @@
 //! `rayfit web`. One thread looks at the cluster and renders what it sees; requests only hand that out.
 
+mod connections;
 mod drawing;
 mod feed;
 mod guard;
@@ -37,7 +38,7 @@ pub fn run(args: &Web) -> Outcome {
         let routes = routes::all(Feed::start(args)?, guard);
         terminal::inform(&format!("Serving http://{}/", listener.local_addr().map_err(Failure::Runtime)?));
         tokio::select! {
-            served = axum::serve(listener, routes) => served.map(|_| ExitCode::SUCCESS).map_err(Failure::Runtime),
+            never = connections::serve(listener, routes) => match never {},
             _ = stop.within(Duration::MAX) => Ok(ExitCode::SUCCESS),
         }
     });

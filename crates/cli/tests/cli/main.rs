@@ -4,10 +4,12 @@
 mod bad_input;
 mod colour;
 mod damage;
+mod faulty;
 mod fuzzed;
 mod kubernetes;
 mod limits;
 mod manual;
+mod outages;
 mod pastes;
 mod plans;
 mod pods;
@@ -15,4 +17,5 @@ mod reference;
 mod run;
 mod snapshot_files;
 mod stories;
+mod unwritable;
 mod wrapping;

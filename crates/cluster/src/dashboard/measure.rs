@@ -1,3 +1,5 @@
+use std::time::Duration;
+
 use futures_util::{StreamExt, stream};
 use rayfit_core::model::{Measurements, Node, Snapshot, resource};
 use rayfit_formats::state::samples::NodeDetail;
@@ -15,10 +17,12 @@ struct Reply {
 
 impl Dashboard {
     /// A node that the dashboard has nothing on is left out. It is an error only if that goes for all.
-    pub async fn measure(&self, snapshot: &Snapshot) -> Result<Measurements, Error> {
+    pub async fn measure(&self, snapshot: &Snapshot, patience: Duration) -> Result<Measurements, Error> {
         let sample = async |node: &Node| {
             let id = node.id.clone().unwrap_or_default();
-            let reply: Envelope<Reply> = self.client.get(&format!("nodes/{id}"), &[]).await?;
+            let reply = tokio::time::timeout(patience, self.client.get(&format!("nodes/{id}"), &[])).await;
+            let reply: Envelope<Reply> =
+                reply.map_err(|_| Error::Silent { address: self.client.address.clone(), deadline: patience })??;
             Ok((id, reply.data.detail.into_sample(node.inventory.stock(resource::GPU).total.at_most.ceil())))
         };
         let mut samples = stream::iter(&snapshot.nodes).map(sample).buffer_unordered(AT_ONCE);

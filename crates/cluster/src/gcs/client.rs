@@ -1,14 +1,16 @@
-//! Unary calls to the GCS, each under a deadline.
+//! Unary calls to the GCS, each under a deadline, over one connection.
 
 use std::time::Duration;
 
-use http::uri::PathAndQuery;
+use http::uri::{PathAndQuery, Uri};
+use hyper_util::client::legacy::connect::HttpConnector;
 use prost::Message;
 use tonic::client::Grpc;
 use tonic::metadata::MetadataMap;
 use tonic::transport::Channel;
 use tonic::{Code, Status};
 use tonic_prost::ProstCodec;
+use tower::{BoxError, ServiceExt};
 
 use super::wire;
 use crate::error::root_cause;
@@ -17,6 +19,7 @@ use crate::{Error, tls};
 
 /// Ray's own limit. The default of 4 MiB is less than a busy cluster's task table.
 const LARGEST_REPLY: usize = 512 << 20;
+const LOST: &str = "the connection was lost";
 
 pub struct Client {
     pub address: String,
@@ -33,7 +36,16 @@ impl Client {
             .max_frame_size(1 << 18)
             .initial_stream_window_size(16 << 20)
             .initial_connection_window_size(16 << 20);
-        let channel = match tokio::time::timeout(deadline, endpoint.connect()).await {
+        // Mended unseen, it could lead to a GCS that has forgotten what was read from it, or to another cluster.
+        let mut tcp = HttpConnector::new();
+        tcp.enforce_http(false);
+        tcp.set_nodelay(true);
+        let mut tcp = Some(tcp);
+        let once = tower::service_fn(move |uri: Uri| {
+            let tcp = tcp.take();
+            async move { tcp.ok_or(LOST)?.oneshot(uri).await.map_err(BoxError::from) }
+        });
+        let channel = match tokio::time::timeout(deadline, endpoint.connect_with_connector(once)).await {
             Ok(Ok(channel)) => channel,
             Ok(Err(error)) => {
                 return Err(Error::Unreachable { address: address.to_owned(), reason: root_cause(&error) });
@@ -127,6 +139,7 @@ impl Client {
             (Code::DeadlineExceeded, _) => Error::Silent { address, deadline: self.deadline },
             (Code::Unauthenticated, Some(token)) => token.refused_by(&address),
             (Code::Unauthenticated, None) => Error::TokenMissing { address },
+            _ if root_cause(status) == LOST => Error::Unreachable { address, reason: LOST.to_owned() },
             _ => self.failed(
                 method,
                 std::error::Error::source(status).map_or_else(|| status.message().to_owned(), root_cause),

@@ -3,23 +3,25 @@
 mod autoscaler;
 mod client;
 mod dialect;
+mod gaps;
+mod present;
 mod remover;
 mod rows;
 mod scaler;
 mod store;
 mod wire;
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
-use std::hash::{DefaultHasher, Hash, Hasher};
+use std::collections::{BTreeMap, HashMap};
 
 use prost::Message;
 use prost::bytes::Bytes;
 use rayfit_core::model::{Gap, Group, GroupState, Job, RayVersion, Source, Table};
+use rayfit_formats::state::tables::{ActorRow, Progress, Tables, TaskKind, TaskRow, Tasks};
 
 use crate::{Deadlines, Depth, Driver, Error, token};
 use client::Client;
 use dialect::Dialect;
-use rayfit_formats::state::tables::{ActorRow, Progress, Tables, TaskKind, TaskRow, Tasks};
+use present::Present;
 pub use remover::ClusterId;
 pub use scaler::Traces;
 
@@ -33,8 +35,7 @@ const ACTORS: &str = "/ray.rpc.ActorInfoGcsService/GetAllActorInfo";
 const JOBS: &str = "/ray.rpc.JobInfoGcsService/GetAllJobInfo";
 const TASKS: &str = "/ray.rpc.TaskInfoGcsService/GetTaskEvents";
 
-/// Ray's defaults for how much demand it reports.
-const SHAPE_CAP: usize = 100;
+/// Ray's default for how many pending groups it reports.
 const GROUP_CAP: usize = 1000;
 
 pub struct Gcs {
@@ -66,53 +67,19 @@ impl Gcs {
         Ok(())
     }
 
-    pub async fn pulse(&self) -> Result<u64, Error> {
-        let status: wire::GetClusterStatusReply = self.client.call(STATUS, wire::Empty {}).await?;
-        let state = status.cluster_resource_state.unwrap_or_default();
-        let nodes =
-            state.node_states.into_iter().map(|node| wire::NodeState { idle_duration_ms: 0, ..node }.encode_to_vec());
-        let work = state.pending_resource_requests.iter().map(Message::encode_to_vec);
-        let groups = state.pending_gang_resource_requests.iter().map(Message::encode_to_vec);
-        let floor = state.cluster_resource_constraints.iter().map(Message::encode_to_vec);
-        let mut parts: Vec<_> = nodes.chain(work).chain(groups).chain(floor).collect();
-        parts.sort_unstable();
-        let mut hasher = DefaultHasher::new();
-        parts.hash(&mut hasher);
-        Ok(hasher.finish())
+    pub async fn tables(&mut self, depth: Depth) -> Result<Tables, Error> {
+        let present = self.present().await?;
+        self.tables_around(present, depth).await
     }
 
-    pub async fn tables(&mut self, depth: Depth) -> Result<Tables, Error> {
-        self.learn_version().await?;
-        let mut tables = Tables::default();
+    pub(crate) async fn tables_around(&self, present: Present, depth: Depth) -> Result<Tables, Error> {
+        let (is_quiet, reported) = (present.is_quiet(), present.pending_groups());
+        let mut tables = present.into_tables();
+        (tables.snapshot.source, tables.snapshot.ray_version) = (Source::Gcs, self.version);
         if self.version.is_none() && depth == Depth::IdleTimes {
             let reason = "their states are numbered by Ray's version, which the cluster has not published".to_owned();
             tables.snapshot.gaps.push(Gap::Unreadable { table: Table::Groups, reason });
         }
-        (tables.snapshot.source, tables.snapshot.ray_version) = (Source::Gcs, self.version);
-        let (status, nodes, usage, config, v1_report, v1_floor, record) = tokio::try_join!(
-            self.client.call::<_, wire::GetClusterStatusReply>(STATUS, wire::Empty {}),
-            self.client.call::<_, wire::GetAllNodeInfoReply>(NODES, wire::Empty {}),
-            self.client.call::<_, wire::GetAllResourceUsageReply>(USAGE, wire::Empty {}),
-            self.value("__autoscaler", "__autoscaler_cluster_config"),
-            self.value("", "__autoscaling_status"),
-            self.value("", "autoscaler_resource_request"),
-            self.value("rayfit", scaler::RECORD),
-        )?;
-        self.client.check(NODES, nodes.status)?;
-        self.client.check(USAGE, usage.status)?;
-        let state = status.cluster_resource_state.unwrap_or_default();
-        tables.snapshot.taken_at = Some(crate::now());
-        rows::add_nodes(&mut tables, nodes.node_info_list, state.node_states);
-        add_queues(&mut tables, usage.resource_usage_data.unwrap_or_default());
-        let rays_round =
-            status.autoscaling_state.as_ref().map_or(0, |state| state.last_seen_cluster_resource_state_version);
-        autoscaler::add(&mut tables, status.autoscaling_state, &config, &v1_report);
-        autoscaler::add_floor(&mut tables, state.cluster_resource_constraints, &v1_floor);
-
-        if rays_round == 0 && autoscaler::v1_round(&v1_report).is_none() {
-            autoscaler::add_silence(&mut tables, &record);
-        }
-        let is_quiet = state.pending_resource_requests.is_empty() && state.pending_gang_resource_requests.is_empty();
         if depth == Depth::Nodes && is_quiet && tables.capped_nodes.is_empty() {
             tables.queues = Some(BTreeMap::new());
             return Ok(tables);
@@ -120,9 +87,10 @@ impl Gcs {
 
         // Groups come before their tenants, so that a group is never seen without a tenant that it already had.
         tables.groups = self.groups().await?;
+        gaps::note_unreported(&mut tables);
         let waiting =
             tables.groups.iter().filter(|group| matches!(group.state, GroupState::Pending | GroupState::Rescheduling));
-        let (reported, pending) = (state.pending_gang_resource_requests.len(), waiting.count());
+        let pending = waiting.count();
         if reported >= GROUP_CAP && pending > reported {
             tables.snapshot.gaps.push(Gap::GroupCap { reported: reported as u64, pending: pending as u64 });
         }
@@ -143,9 +111,7 @@ impl Gcs {
                 Ok((dead, dropped)) => {
                     tables.actors.extend(dead);
                     tables.history_from = if dropped > 0 { tables.tasks.earliest_end } else { Some(0) };
-                    if depth == Depth::IdleTimes {
-                        note_unrecorded(&mut tables, dropped > 0);
-                    }
+                    gaps::note_unrecorded(&mut tables, dropped > 0);
                 }
                 Err(error) if depth == Depth::IdleTimes => return Err(error),
                 // Idle times stay unknown, which is no reason to give up the rest.
@@ -250,33 +216,5 @@ impl Gcs {
             Job { id: const_hex::encode(row.job_id), entrypoint, has_ended: row.is_dead }
         };
         Ok(self.job_rows().await?.into_iter().map(job).collect())
-    }
-}
-
-/// Each driver records itself as a task, so a job without that record has task events turned off, or lost them.
-fn note_unrecorded(tables: &mut Tables, has_dropped_some: bool) {
-    let has_ended = |job: &&String| tables.snapshot.job(job).is_none_or(|job| job.has_ended);
-    let jobs = tables.untenanted().filter_map(|group| group.job.as_ref());
-    let silent = jobs.filter(|job| !(tables.tasks.jobs.contains(*job) || (has_dropped_some && has_ended(job))));
-    let jobs: Vec<_> = silent.cloned().collect::<BTreeSet<_>>().into_iter().collect();
-    tables.snapshot.gaps.extend((!jobs.is_empty()).then_some(Gap::UnrecordedTasks { jobs }));
-}
-
-fn add_queues(tables: &mut Tables, usage: wire::ResourceUsageBatchData) {
-    let queues = tables.queues.insert(BTreeMap::new());
-    for node in usage.batch {
-        let (id, demands) =
-            (const_hex::encode(node.node_id), node.resource_load_by_shape.unwrap_or_default().resource_demands);
-        if (SHAPE_CAP..=SHAPE_CAP + 1).contains(&demands.len()) {
-            tables.capped_nodes.insert(id.clone());
-        }
-        for demand in demands {
-            let (shape, count) = rows::queue(demand);
-            let queued = queues.entry(shape).or_default().entry(id.clone()).or_default();
-            *queued = queued.saturating_add(count);
-        }
-    }
-    if !tables.capped_nodes.is_empty() {
-        tables.snapshot.gaps.push(Gap::ShapeCap { nodes: tables.capped_nodes.len() as u64, cap: SHAPE_CAP as u64 });
     }
 }

@@ -10,7 +10,7 @@ use rayfit_core::scale::{Machine, Memory};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::{ClusterId, Dialect, Gcs, NODES, STATUS, autoscaler, wire};
+use super::{ClusterId, Dialect, Gcs, NODES, wire};
 use crate::Error;
 
 const REPORT: &str = "/ray.rpc.autoscaler.AutoscalerStateService/ReportAutoscalingState";
@@ -33,27 +33,20 @@ pub struct Record {
 
 /// What autoscalers have left in the GCS.
 pub struct Traces {
+    /// The cluster's, when these were read.
+    pub pulse: u64,
     pub record: Record,
     /// These change with each round of Ray's own autoscaler, v1 and v2.
     pub rays_rounds: [Option<u64>; 2],
     /// A report with a lower version is dropped. A higher one would lock Ray's own autoscaler out later.
-    version: i64,
+    pub(super) version: i64,
 }
 
 impl Gcs {
-    pub async fn traces(&self) -> Result<Traces, Error> {
-        let (status, v1, record) = tokio::try_join!(
-            self.client.call::<_, wire::GetClusterStatusReply>(STATUS, wire::Empty {}),
-            self.value("", "__autoscaling_status"),
-            self.load(RECORD),
-        )?;
-        let v2 = status.autoscaling_state.unwrap_or_default();
-        let seen = u64::try_from(v2.last_seen_cluster_resource_state_version).ok().filter(|&seen| seen > 0);
-        Ok(Traces {
-            record: serde_json::from_slice(&record).unwrap_or_default(),
-            rays_rounds: [autoscaler::v1_round(&v1), seen],
-            version: v2.autoscaler_state_version,
-        })
+    /// Gives up the claim, if it is still this holder's.
+    pub async fn resign(&self, holder: &str) -> Result<(), Error> {
+        let record: Record = serde_json::from_slice(&self.load(RECORD).await?).unwrap_or_default();
+        if record.holder == holder { self.keep("", &record.memory).await } else { Ok(()) }
     }
 
     pub async fn keep(&self, holder: &str, memory: &Memory) -> Result<(), Error> {
@@ -106,7 +99,6 @@ impl Gcs {
         self.put(namespace(), "__autoscaler_v2_enabled", b"1".to_vec(), true).await.map(drop)
     }
 
-    /// Ray can call such a node idle, and the driver would end with it.
     pub async fn nodes_with_drivers(&self) -> Result<Vec<Id>, Error> {
         let running = self.job_rows().await?.into_iter().filter(|job| !job.is_dead);
         Ok(running.filter_map(|job| Some(const_hex::encode(job.driver_address?.node_id))).collect())
@@ -140,7 +132,8 @@ impl Gcs {
         let session = head.and_then(|head| Path::new(&head.raylet_socket_name).ancestors().nth(2));
         let append = |session: &Path| {
             let path = session.join("logs/events/event_AUTOSCALER.log");
-            writeln!(std::fs::File::options().append(true).create(true).open(path).ok()?, "{event}").ok()
+            let mut log = std::fs::File::options().append(true).create(true).open(path).ok()?;
+            log.write_all(format!("{event}\n").as_bytes()).ok()
         };
         session.and_then(append).ok_or(error)
     }

@@ -75,7 +75,8 @@ impl RayCluster {
             gaps.push(Gap::Kubernetes { what: what.to_owned(), reason });
         };
         let pods = self.pods().await.map_err(|error| note("pods", error)).ok();
-        let mut seen = Seen { cluster, pods, events: Vec::new(), logs: BTreeMap::new(), gaps: Vec::new() };
+        let fleet = pods.as_ref().map(|pods| cluster.fleet(pods));
+        let mut seen = Seen { cluster, pods, fleet, events: Vec::new(), logs: BTreeMap::new(), gaps: Vec::new() };
         if seen.has_trouble() {
             let events = self.api.list("events", ListParams::default(), seen.event_filter()).await;
             seen.events = events.map_err(|error| note("events", error)).unwrap_or_default();

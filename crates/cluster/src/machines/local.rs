@@ -16,7 +16,7 @@ use tempfile::TempDir;
 use super::Provider;
 use super::node::Node;
 use crate::token::Token;
-use crate::{Error, local, now};
+use crate::{Error, draft, local, now};
 
 const HOST: Ipv4Addr = Ipv4Addr::LOCALHOST;
 /// Just above the least that Ray allows.
@@ -175,7 +175,7 @@ impl Drop for Local {
         let record = local::record();
         if fs::read_to_string(&record).is_ok_and(|address| address.trim().ends_with(&format!(":{}", self.port))) {
             let other = self.recorded_before.as_ref().filter(|before| fs::read(&record).ok().as_ref() != Some(before));
-            let _ = other.map_or_else(|| fs::remove_file(&record), |other| fs::write(&record, other));
+            let _ = other.map_or_else(|| fs::remove_file(&record), |other| draft::replace(&record, other));
         }
     }
 }

@@ -10,6 +10,7 @@ use rayfit_formats::redact;
 use sysinfo::Signal;
 
 use crate::processes::Processes;
+use crate::system;
 
 pub struct Node {
     ray: Child,
@@ -18,28 +19,11 @@ pub struct Node {
     started: Instant,
 }
 
-/// Puts the command in a process group of its own, led by a shell that kills the group when its input closes. So
-/// Ctrl-C reaches only rayfit, and the node ends even if rayfit is killed.
-#[cfg(unix)]
-fn guard(command: &mut Command) -> io::Result<Option<Child>> {
-    use std::os::unix::process::CommandExt;
-    let mut shell = Command::new("/bin/sh");
-    shell.args(["-c", "read _; kill -s KILL 0"]).stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null());
-    let guard = shell.process_group(0).spawn()?;
-    command.process_group(guard.id() as i32);
-    Ok(Some(guard))
-}
-
-#[cfg(not(unix))]
-fn guard(_: &mut Command) -> io::Result<Option<Child>> {
-    Ok(None)
-}
-
 impl Node {
     pub fn start(mut command: Command, log: PathBuf) -> io::Result<Self> {
         let output = File::create(&log)?;
         command.stdin(Stdio::null()).stdout(output.try_clone()?).stderr(output);
-        let mut guard = guard(&mut command)?;
+        let mut guard = system::guard(&mut command)?;
         match command.spawn() {
             Ok(ray) => Ok(Self { ray, guard, log, started: Instant::now() }),
             Err(error) => {

@@ -1,10 +1,11 @@
 //! Where history is kept when only the dashboard can be reached.
 
-use std::fs::{self, File};
-use std::io::{self, Write};
+use std::fs::{self, File, TryLockError};
+use std::io;
 use std::path::PathBuf;
+use std::time::Duration;
 
-use crate::Error;
+use crate::{Error, draft};
 
 pub struct LocalStore {
     pub path: PathBuf,
@@ -34,22 +35,25 @@ impl LocalStore {
 
     /// Whole or not at all, and readable only by its owner.
     pub fn save(&self, bytes: &[u8]) -> Result<(), Error> {
-        let save = || {
-            let mut draft = tempfile::NamedTempFile::new_in(self.path.parent().unwrap_or(&self.path))?;
-            draft.write_all(bytes)?;
-            draft.as_file().sync_all()?;
-            draft.persist(&self.path).map(drop).map_err(|error| error.error)
-        };
-        save().map_err(|error| self.failed(&error))
+        draft::replace(&self.path, bytes).map_err(|error| self.failed(&error))
     }
 
     /// Held until the file is dropped or the process ends.
-    pub fn lock(&self) -> Result<File, Error> {
-        let lock = || {
+    pub async fn lock(&self) -> Result<File, Error> {
+        let lock = async {
             fs::create_dir_all(self.path.parent().unwrap_or(&self.path))?;
-            let file = File::create(self.path.with_extension("lock"))?;
-            file.lock().map(|()| file)
+            // Windows refuses to truncate a file that another process has locked.
+            let file =
+                File::options().write(true).create(true).truncate(false).open(self.path.with_extension("lock"))?;
+            // Blocking would leave the GCS's pings unanswered, and it would hang up.
+            loop {
+                match file.try_lock() {
+                    Ok(()) => return Ok(file),
+                    Err(TryLockError::WouldBlock) => tokio::time::sleep(Duration::from_millis(100)).await,
+                    Err(TryLockError::Error(error)) => return Err(error),
+                }
+            }
         };
-        lock().map_err(|error| self.failed(&error))
+        lock.await.map_err(|error| self.failed(&error))
     }
 }

@@ -62,10 +62,13 @@ impl Serve<'_> {
     /// Runs `work` while no other rayfit writes.
     pub async fn in_turn<T>(&self, work: impl AsyncFnOnce(&Turn) -> T) -> Result<T, Error> {
         let Some(gcs) = self.gcs else {
-            let _held = self.local()?.lock()?;
+            let _held = self.local()?.lock().await?;
             return Ok(work(&Turn { serve: self, lock: None }).await);
         };
-        let _held = self.local_in_use().map(LocalStore::lock).transpose()?;
+        let _held = match self.local_in_use() {
+            Some(local) => Some(local.lock().await?),
+            None => None,
+        };
         let lock = Lock::take(gcs).await?;
         let turn = Turn { serve: self, lock: Some(&lock) };
         let done = tokio::select! {

@@ -99,6 +99,8 @@ fn blind_spots(snapshot: &Snapshot) -> impl Iterator<Item = &Gap> {
     snapshot.gaps.iter().filter(move |gap| match gap {
         Gap::DroppedTasks { .. } | Gap::UnrecordedTasks { .. } => !raylets_show_all,
         Gap::DashboardOnly => true,
-        _ => [Table::Groups, Table::Actors, Table::Tasks].into_iter().any(|table| gap.hides_rows_of(table)),
+        _ => {
+            [Table::Nodes, Table::Groups, Table::Actors, Table::Tasks].into_iter().any(|table| gap.hides_rows_of(table))
+        }
     })
 }

@@ -1,12 +1,12 @@
 use std::collections::HashSet;
 
 use super::{Case, GRACE, Standing};
-use crate::diagnose;
+use crate::diagnose::{self, Finding};
 use crate::model::{Group, GroupState, Id, Kind, SERVE_CONTROLLER, Snapshot, Tenant};
 
 /// Every group and actor, those that look most abandoned first.
-pub fn survey(snapshot: &Snapshot, steps: u64) -> Vec<Case> {
-    let hopeless = hopeless(snapshot, steps);
+pub fn survey(snapshot: &Snapshot, findings: &[Finding]) -> Vec<Case> {
+    let hopeless = hopeless(snapshot, findings);
     let waiters =
         snapshot.demands.iter().filter(|demand| demand.kind == Kind::Actor).flat_map(|demand| &demand.waiters);
     let running = snapshot.work.iter().filter(|work| work.kind == Kind::Actor);
@@ -82,8 +82,8 @@ fn is_orphaned(snapshot: &Snapshot, group: &Group) -> bool {
     group.creator_gone && !group.is_detached && moments.into_iter().all(|moment| snapshot.age(moment) >= Some(GRACE))
 }
 
-fn hopeless(snapshot: &Snapshot, steps: u64) -> HashSet<&str> {
-    let misfits = diagnose::misfits(snapshot, &diagnose::diagnose(snapshot, steps));
+fn hopeless<'a>(snapshot: &'a Snapshot, findings: &[Finding]) -> HashSet<&'a str> {
+    let misfits = diagnose::misfits(snapshot, findings);
     let waiters = misfits.into_iter().flat_map(|index| &snapshot.demands[index].waiters);
     waiters.filter_map(|waiter| waiter.id.as_deref()).collect()
 }

@@ -10,7 +10,7 @@ use crate::model::Millis;
 const FIRST_PAUSE: Millis = 30_000;
 const LONGEST_PAUSE: Millis = 1_800_000;
 
-/// By type.
+/// The maps are by type.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Memory {
@@ -18,6 +18,8 @@ pub struct Memory {
     /// at once, or never makes one, shows no such age.
     pub waiting_since: BTreeMap<String, Millis>,
     pub pauses: BTreeMap<String, Pause>,
+    /// When the last outage ended. No machine could join before that, nor be given work, so no timeout ran.
+    pub resumed_at: Millis,
 }
 
 /// No machine of the type is launched meanwhile.
@@ -67,7 +69,8 @@ impl Memory {
             let last = self.pauses.get(name);
             if last.is_none_or(|last| now >= last.until) {
                 let doubled = last.map_or(0, |last| last.until.saturating_sub(last.from).saturating_mul(2));
-                let waited = self.waiting_since.get(name).map_or(0, |since| now.saturating_sub(*since));
+                let waited =
+                    self.waiting_since.get(name).map_or(0, |since| now.saturating_sub(self.resumed_at.max(*since)));
                 let until = now + doubled.max(waited).clamp(FIRST_PAUSE, LONGEST_PAUSE);
                 self.pauses.insert(name.clone(), Pause { setback, from: now, until });
             }

@@ -27,6 +27,8 @@ pub struct Decision {
     pub launches: Vec<Launch>,
     /// Each is removed only once Ray has accepted the drain of all its nodes.
     pub drains: Vec<Drain>,
+    /// Ray calls these idle, but a driver is attached, and would end with them.
+    pub spared: Vec<Drain>,
     /// None of these has a live node.
     pub removals: Vec<Removal>,
     /// By type, how many machines that were never made are no longer asked for.
@@ -79,8 +81,15 @@ pub enum Doubt {
 }
 
 /// Read the fleet before the snapshot, so that a machine which joins in between is not taken for one that never did.
-pub fn decide(snapshot: &Snapshot, fleet: &Fleet, memory: &Memory, timeouts: Timeouts) -> Result<Decision, Doubt> {
-    let mut roll = Roll::call(snapshot, fleet)?;
+/// `with_drivers` are the nodes to which a driver is attached. They matter only if there is something to drain.
+pub fn decide(
+    snapshot: &Snapshot,
+    fleet: &Fleet,
+    with_drivers: &[Id],
+    memory: &Memory,
+    timeouts: Timeouts,
+) -> Result<Decision, Doubt> {
+    let mut roll = Roll::call(snapshot, fleet, memory.resumed_at)?;
     let mut memory = memory.clone();
     memory.note_waits(&roll);
     roll.find_setbacks(&memory, timeouts);
@@ -89,7 +98,7 @@ pub fn decide(snapshot: &Snapshot, fleet: &Fleet, memory: &Memory, timeouts: Tim
     let sizes = sizes::of(snapshot, fleet);
     let (free, emptied) = diagnose::free_and_emptied(snapshot);
     let growth = grow::plan(&roll, &memory, &sizes, &free, &emptied);
-    let drains = shrink::drains(&roll, &sizes, &emptied, &growth.needed_nodes);
+    let (drains, spared) = shrink::drains(&roll, &sizes, &emptied, &growth.needed_nodes, with_drivers);
 
     // Waiting in the provider's queue is still the best hope of work that no other type can take.
     let is_last_hope = |unit: &Unit| matches!(unit.setback, Some(Setback::Queued(_))) && growth.missed[unit.kind];
@@ -103,6 +112,7 @@ pub fn decide(snapshot: &Snapshot, fleet: &Fleet, memory: &Memory, timeouts: Tim
     Ok(Decision {
         launches: growth.launches,
         drains,
+        spared,
         removals,
         withdrawals: withdrawn.map(|(kind, count)| (kind.offer.name.clone(), *count)).collect(),
         coming: roll.coming(),

@@ -15,7 +15,8 @@ pub struct Roll<'a> {
     /// For each type, how many awaited machines are given up.
     pub withdrawn: Vec<u64>,
     /// No machine can have joined before this.
-    head_started_at: Millis,
+    joinable_from: Millis,
+    resumed_at: Millis,
     /// A running machine may be a node that cannot be recognised.
     may_hide_work: bool,
 }
@@ -39,7 +40,7 @@ pub enum Presence {
 }
 
 impl<'a> Roll<'a> {
-    pub fn call(snapshot: &'a Snapshot, fleet: &'a Fleet) -> Result<Self, Doubt> {
+    pub fn call(snapshot: &'a Snapshot, fleet: &'a Fleet, resumed_at: Millis) -> Result<Self, Doubt> {
         let head = snapshot.nodes.iter().find(|node| node.is_head).ok_or(Doubt::NoHead)?;
         if fleet.is_foreign_to(snapshot) {
             return Err(Doubt::OtherCluster);
@@ -73,7 +74,8 @@ impl<'a> Roll<'a> {
             units: replicas.into_iter().map(unit).collect(),
             overdue: Vec::new(),
             withdrawn: Vec::new(),
-            head_started_at: head.started_at.unwrap_or_default(),
+            joinable_from: head.started_at.unwrap_or_default().max(resumed_at),
+            resumed_at,
             may_hide_work: !fleet.is_seen_in(snapshot) || snapshot.nodes.iter().any(is_nameless),
         })
     }
@@ -104,7 +106,7 @@ impl<'a> Roll<'a> {
     }
 
     fn has_lasted(&self, since: Option<Millis>, limit: Millis) -> bool {
-        since.is_some_and(|since| self.now.saturating_sub(since.max(self.head_started_at)) >= limit)
+        since.is_some_and(|since| self.now.saturating_sub(since.max(self.joinable_from)) >= limit)
     }
 
     fn setback(&self, machine: &Machine, is_overdue: bool, timeouts: Timeouts) -> Option<Setback> {
@@ -130,6 +132,10 @@ impl<'a> Roll<'a> {
             Some(Setback::Queued(_)) => is_spare,
             Some(_) => is_spare || is_old,
         }
+    }
+
+    pub fn idle_time(&self, node: usize) -> Option<Millis> {
+        Some(self.snapshot.nodes[node].idle_ms?.min(self.now.saturating_sub(self.resumed_at)))
     }
 
     pub fn of_type(&self, kind: usize) -> impl Iterator<Item = &Unit<'a>> {

@@ -4,22 +4,33 @@ use std::collections::BTreeSet;
 
 use super::Drain;
 use super::roll::{Roll, Unit};
-use crate::model::Millis;
+use crate::model::{Id, Millis};
 use crate::place::{Host, Room, Site};
 use crate::plan::{self, NodeType, Problem};
 
-/// The idle replicas that neither waiting work, a minimum nor the floor needs.
-pub fn drains(roll: &Roll, sizes: &[NodeType], emptied: &Room, needed: &BTreeSet<usize>) -> Vec<Drain> {
-    let idle: Vec<Vec<(Millis, &Unit)>> = (0..sizes.len()).map(|kind| idle(roll, kind, needed)).collect();
-    if idle.iter().all(Vec::is_empty) {
-        return Vec::new();
-    }
+/// The idle replicas that neither waiting work, a minimum nor the floor needs, and then those spared for a driver.
+pub fn drains(
+    roll: &Roll,
+    sizes: &[NodeType],
+    emptied: &Room,
+    needed: &BTreeSet<usize>,
+    with_drivers: &[Id],
+) -> (Vec<Drain>, Vec<Drain>) {
     let drain = |&(idle_ms, unit): &(Millis, &Unit)| Drain {
         node_type: sizes[unit.kind].name.clone(),
         machines: unit.machine_ids(),
         nodes: unit.nodes().filter_map(|node| roll.snapshot.nodes[node].id.clone()).collect(),
         idle_ms,
     };
+    let has_driver = |node: &usize| roll.snapshot.nodes[*node].id.as_ref().is_some_and(|id| with_drivers.contains(id));
+    let spared = (0..sizes.len()).flat_map(|kind| idle(roll, kind, needed));
+    let spared = spared.filter(|(_, unit)| unit.nodes().any(|node| has_driver(&node))).map(|it| drain(&it)).collect();
+
+    let staying = (0..roll.snapshot.nodes.len()).filter(has_driver).chain(needed.iter().copied()).collect();
+    let idle: Vec<Vec<(Millis, &Unit)>> = (0..sizes.len()).map(|kind| idle(roll, kind, &staying)).collect();
+    if idle.iter().all(Vec::is_empty) {
+        return (Vec::new(), spared);
+    }
     let mut drains = Vec::new();
     for (units, mut kept) in idle.iter().zip(to_keep(roll, sizes, emptied, &idle)) {
         let mut rest = units.as_slice();
@@ -29,7 +40,7 @@ pub fn drains(roll: &Roll, sizes: &[NodeType], emptied: &Room, needed: &BTreeSet
         }
         drains.extend(rest.iter().map(drain));
     }
-    drains
+    (drains, spared)
 }
 
 /// Longest idle first. Above the maximum there is no wait.
@@ -37,7 +48,7 @@ fn idle<'a>(roll: &'a Roll, kind: usize, needed: &BTreeSet<usize>) -> Vec<(Milli
     let worker = &roll.fleet.types[kind];
     let idle_for = |unit: &'a Unit<'a>| {
         let is_filling = unit.setback.is_none() && unit.unjoined().next().is_some();
-        let times = unit.nodes().map(|node| roll.snapshot.nodes[node].idle_ms.filter(|_| !needed.contains(&node)));
+        let times = unit.nodes().map(|node| roll.idle_time(node).filter(|_| !needed.contains(&node)));
         Some((times.min()?.filter(|_| !is_filling)?, unit))
     };
     let mut units: Vec<_> = roll.of_type(kind).filter_map(idle_for).collect();

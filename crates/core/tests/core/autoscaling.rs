@@ -13,6 +13,7 @@ const IDLE: Millis = 60_000;
 struct World {
     cluster: Cluster,
     fleet: Fleet,
+    with_drivers: Vec<Id>,
     memory: Memory,
 }
 
@@ -32,7 +33,7 @@ fn world(types: &[(&str, &str, f64)], workers: &[&str]) -> World {
         let machine = Machine { id, node_type, state: State::Running, ..Machine::default() };
         if index == 0 { fleet.head = Some(machine) } else { fleet.machines.push(machine) }
     }
-    World { cluster, fleet, memory: Memory::default() }
+    World { cluster, fleet, with_drivers: Vec::new(), memory: Memory::default() }
 }
 
 impl World {
@@ -77,7 +78,7 @@ impl World {
     }
 
     fn decision(&self) -> Decision {
-        decide(&self.cluster.0, &self.fleet, &self.memory, TIMEOUTS).unwrap()
+        decide(&self.cluster.0, &self.fleet, &self.with_drivers, &self.memory, TIMEOUTS).unwrap()
     }
 
     /// `"+1 cheap, drain m2, remove m3"`
@@ -179,8 +180,8 @@ fn a_machine_that_may_be_working_is_never_taken_for_unjoined() {
     let elsewhere = old.but(|it| it.cluster.0.nodes.iter_mut().for_each(|node| node.instance = Some("x".to_owned())));
     assert_eq!(elsewhere.acts(), "");
     let known = elsewhere.but(|it| it.fleet.head.as_mut().unwrap().address = Some("10.0.0.1".to_owned()));
-    assert_eq!(decide(&known.cluster.0, &known.fleet, &known.memory, TIMEOUTS), Err(Doubt::OtherCluster));
-    assert_eq!(decide(&Snapshot::default(), &known.fleet, &known.memory, TIMEOUTS), Err(Doubt::NoHead));
+    assert_eq!(decide(&known.cluster.0, &known.fleet, &[], &known.memory, TIMEOUTS), Err(Doubt::OtherCluster));
+    assert_eq!(decide(&Snapshot::default(), &known.fleet, &[], &known.memory, TIMEOUTS), Err(Doubt::NoHead));
 }
 
 #[test]
@@ -198,6 +199,24 @@ fn idle_nodes_go_unless_something_needs_them() {
     let above = gpus(&["cheap", "cheap"])
         .but(|it| (it.fleet.types[1].offer.most, it.cluster.0.nodes[2].idle_ms) = (0, Some(1)));
     assert_eq!(above.acts(), "drain m2");
+}
+
+#[test]
+fn a_node_with_a_driver_stays_and_counts_towards_the_minimum() {
+    let attached = gpus(&["cheap", "cheap"]).idle(&[1, 2]);
+    let attached = attached.but(|it| it.with_drivers.extend(it.cluster.0.nodes[2].id.clone()));
+    assert_eq!(attached.acts(), "drain m1");
+    assert_eq!(attached.decision().spared[0].machines, ["m2"]);
+    assert_eq!(attached.but(|it| it.fleet.types[1].offer.least = 1).acts(), "drain m1");
+}
+
+#[test]
+fn no_timeout_runs_through_an_outage() {
+    let resumed = |world: World, ago: Millis| world.but(|it| it.memory.resumed_at = NOW - ago).acts();
+    let idle = gpus(&["cheap"]).idle(&[1]);
+    assert_eq!([resumed(idle.clone(), IDLE - 1), resumed(idle, IDLE)], ["", "drain m1"]);
+    let late = gpus(&[]).unjoined("cheap", State::Running, 2 * TIMEOUTS.join);
+    assert_eq!([resumed(late.clone(), TIMEOUTS.join - 1), resumed(late, TIMEOUTS.join)], ["", "remove new"]);
 }
 
 #[test]

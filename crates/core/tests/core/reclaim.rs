@@ -1,4 +1,4 @@
-use rayfit_core::diagnose::unblocked_by;
+use rayfit_core::diagnose::{diagnose, unblocked_by};
 use rayfit_core::model::*;
 use rayfit_core::place::DEFAULT_STEPS;
 use rayfit_core::reclaim::{Consent, Watch, survey};
@@ -9,7 +9,8 @@ const MINUTE: Millis = 60_000;
 
 /// The least that the user must say for the first group to go.
 fn takes(cluster: &Cluster) -> &'static str {
-    let case = survey(&cluster.0, DEFAULT_STEPS).into_iter().find(|case| case.group == Some(0)).unwrap();
+    let findings = diagnose(&cluster.0, DEFAULT_STEPS);
+    let case = survey(&cluster.0, &findings).into_iter().find(|case| case.group == Some(0)).unwrap();
     let words = [
         ("yes", Consent::default()),
         ("idle-for", Consent { idle_for: Some(MINUTE), ..Consent::default() }),
@@ -105,6 +106,7 @@ fn tenants_out_of_sight_stop_a_removal() {
     assert_eq!(with(61, &[Gap::DroppedTasks { count: 1 }, Gap::ShapeCap { nodes: 1, cap: 100 }]), "force");
     assert_eq!(with(61, &[unreadable(Table::Tasks)]), "force");
     assert_eq!(with(61, &[unreadable(Table::Actors)]), "nothing");
+    assert_eq!(with(61, &[unreadable(Table::Nodes)]), "nothing");
     assert_eq!(with(61, &[Gap::DashboardOnly]), "nothing");
 }
 
@@ -122,6 +124,25 @@ fn watching_gives_an_idle_time_and_a_tenant_starts_it_again() {
     assert_eq!([look(7, false, Some(1)), look(9, false, Some(1))], [Some(0), Some(2)]);
     // They show one that was not seen, and then lose it.
     assert_eq!([look(20, false, Some(NOW + 18)), look(21, false, None)], [Some(2), Some(3)]);
+}
+
+#[test]
+fn time_before_the_end_of_an_outage_does_not_count() {
+    let cases = [
+        (idle(MINUTE, |_| ()), "idle-for"),
+        (idle(MINUTE, creator_died(MINUTE)), "yes"),
+        (pending("CPU 5"), "idle-for"),
+    ];
+    for (cluster, in_the_end) in cases {
+        let mut watch = Watch::after_outage();
+        let mut look = |after: Millis| {
+            let mut cluster = cluster.clone();
+            cluster.0.taken_at = Some(NOW + after);
+            watch.observe(&mut cluster.0);
+            takes(&cluster)
+        };
+        assert_eq!([look(0), look(29_999), look(MINUTE)], ["id", "id", in_the_end]);
+    }
 }
 
 #[test]

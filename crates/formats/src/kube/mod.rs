@@ -17,6 +17,7 @@ use std::collections::{BTreeMap, HashSet};
 
 use rayfit_core::diagnose;
 use rayfit_core::model::{self, Gap, Snapshot, Source, Starting};
+use rayfit_core::scale::Fleet;
 
 use crate::config;
 
@@ -43,6 +44,8 @@ pub struct Seen {
     pub cluster: RayCluster,
     /// `None` where they may not be listed.
     pub pods: Option<Vec<Pod>>,
+    /// Of the cluster and those pods.
+    pub fleet: Option<Fleet>,
     pub events: Vec<Event>,
     /// The log of the container in the way, by pod.
     pub logs: BTreeMap<String, String>,
@@ -56,7 +59,7 @@ impl Seen {
 
     /// Whether events could explain something.
     pub fn has_trouble(&self) -> bool {
-        self.pods.as_ref().is_some_and(|pods| !pods.iter().all(Pod::is_ready) || !self.lacking(pods).is_empty())
+        self.pods.as_ref().is_some_and(|pods| !pods.iter().all(Pod::is_ready) || !self.lacking().is_empty())
     }
 
     /// Picks the events that could, out of a whole namespace's.

@@ -11,20 +11,20 @@ const MOST_OF_A_GROUP: u64 = 1_000;
 
 impl Seen {
     /// How many, by group. Without a head the operator makes no workers, so the head stands for them all.
-    pub(super) fn lacking(&self, pods: &[Pod]) -> Vec<(String, u64)> {
+    pub(super) fn lacking(&self) -> Vec<(String, u64)> {
         if self.cluster.is_deleted() {
             return Vec::new();
         }
         if self.head().is_none() {
             return vec![(HEAD.to_owned(), 1)];
         }
-        let awaited = self.cluster.fleet(pods).types.into_iter().filter(|kind| kind.awaited > 0);
-        awaited.map(|kind| (kind.offer.name, kind.awaited.min(MOST_OF_A_GROUP))).collect()
+        let awaited = self.fleet.iter().flat_map(|fleet| &fleet.types).filter(|kind| kind.awaited > 0);
+        awaited.map(|kind| (kind.offer.name.clone(), kind.awaited.min(MOST_OF_A_GROUP))).collect()
     }
 
     pub(super) fn unmade(&self, pods: &[Pod], snapshot: &Snapshot) -> Vec<model::Pod> {
         let mut unmade = Vec::new();
-        for (node_type, count) in self.lacking(pods) {
+        for (node_type, count) in self.lacking() {
             let pod = model::Pod {
                 name: self.cluster.name().to_owned(),
                 namespace: self.cluster.namespace().map(str::to_owned),

@@ -92,7 +92,7 @@ impl Reclaim {
             Candidate::new(snapshot, item, set.map(waiting), flags)
         };
         let candidates: Vec<Candidate> = plan.items.iter().map(candidate).collect();
-        let report = Report { summary: headline(plan), ..Report::new(snapshot, flags) };
+        let report = Report { summary: headline(plan), ..Report::of(snapshot, &plan.findings, flags) };
         let jobs = holders::jobs(snapshot, candidates.iter().flat_map(|candidate| &candidate.job));
         Self { report, candidates, jobs, would_start: waiting(solved.len()), actions: Vec::new() }
     }

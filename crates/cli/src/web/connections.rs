@@ -1,0 +1,39 @@
+//! Accepts clients, and drops those that dawdle, so that they cannot use up the process's sockets.
+
+use std::convert::Infallible;
+use std::time::Duration;
+
+use axum::Router;
+use axum::serve::Listener;
+use hyper::server::conn::http1;
+use hyper_util::rt::{TokioIo, TokioTimer};
+use hyper_util::service::TowerToHyperService;
+use tokio::net::{TcpListener, TcpStream};
+use tokio::time::timeout;
+
+/// For a request's head, counted from the last reply.
+const HEAD: Duration = Duration::from_secs(10);
+/// After this a connection takes no more requests.
+const KEPT_OPEN: Duration = Duration::from_secs(30);
+/// Then its last request has this long to be sent, answered and read.
+const LAST_REQUEST: Duration = Duration::from_secs(60);
+
+pub async fn serve(mut listener: TcpListener, routes: Router) -> Infallible {
+    loop {
+        // This one waits out a failure.
+        let (client, _) = Listener::accept(&mut listener).await;
+        tokio::spawn(answer(client, routes.clone()));
+    }
+}
+
+async fn answer(client: TcpStream, routes: Router) {
+    let connection = http1::Builder::new()
+        .timer(TokioTimer::new())
+        .header_read_timeout(HEAD)
+        .serve_connection(TokioIo::new(client), TowerToHyperService::new(routes));
+    let mut connection = std::pin::pin!(connection);
+    if timeout(KEPT_OPEN, connection.as_mut()).await.is_err() {
+        connection.as_mut().graceful_shutdown();
+        let _ = timeout(LAST_REQUEST, connection).await;
+    }
+}

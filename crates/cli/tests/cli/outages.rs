@@ -1,0 +1,160 @@
+//! Servers that stall or break off, and clients that do.
+
+use std::io::{BufRead, BufReader, Read, Write};
+use std::net::TcpStream;
+use std::process::{Child, Command, Stdio};
+use std::thread;
+use std::time::Duration;
+
+use serde_json::json;
+use tempfile::NamedTempFile;
+
+use crate::faulty::{self, FAULTS, Fault};
+use crate::run::{Outcome, rayfit};
+
+/// Ended when it is dropped.
+struct Running(Child);
+
+impl Running {
+    fn new(arguments: &str, kubeconfig: Option<&NamedTempFile>) -> Self {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_rayfit"));
+        command.args(arguments.split(' ')).env_clear().envs(kubeconfig.map(|file| ("KUBECONFIG", file.path())));
+        Self(command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap())
+    }
+
+    fn complaint(&mut self) -> String {
+        BufReader::with_capacity(1, self.0.stderr.as_mut().unwrap()).lines().next().unwrap().unwrap()
+    }
+
+    fn outcome(mut self) -> Outcome {
+        let stdout = std::io::read_to_string(self.0.stdout.take().unwrap()).unwrap();
+        let stderr = std::io::read_to_string(self.0.stderr.take().unwrap()).unwrap();
+        Outcome { status: self.0.wait().unwrap().code().unwrap(), stdout, stderr }
+    }
+}
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        let _ = (self.0.kill(), self.0.wait());
+    }
+}
+
+fn kubeconfig(server: &str) -> NamedTempFile {
+    let config = json!({
+        "current-context": "only",
+        "clusters": [{"name": "only", "cluster": {"server": server}}],
+        "contexts": [{"name": "only", "context": {"cluster": "only"}}],
+    });
+    let mut file = NamedTempFile::new().unwrap();
+    write!(file, "{config}").unwrap();
+    file
+}
+
+/// Side by side, since half of them wait out a deadline.
+fn with_each_fault(commands: &[&str], try_it: impl Fn(&str, Fault) + Sync) {
+    thread::scope(|scope| {
+        for (command, fault) in commands.iter().flat_map(|command| FAULTS.map(|fault| (command, fault))) {
+            let try_it = &try_it;
+            thread::Builder::new()
+                .name(format!("{command}, {fault:?}"))
+                .spawn_scoped(scope, move || try_it(command, fault))
+                .unwrap();
+        }
+    });
+}
+
+fn assert_gives_up(outcome: &Outcome, address: &str, fault: Fault) {
+    outcome.assert_fails(3, address);
+    let has_stalled = matches!(fault, Fault::StallsBefore | Fault::StallsWithin);
+    assert_eq!(outcome.stderr.contains("did not answer within 3 s"), has_stalled, "{}", outcome.stderr);
+}
+
+const READERS: [&str; 5] = ["why", "status", "snapshot -o -", "reclaim --yes", "plan"];
+
+#[test]
+fn a_gcs_that_goes_wrong_is_never_taken_for_an_empty_one() {
+    assert_eq!(rayfit(&["why", "--address", &faulty::sound_gcs().address], b"").status, 0);
+    thread::scope(|scope| {
+        for call in ["InternalKVGet", "GetClusterStatus", "GetAllActorInfo"] {
+            scope.spawn(move || {
+                with_each_fault(&READERS, |command, fault| {
+                    let address = faulty::gcs(call, fault).address;
+                    let running = Running::new(&format!("{command} --timeout 3 --address {address}"), None);
+                    assert_gives_up(&running.outcome(), &address, fault);
+                });
+            });
+        }
+    });
+}
+
+#[test]
+fn nor_is_a_dashboard() {
+    with_each_fault(&READERS, |command, fault| {
+        let address = faulty::http(fault).address;
+        let running = Running::new(&format!("{command} --timeout 3 --address {address}"), None);
+        assert_gives_up(&running.outcome(), &address, fault);
+    });
+}
+
+#[test]
+fn nor_is_kubernetes() {
+    with_each_fault(&["why --cluster", "status --watch --service", "autoscale --cluster"], |command, fault| {
+        let address = faulty::http(fault).address;
+        let config = kubeconfig(&address);
+        assert_gives_up(
+            &Running::new(&format!("{command} demo --timeout 3"), Some(&config)).outcome(),
+            &address,
+            fault,
+        );
+    });
+}
+
+#[test]
+fn a_lost_connection_is_not_mended_unseen() {
+    // The job table may fail alone, so the first look succeeds, and the next finds the connection gone.
+    let gcs = faulty::gcs("GetAllJobInfo", Fault::Cut);
+    let mut watch = Running::new(&format!("status --watch --interval 100ms --address {}", gcs.address), None);
+    let complaint = watch.complaint();
+    assert!(complaint.contains("What is shown is out of date"), "{complaint}");
+}
+
+#[cfg(unix)]
+#[test]
+fn ctrl_c_does_not_wait_for_a_server_that_stalls() {
+    let (gcs, api) = (faulty::gcs("GetClusterStatus", Fault::StallsWithin), faulty::http(Fault::StallsWithin));
+    let config = kubeconfig(&api.address);
+    let commands = [
+        (format!("reclaim --watch --yes --address {}", gcs.address), &gcs),
+        (format!("web --listen 127.0.0.1:0 --address {}", gcs.address), &gcs),
+        ("autoscale --cluster demo".to_owned(), &api),
+    ];
+    for (command, server) in commands {
+        let running = Running::new(&format!("{command} --timeout 2m"), Some(&config));
+        server.faults.recv().unwrap();
+        assert!(
+            Command::new("sh").args(["-c", &format!("kill -s INT {}", running.0.id())]).status().unwrap().success()
+        );
+        let outcome = running.outcome();
+        assert!(outcome.status == 0 && !outcome.stderr.contains("did not answer"), "{command}: {}", outcome.stderr);
+    }
+}
+
+#[test]
+fn the_page_drops_a_client_that_dawdles_and_serves_others_meanwhile() {
+    let mut web = Running::new(&format!("web --listen 127.0.0.1:0 --address {}", faulty::sound_gcs().address), None);
+    let address = web.complaint().trim_start_matches("Serving http://").trim_end_matches('/').to_owned();
+    let send = |request: &str| {
+        let mut client = TcpStream::connect(&address).unwrap();
+        client.set_read_timeout(Some(Duration::from_secs(60))).unwrap();
+        client.write_all(request.as_bytes()).unwrap();
+        client
+    };
+    let whole = "GET /healthz HTTP/1.1\r\nHost: localhost\r\n\r\n";
+    let [silent, halfway, idle] = ["", &whole[..20], whole].map(send);
+    let mut reply = [0; 12];
+    (&idle).read_exact(&mut reply).unwrap();
+    assert_eq!(&reply, b"HTTP/1.1 200");
+    for mut client in [silent, halfway, idle] {
+        client.read_to_end(&mut Vec::new()).expect("the server hangs up");
+    }
+}

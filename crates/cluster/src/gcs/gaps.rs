@@ -1,0 +1,33 @@
+//! What a GCS does not know, as after its restart, and does not say that it does not.
+
+use std::collections::{BTreeSet, HashSet};
+
+use rayfit_core::model::{Gap, GroupState, Millis, Table};
+use rayfit_formats::group_names::GroupName;
+use rayfit_formats::state::tables::Tables;
+
+/// A node reports a new bundle well within this.
+const REPORT_LAG: Millis = 5_000;
+
+/// Until a node reports, the GCS shows it as it was when it joined: all free, with no queue and no bundle.
+pub fn note_unreported(tables: &mut Tables) {
+    let settled = tables
+        .groups
+        .iter()
+        .filter(|group| group.state == GroupState::Created && tables.snapshot.age(group.idle_since) > Some(REPORT_LAG));
+    let hosts: HashSet<&str> = settled.flat_map(|group| group.placed()).map(|(_, node, _)| node).collect();
+    let mut hosts = tables.nodes.iter().filter(|row| row.node.id.as_deref().is_some_and(|id| hosts.contains(id)));
+    if hosts.any(|row| row.total.keys().all(|name| GroupName::parse(name).is_none())) {
+        let reason = "some have not yet told the GCS what they run, as just after its restart".to_owned();
+        tables.snapshot.gaps.push(Gap::Unreadable { table: Table::Nodes, reason });
+    }
+}
+
+/// Each driver records itself as a task, so a job without that record has task events turned off, or lost them.
+pub fn note_unrecorded(tables: &mut Tables, has_dropped_some: bool) {
+    let has_ended = |job: &&String| tables.snapshot.job(job).is_none_or(|job| job.has_ended);
+    let jobs = tables.untenanted().filter_map(|group| group.job.as_ref());
+    let silent = jobs.filter(|job| !(tables.tasks.jobs.contains(*job) || (has_dropped_some && has_ended(job))));
+    let jobs: Vec<_> = silent.cloned().collect::<BTreeSet<_>>().into_iter().collect();
+    tables.snapshot.gaps.extend((!jobs.is_empty()).then_some(Gap::UnrecordedTasks { jobs }));
+}

@@ -1,0 +1,8 @@
+//! All that differs between operating systems. Both modules offer the same items.
+
+#[cfg_attr(unix, path = "unix.rs")]
+#[cfg_attr(windows, path = "windows.rs")]
+mod this;
+
+pub use this::{HANG_UP, exit_code, outlive_file_limit, relay_signals};
+pub(crate) use this::{guard, may_listen, temp_dir};

@@ -1,0 +1,101 @@
+use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::path::PathBuf;
+use std::process::{Child, Command, ExitCode, ExitStatus, Stdio};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+use std::{env, io, thread};
+
+use rustix::process::{Pid, getpgid, getpgrp};
+use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGXFSZ};
+use signal_hook::iterator::Signals;
+use sysinfo::Signal;
+
+use crate::processes::Processes;
+
+/// Left alone by a loop that may run under `nohup`.
+pub const HANG_UP: &[i32] = &[SIGHUP];
+
+const RELAYED: [(i32, Signal); 6] = [
+    (SIGINT, Signal::Interrupt),
+    (SIGTERM, Signal::Term),
+    (SIGHUP, Signal::Hangup),
+    (SIGQUIT, Signal::Quit),
+    (SIGUSR1, Signal::User1),
+    (SIGUSR2, Signal::User2),
+];
+
+static WAS_INTERRUPTED_WITH_GROUP: AtomicBool = AtomicBool::new(false);
+
+/// A signal to the whole process group, such as Ctrl-C, reaches the child by itself, and to Tune a second one
+/// means "do not checkpoint". A signal does not say whom it was sent to, so an idle process in the group does.
+fn canary() -> Option<Child> {
+    Command::new("cat").stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).spawn().ok()
+}
+
+/// Call it once the child has started, so that the child inherits which signals are ignored.
+pub fn relay_signals(child: u32) -> io::Result<()> {
+    let mut signals = Signals::new(RELAYED.map(|(number, _)| number))?;
+    let mut bird = canary();
+    thread::Builder::new().spawn(move || {
+        for (number, signal) in signals.forever().filter_map(|got| RELAYED.into_iter().find(|each| each.0 == got)) {
+            WAS_INTERRUPTED_WITH_GROUP.store(number == SIGINT, Ordering::Relaxed);
+            thread::sleep(Duration::from_millis(100));
+            let was_to_group = bird.as_mut().is_some_and(|bird| matches!(bird.try_wait(), Ok(Some(_))));
+            if was_to_group {
+                bird = canary();
+            } else {
+                WAS_INTERRUPTED_WITH_GROUP.store(false, Ordering::Relaxed);
+            }
+            let shares_group = getpgid(Pid::from_raw(child as i32)).is_ok_and(|group| group == getpgrp());
+            if !(was_to_group && shares_group) {
+                let processes = Processes::read();
+                processes.signal(&processes.through_shells(child), signal);
+            }
+        }
+    })?;
+    Ok(())
+}
+
+/// As a shell reports it.
+pub fn exit_code(status: ExitStatus) -> ExitCode {
+    // A shell leaves its loop on Ctrl-C only if the command died of it.
+    if status.signal() == Some(SIGINT) && WAS_INTERRUPTED_WITH_GROUP.load(Ordering::Relaxed) {
+        let _ = signal_hook::low_level::emulate_default_handler(SIGINT);
+    }
+    ExitCode::from(status.code().or(status.signal().map(|signal| 128 + signal)).unwrap_or(1) as u8)
+}
+
+/// Puts the command in a process group of its own, led by a shell that kills the group when its input closes. So
+/// Ctrl-C reaches only rayfit, and the node ends even if rayfit is killed.
+pub fn guard(command: &mut Command) -> io::Result<Option<Child>> {
+    let mut shell = Command::new("/bin/sh");
+    shell.args(["-c", "read _; kill -s KILL 0"]).stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null());
+    let guard = shell.process_group(0).spawn()?;
+    command.process_group(guard.id() as i32);
+    Ok(Some(guard))
+}
+
+/// Makes a write past `ulimit -f` fail as on a full disk. Otherwise it ends the process, and leaves a draft behind.
+pub fn outlive_file_limit() {
+    let _ = signal_hook::flag::register(SIGXFSZ, Arc::new(AtomicBool::new(false)));
+}
+
+/// Ray's choice. On macOS the system's own is too long for a socket's path.
+pub fn temp_dir() -> PathBuf {
+    if cfg!(target_os = "macos") { PathBuf::from("/tmp") } else { env::temp_dir() }
+}
+
+/// False only where `/proc` shows that another process has the port.
+pub fn may_listen(pid: u32, port: u16) -> bool {
+    let Ok(files) = std::fs::read_dir(format!("/proc/{pid}/fd")) else { return true };
+    let files: Vec<_> = files.flatten().filter_map(|file| std::fs::read_link(file.path()).ok()).collect();
+    let tables = ["tcp", "tcp6"].map(|table| std::fs::read_to_string(format!("/proc/{pid}/net/{table}")).ok());
+    let is_its = |row: &str| match row.split_whitespace().collect::<Vec<_>>()[..] {
+        [_, local, _, _, _, _, _, _, _, inode, ..] if local.ends_with(&format!(":{port:04X}")) => {
+            files.contains(&format!("socket:[{inode}]").into())
+        }
+        _ => false,
+    };
+    tables.iter().all(Option::is_none) || tables.iter().flatten().flat_map(|table| table.lines()).any(is_its)
+}

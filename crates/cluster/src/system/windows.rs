@@ -1,0 +1,35 @@
+use std::os::windows::process::CommandExt;
+use std::path::PathBuf;
+use std::process::{Child, Command, ExitCode, ExitStatus};
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::{env, io};
+
+pub const HANG_UP: &[i32] = &[];
+
+/// Windows gives Ctrl-C to every process of the console, so it is enough to outlive it.
+pub fn relay_signals(_child: u32) -> io::Result<()> {
+    signal_hook::flag::register(signal_hook::consts::SIGINT, Arc::new(AtomicBool::new(false))).map(drop)
+}
+
+/// A status has 32 bits here, and `ExitCode` takes 8.
+pub fn exit_code(status: ExitStatus) -> ExitCode {
+    std::process::exit(status.code().unwrap_or(1))
+}
+
+/// Ctrl-C then reaches only rayfit. Nothing ends the node if rayfit is killed.
+pub fn guard(command: &mut Command) -> io::Result<Option<Child>> {
+    const CREATE_NEW_PROCESS_GROUP: u32 = 0x200;
+    command.creation_flags(CREATE_NEW_PROCESS_GROUP);
+    Ok(None)
+}
+
+pub fn outlive_file_limit() {}
+
+pub fn temp_dir() -> PathBuf {
+    env::temp_dir()
+}
+
+pub fn may_listen(_pid: u32, _port: u16) -> bool {
+    true
+}
