@@ -8,8 +8,10 @@ from rig import wait_for
 
 from .submit import Submitted, arguments
 
-# For a demand that should be placed. Only a failure waits this long.
-PATIENCE = 20
+# For a demand that should be placed, whose process may start slowly. Only a failure waits this long.
+PATIENCE = 75
+# By then, room that has not come back is leaked.
+LEAKED_AFTER = 20
 MOST_LEAKS = 4
 
 
@@ -49,7 +51,7 @@ class Stage:
 
     def start(self, case, home=None):
         submitted = Submitted(case.kind, arguments(case, self.nodes.ids, home))
-        assert submitted.is_placed_within(3 * PATIENCE), f"a holder did not start: {case} {submitted.refusal}"
+        assert submitted.is_placed_within(PATIENCE), f"a holder did not start: {case} {submitted.refusal}"
         return submitted
 
     def home(self, index):
@@ -75,7 +77,7 @@ class Stage:
 
     def settle(self):
         """Waits until the GCS has heard of exactly the holders that there are."""
-        deadline = time.monotonic() + PATIENCE
+        deadline = time.monotonic() + LEAKED_AFTER
         while not self.is_settled():
             time.sleep(0.1)
             if time.monotonic() > deadline:

@@ -67,7 +67,7 @@ def watch(stage, results, at_least_until):
     submitted = [Submitted(result.case.kind, stage.arguments(result.case)) for result in results]
     # An actor that is placed shows it only once its process has started. This one started later.
     control = Submitted("actor", {"num_cpus": 0})
-    assert control.is_placed_within(3 * PATIENCE)
+    assert control.is_placed_within(PATIENCE)
     control.withdraw()
     time.sleep(max(WATCH, at_least_until - time.monotonic()))
     for result, each in zip(results, submitted):
