@@ -76,11 +76,12 @@ def rewrite(stage, fixes):
     for result, fix in fixes:
         code, key = fix["python"], (id(result), fix["python"])
         if key not in tried:
-            tried[key] = stage.places(result.case, functools.partial(rewritten, code))
+            tried[key] = stage.places(result.case, functools.partial(rewritten, stage.nodes, code))
         record(result, fix, tried[key])
 
 
-def rewritten(code, arguments):
+def rewritten(nodes, code, arguments):
+    code = nodes.with_current_ids(code)
     return arguments | eval(f"work{code}", CALLS) if code.startswith(".") else eval(code, CALLS)
 
 

@@ -4,6 +4,7 @@ import contextlib
 import itertools
 import json
 import os
+import re
 
 import ray
 from ray._private.node import Node as RayNode
@@ -23,7 +24,7 @@ class Nodes:
         # A worker that has been started is kept for the next task.
         os.environ.update(RAY_idle_worker_killing_time_threshold_ms="3600000")
         RayNode.start_api_server = lambda *_, **__: None
-        self.nodes, self.added = nodes, []
+        self.nodes, self.added, self.index_of = nodes, [], {}
         self.start()
 
     def start(self):
@@ -34,6 +35,11 @@ class Nodes:
         ray.init(address=self.address, _node_ip_address=head, log_to_driver=False, logging_level="error")
         ids = {each["NodeManagerAddress"]: each["NodeID"] for each in ray.nodes()}
         self.ids = [ids[each.address] for each in self.nodes]
+        self.index_of |= {id: index for index, id in enumerate(self.ids)}
+
+    def with_current_ids(self, code):
+        """Nodes get new ids when the cluster is started again."""
+        return re.sub("[0-9a-f]{56}", lambda old: self.ids[self.index_of[old[0]]], code)
 
     def stop(self):
         ray.shutdown()

@@ -4,7 +4,7 @@ import time
 
 import ray
 from ray._private.state import state
-from rig import wait_for
+from rig import rayfit, wait_for
 
 from .submit import Submitted, arguments
 
@@ -120,6 +120,12 @@ class Stage:
         """Submits one demand alone, and takes it back."""
         submitted, leaks = Submitted(case.kind, change(self.arguments(case))), self.leaks
         is_placed = submitted.is_placed_within(patience)
+        if not is_placed and patience == PATIENCE:
+            print(
+                f"not placed: {case}",
+                submitted.refusal or rayfit("status", "--address", self.nodes.address).stdout,
+                flush=True,
+            )
         submitted.withdraw()
         self.settle()
         # An earlier group's leak shows only once its raylet reports again, and may have been in the way.
