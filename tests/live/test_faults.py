@@ -229,4 +229,5 @@ def test_another_cluster_comes_up_at_the_address(world, watchers):
             wait_for(lambda: watchers.changes().count("launch") > launches, watchers.describe)
         watchers.expected = ["launch"]
         assert world.operator.groups()["cpu"]["replicas"] == 2
-        world.operator.is_done = True
+        # Otherwise the operator would start that worker, and wait for it.
+        world.kubernetes.kubectl("delete", "raycluster", "demo")
