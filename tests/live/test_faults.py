@@ -16,6 +16,8 @@ from rig import ROOT, Cluster, free_port, rayfit, wait_for
 from terminal import Terminal
 from watchers import IDLE_FOR, Watchers
 
+pytestmark = pytest.mark.exhaustive
+
 TYPES = {"cpu": (1, 3, {"CPU": 4})}
 VIEWS, MEASURERS = ("status", "top", "web"), ("top", "web")
 # Only its raylet knows of a task once the GCS has lost its records.
@@ -94,7 +96,6 @@ def test_the_dashboard_is_killed_and_started_again(watchers, dashboard):
     watchers.until("dashboard started again", watchers.is_measuring, MEASURERS)
 
 
-@pytest.mark.exhaustive
 def test_the_dashboard_freezes_also_under_a_watch_that_has_nothing_else(world, watchers, dashboard):
     with Running("rayfit", "status", "--watch", "--address", world.cluster.dashboard) as remote:
         remote.until("on 2 nodes")
@@ -114,7 +115,6 @@ def test_the_gcs_freezes_for_less_than_the_timeout(world, watchers):
     watchers.until("GCS thawed", watchers.is_current)
 
 
-@pytest.mark.exhaustive
 def test_the_gcs_freezes_for_longer_and_that_is_no_idle_time(world, watchers):
     reserve(world, "young")
     with frozen(world.cluster.gcs.process):
@@ -158,14 +158,12 @@ def test_a_node_is_killed_and_replaced(world, watchers):
     wait_for(lambda: any(holder["name"] == "busy" for holder in status(world)["holders"]))
 
 
-@pytest.mark.exhaustive
 def test_kubernetes_freezes(world, watchers):
     with world.operator.pause, frozen(psutil.Process(world.kubernetes.api.pid)):
         watchers.until("Kubernetes frozen", watchers.is_lost, ["autoscale"])
     watchers.until("Kubernetes thawed", watchers.is_current)
 
 
-@pytest.mark.exhaustive
 @pytest.mark.parametrize("more", [[], ["--watch"]])
 def test_a_removal_that_cannot_be_logged_goes_to_standard_error(world, watchers, more):
     reserve(world, "asked")
@@ -176,7 +174,6 @@ def test_a_removal_that_cannot_be_logged_goes_to_standard_error(world, watchers,
     assert done.returncode == 1 and "No space left" in done.stderr and "placement_group(" in done.stderr
 
 
-@pytest.mark.exhaustive
 def test_a_disk_that_is_really_full(world, tmp_path):
     script = """
         mount -t tmpfs -o size=16k tmpfs "$1" && cd "$1" && cp "$2" service.yaml && echo old > cluster.json || exit 9
@@ -194,7 +191,6 @@ def test_a_disk_that_is_really_full(world, tmp_path):
     assert done.stderr.count("No space left") >= 2 and "the head is not running" in done.stderr, done
 
 
-@pytest.mark.exhaustive
 def test_a_paste_that_never_ends(watchers):
     with socket.create_connection(("127.0.0.1", watchers.port), timeout=200) as client:
         kind = "Content-Type: application/x-www-form-urlencoded"
