@@ -52,7 +52,7 @@ def crowded(size: int, distinct: int) -> str:
     pick = random.Random(0)
     nodes, groups, work = [], [], []
     for index in range(size):
-        shapes = [{"CPU": pick.randint(1, 2), "memory": pick.randint(1, 8) * GIB} for _ in range(8)]
+        shapes: list[Json] = [{"CPU": pick.randint(1, 2), "memory": pick.randint(1, 8) * GIB} for _ in range(8)]
         shapes += [{"CPU": 1, "GPU": 1}, {"CPU": 1, "GPU": pick.choice([0.5, 0.75])}]
         here = {"job": "01000000", "node": node_id(index), "since": LONG_AGO}
         for at, shape in enumerate(shapes):

@@ -68,6 +68,10 @@ pub fn advice(snapshot: &Snapshot, pods: &[usize]) -> Fix {
         Stall::Queued => {
             ("a machine is being added for it, or a queue holds it back; its events show how far that is", describe)
         }
+        Stall::NotCreated if pod.evidence.is_some() => (
+            "mend what is quoted above; its conditions and events have the rest",
+            format!("kubectl describe raycluster {name}{namespace}"),
+        ),
         Stall::NotCreated => (
             "check the namespace's quota, and that the operator runs",
             format!("kubectl describe raycluster {name}{namespace}"),
