@@ -43,7 +43,8 @@ def chromium(scripts=True):
 
 def shows(browser, id, text):
     def now():
-        return "".join(element.text for element in browser.find_elements("id", id))
+        # In one call, since the page replaces its parts.
+        return browser.execute_script("return document.getElementById(arguments[0])?.innerText ?? ''", id)
 
     wait_for(lambda: text in now(), now)
 
