@@ -44,7 +44,8 @@ def chromium(scripts=True):
 def shows(browser, id, text):
     def now():
         # In one call, since the page replaces its parts.
-        return browser.execute_script("return document.getElementById(arguments[0])?.innerText ?? ''", id)
+        script = "const part = document.getElementById(arguments[0]); return part?.checkVisibility() && part.innerText"
+        return browser.execute_script(script, id) or ""
 
     wait_for(lambda: text in now(), now)
 
