@@ -44,6 +44,7 @@ class Checked:
         self.findings = json.loads(result.stdout)["findings"]
 
 
+@pytest.mark.exhaustive
 def test_check_predicts_which_applications_start():
     config = serving.config(**{name: options for name, (options, _, _) in CASES.items()})
     with Cluster(TWO_NODES[0], {**TWO_NODES[1], "disk": 1}, dashboard=True, env=serving.IMPATIENT) as cluster:

@@ -33,6 +33,7 @@ def test_a_long_queue_draining(cluster):
     assert_quiet_until(cluster, all_finished([nap.remote(0.05) for _ in range(1500)]))
 
 
+@pytest.mark.exhaustive
 def test_a_long_queue_draining_inside_a_group(cluster):
     group = placed([{"CPU": 1}] * 2)
     assert_quiet_until(cluster, all_finished([nap.options(**inside(group)).remote(0.05) for _ in range(500)]))
@@ -43,6 +44,7 @@ def test_a_queue_seen_through_the_dashboard(cluster):
     assert cluster.expect("note busy", address=cluster.dashboard).status == 0
 
 
+@pytest.mark.exhaustive
 def test_tasks_that_wait_for_their_children(cluster):
     @ray.remote
     def step():
@@ -51,6 +53,7 @@ def test_tasks_that_wait_for_their_children(cluster):
     assert_quiet_until(cluster, all_finished([step.remote() for _ in range(4)]))
 
 
+@pytest.mark.exhaustive
 def test_tune_trials_taking_turns(cluster, tmp_path):
     def trial(config):
         time.sleep(4)

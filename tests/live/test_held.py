@@ -6,8 +6,8 @@ import sys
 import pytest
 import ray
 from ray.util.placement_group import placement_group, remove_placement_group
-from rig import IS_OLD_RAY, wait_for
-from work import FOREVER, Worker, actor, inside, nap, node_with, on, parent, placed, running
+from rig import wait_for
+from work import FOREVER, actor, inside, nap, node_with, on, parent, placed, running
 
 pytestmark = pytest.mark.any_ray
 
@@ -24,16 +24,6 @@ def test_busy_names_the_holders(cluster):
     cluster.expect("warning busy", address=cluster.dashboard)
     ray.kill(holders[1])
     assert ray.get(waiting.ping.remote(), timeout=60) == "pong"
-
-
-def test_an_actor_that_asks_only_for_memory_waits_for_a_cpu(cluster):
-    _holders = [running(num_cpus=cpus) for cpus in (4, 3)]
-    _waiting = Worker.options(name="late", memory=2**20).remote()
-
-    def demands():
-        return [(demand["kind"], demand["count"]) for demand in cluster.expect("warning busy")["busy"]["waiting"]]
-
-    wait_for(lambda: demands() == [("actor", 1)])
 
 
 def test_fragmented(cluster):
@@ -142,13 +132,3 @@ def test_a_slow_runtime_environment(cluster, tmp_path):
     assert "runtime environment" in report["slow-start"]["summary"]
     assert report["slow-start"]["holders"][0]["name"] == "installer"
     ray.kill(slow)
-
-
-def test_an_actor_is_kept_by_a_node_whose_devices_cannot_hold_it(cluster):
-    """The head has 0.8 GPU free as 0.4 + 0.4, and the other node a whole one."""
-    _holders = [running(num_gpus=0.6, **on(node_with(4))) for _ in range(2)]
-    stuck = actor(num_gpus=0.6)
-    fix = cluster.expect("warning placer-miss").fix("placer-miss")
-    assert not ray.wait([stuck.ping.remote()], timeout=2)[0]
-    if not IS_OLD_RAY:
-        assert ray.get(eval(f"Worker{fix['python']}").remote().ping.remote(), timeout=60) == "pong"

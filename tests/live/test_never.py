@@ -3,7 +3,7 @@
 import pytest
 import ray
 from ray.util.placement_group import placement_group, remove_placement_group
-from work import actor, inside, nap
+from work import Worker, actor, inside, nap, node_with, on, running
 
 GONE = "ab" * 28
 
@@ -88,3 +88,12 @@ def test_the_fix_for_a_placer_miss_is_placed(cluster, bundles, strategy):
     fixed = eval(fix["python"])
     assert fixed.wait(60)
     assert ray.get(nap.options(num_cpus=0, **inside(fixed)).remote(0), timeout=60) is None
+
+
+def test_an_actor_is_kept_by_a_node_whose_devices_cannot_hold_it(cluster):
+    """The head has 0.8 GPU free as 0.4 + 0.4, and the other node a whole one. The driver is on the head."""
+    _holders = [running(num_gpus=0.6, **on(node_with(4))) for _ in range(2)]
+    stuck = actor(num_gpus=0.6)
+    fix = cluster.expect("warning placer-miss").fix("placer-miss")
+    assert not ray.wait([stuck.ping.remote()], timeout=2)[0]
+    assert ray.get(eval(f"Worker{fix['python']}", {"Worker": Worker}).remote().ping.remote(), timeout=60) == "pong"

@@ -64,6 +64,7 @@ def test_a_job_that_runs_or_only_queues_is_explained_and_goes_on(cluster, tmp_pa
 
 
 @pytest.mark.any_ray
+@pytest.mark.exhaustive
 def test_a_node_that_joins_within_the_grace_saves_the_job(cluster):
     with run(cluster, driver("running(resources={'late': 1})"), "--grace=80s") as job:
         job.until("it will be ended in")
@@ -86,6 +87,7 @@ def test_a_drivers_own_ray_is_followed_and_ends_with_it():
     wait_for(lambda: not any(process.is_running() and process.status() != "zombie" for process in family))
 
 
+@pytest.mark.exhaustive
 def test_the_example_of_story_2():
     script = [sys.executable, ROOT / "examples/story2.py"]
     with Running("rayfit", "run", "--", *script) as hung:
@@ -96,6 +98,7 @@ def test_the_example_of_story_2():
 
 
 @pytest.mark.second_lane
+@pytest.mark.exhaustive
 def test_the_example_of_story_3():
     script = [sys.executable, ROOT / "examples/story3.py"]
     with Running("rayfit", "run", "--grace=1s", "--", *script) as hung:

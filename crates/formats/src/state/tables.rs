@@ -53,10 +53,10 @@ impl Shape {
         Self { inside, bundle: Bundle::new(resources, selectors) }
     }
 
-    /// An actor that asks for no more than memory holds no CPU, yet needs a free one to be placed.
+    /// An actor with no options holds nothing, yet needs a free CPU to be placed.
     pub fn to_be_placed(&self) -> Self {
         let mut shape = self.clone();
-        if self.bundle.resources.names().all(resource::is_bytes) {
+        if shape.bundle.resources.is_empty() {
             shape.bundle.resources.set(resource::CPU, Amount::ONE);
         }
         shape
