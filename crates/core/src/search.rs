@@ -10,3 +10,29 @@ pub fn least(most: u64, holds: impl Fn(u64) -> bool) -> Option<u64> {
     }
     Some(least)
 }
+
+/// The same, where the answer is usually small and large numbers are dear to try.
+pub fn least_near_one(most: u64, holds: impl Fn(u64) -> bool) -> Option<u64> {
+    let mut below = 0;
+    while below < most {
+        let above = below.saturating_mul(2).clamp(1, most);
+        if holds(above) {
+            return least(above - below, |more| below + more == above || holds(below + more)).map(|more| below + more);
+        }
+        below = above;
+    }
+    None
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn both_searches_find_the_least() {
+        for (most, answer) in (0..20).flat_map(|most| (1..22).map(move |answer| (most, answer))) {
+            let expected = (answer <= most).then_some(answer);
+            assert_eq!((least(most, |n| n >= answer), least_near_one(most, |n| n >= answer)), (expected, expected));
+        }
+    }
+}

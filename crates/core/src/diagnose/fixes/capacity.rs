@@ -1,6 +1,6 @@
 //! Fixes that leave the request alone and make room for it.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 
 use crate::diagnose::holds::Holder;
 use crate::diagnose::ladder::Ladder;
@@ -9,7 +9,7 @@ use crate::diagnose::rooms::Rung;
 use crate::diagnose::{Finding, Fix, Helps, Outlook};
 use crate::model::{Amount, Bundle, Request, Resources, Strategy, Table, Unlisted, resource};
 use crate::place::{Host, Prediction, Room};
-use crate::search::least;
+use crate::search::{least, least_near_one};
 
 /// The fewest nodes, each just large enough for any one bundle, with which Ray would place each request.
 pub fn add_nodes(ladder: &Ladder, requests: &[&Request], room: &Room) -> Option<Fix> {
@@ -68,7 +68,15 @@ pub fn remove_groups(ladder: &Ladder, finding: &Finding, requests: &[&Request]) 
 }
 
 pub fn end_work(ladder: &Ladder, requests: &[&Request], holders: &[Holder]) -> Option<Fix> {
-    enough(ladder, requests, holders).map(|(holders, helps)| Fix::EndWork { holders, helps })
+    // Node by node, so that a few of the first make room together.
+    let nodes: HashMap<Holder, Option<usize>> =
+        ladder.rooms.holds.iter().map(|hold| (hold.holder, hold.node)).collect();
+    let (mut holders, mut turns) = (holders.to_vec(), HashMap::new());
+    holders.sort_by_cached_key(|holder| {
+        let next = turns.len();
+        *turns.entry(nodes.get(holder)).or_insert(next)
+    });
+    enough(ladder, requests, &holders).map(|(holders, helps)| Fix::EndWork { holders, helps })
 }
 
 /// The positions of the requests that Ray would place in a room, each taken alone.
@@ -106,7 +114,8 @@ fn fewest(ladder: &Ladder, request: &Request, candidates: &[Holder]) -> Option<V
     let mut rest = candidates;
     // The last of the shortest prefix that works is needed. Pick it, and search again among those before it.
     while picked.len() < MOST_PICKED {
-        let count = least(rest.len() as u64, |count| works(&[&picked, &rest[..count as usize]].concat()))? as usize;
+        let count =
+            least_near_one(rest.len() as u64, |count| works(&[&picked, &rest[..count as usize]].concat()))? as usize;
         picked.push(rest[count - 1]);
         rest = &rest[..count - 1];
         if works(&picked) {
