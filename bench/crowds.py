@@ -120,9 +120,9 @@ def verbose_status(size: int) -> str:
 
 
 def serve_config(size: int) -> str:
-    """Forty deployments, with half a replica for each node between them."""
+    """Forty deployments, with two replicas for each five nodes between them."""
     deployments = [
-        {"name": f"D{at}", "num_replicas": max(1, size // 80), "ray_actor_options": {"num_cpus": 1 + at % 8}}
+        {"name": f"D{at}", "num_replicas": size // 100, "ray_actor_options": {"num_cpus": 1 + at % 8}}
         for at in range(COMMON_SHAPES)
     ]
     return json.dumps({"applications": [{"name": "app", "import_path": "app:app", "deployments": deployments}]})
