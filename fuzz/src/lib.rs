@@ -28,7 +28,7 @@ macro_rules! target {
 pub fn explain(snapshot: &Snapshot) {
     let findings = diagnose::diagnose(snapshot, STEPS);
     diagnose::hopeless(snapshot, &findings, STEPS);
-    reclaim::survey(snapshot, STEPS);
+    reclaim::survey(snapshot, &findings);
     Picture::new(snapshot).nodes();
     check::supply_of(snapshot);
     let mut problem = diagnose::problem(snapshot);

@@ -46,7 +46,8 @@ fn run(bytes: &[u8]) -> Option<()> {
     let _ = Service(answers.service).applications();
     if let Some(cluster) = answers.cluster.map(RayCluster) {
         cluster.gcs_port();
-        Seen { cluster, pods: answers.pods, events: answers.events, logs: answers.logs, gaps: Vec::new() }
+        let fleet = answers.pods.as_ref().map(|pods| cluster.fleet(pods));
+        Seen { cluster, fleet, pods: answers.pods, events: answers.events, logs: answers.logs, gaps: Vec::new() }
             .add_to(&mut snapshot);
     }
     rayfit_fuzz::explain(&snapshot);
