@@ -33,6 +33,9 @@ os.environ.update(
     RAY_memory_monitor_refresh_ms="0",
     # Otherwise workers starve whenever anything else keeps the cores busy.
     RAY_worker_niceness="0",
+    # Serve kills a proxy that is not up in 5 s, and fails the request that started it.
+    RAY_SERVE_PROXY_READY_CHECK_TIMEOUT_S=str(PATIENCE),
+    RAY_SERVE_PROXY_HEALTH_CHECK_TIMEOUT_S=str(PATIENCE),
     AUTOSCALER_UPDATE_INTERVAL_S="1",
     PYTHONPATH=os.pathsep.join(map(str, [Path(__file__).parent, ROOT / "python"])),
     PATH=os.pathsep.join(
