@@ -8,6 +8,7 @@ mod fractional;
 mod greedy;
 mod groups;
 mod items;
+mod limits;
 mod model;
 mod obstacle;
 mod packing;
@@ -21,6 +22,7 @@ mod verify;
 use std::borrow::Cow;
 use std::collections::BTreeSet;
 
+pub use limits::{HigherLimits, beyond_limits, higher_limits};
 pub use obstacle::{Obstacle, obstacle};
 pub use problem::{Floor, NodeType, Place, Placement, Plan, Problem, Wanted};
 pub use verify::{Fault, verify};
@@ -39,23 +41,6 @@ pub fn plan(problem: &Problem, steps: u64) -> Plan {
         if problem.floor.bundles.is_empty() { groups::solve(&confined, steps) } else { with_floor(&confined, steps) };
     debug_assert_eq!(verify(problem, &plan), Ok(()));
     plan
-}
-
-/// The plan that higher limits would allow, with few nodes beyond today's.
-pub fn beyond_limits(problem: &Problem, steps: u64) -> Plan {
-    let dearest = problem.types.iter().map(|kind| kind.price).fold(1e-3, f64::max);
-    let beyond =
-        |kind: &NodeType| NodeType { price: kind.price + 4.0 * dearest, least: 0, most: u64::MAX, ..kind.clone() };
-    let types = problem.types.iter().cloned().chain(problem.types.iter().map(beyond)).collect();
-    let mut plan = plan(&Problem { types, most_added: None, ..problem.clone() }, steps);
-    let more = plan.launch.split_off(problem.types.len());
-    plan.launch.iter_mut().zip(more).for_each(|(count, more)| *count += more);
-    for placement in &mut plan.packing {
-        if let Place::Added(kind) = &mut placement.place {
-            *kind %= problem.types.len();
-        }
-    }
-    Plan { cost: problem.cost_of(&plan.launch), lower_bound: 0.0, ..plan }
 }
 
 /// The floor and the work may share nodes. Either is planned first and the other on top, whichever comes out better.

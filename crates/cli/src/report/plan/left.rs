@@ -93,30 +93,21 @@ fn in_words(problem: &Problem, obstacle: &Obstacle) -> String {
 
 pub fn raise<'a>(question: &'a Question, plan: &Plan) -> Option<Raise<'a>> {
     let problem = &question.problem;
-    let wider = plan::beyond_limits(problem, plan::DEFAULT_STEPS / 4);
-    let gained = plan.unplaced(problem).saturating_sub(wider.unplaced(problem));
-    let over = || problem.types.iter().zip(&wider.launch).filter(|(kind, count)| **count > kind.most_added());
-    let mut raises: Vec<String> = over()
-        .map(|(kind, count)| match (kind.running + count, kind.step) {
-            (nodes, 1) => format!("{} to {nodes}", kind.name),
-            (nodes, hosts) => {
-                format!("{} to {} of {hosts} hosts", kind.name, counted(nodes.div_ceil(hosts), "replica"))
-            }
-        })
-        .collect();
-    let more = wider.launch.iter().sum::<u64>().saturating_sub(problem.most_added.unwrap_or(u64::MAX));
-    raises.extend((more > 0).then(|| format!("the whole cluster by {more}")));
-    let outcome = match wider.unplaced(problem) {
+    let higher = plan::higher_limits(problem, plan, plan::DEFAULT_STEPS / 4)?;
+    let over = || higher.types.iter().map(|&(index, nodes)| (&problem.types[index], nodes));
+    let raises = over().map(|(kind, nodes)| match kind.step {
+        1 => format!("{} to {nodes}", kind.name),
+        hosts => format!("{} to {} of {hosts} hosts", kind.name, counted(nodes.div_ceil(hosts), "replica")),
+    });
+    let overall = (higher.overall > 0).then(|| format!("the whole cluster by {}", higher.overall));
+    let outcome = match higher.unplaced {
         0 => "everything is then placed".to_owned(),
-        _ => format!("that places {gained} more"),
+        _ => format!("that places {} more", higher.gained),
     };
-    (!raises.is_empty() && (gained > 0 || wider.below_floor < plan.below_floor)).then(|| Raise {
-        summary: format!(
-            "raise the limit of {} (checked: {outcome}, for {})",
-            and(raises),
-            worth(question, wider.cost)
-        ),
-        max_workers: over().map(|(kind, count)| (kind.name.as_str(), kind.running + count)).collect(),
-        cost: rounded(wider.cost),
+    let (raises, price) = (and(raises.chain(overall)), worth(question, higher.cost));
+    Some(Raise {
+        summary: format!("raise the limit of {raises} (checked: {outcome}, for {price})"),
+        max_workers: over().map(|(kind, nodes)| (kind.name.as_str(), nodes)).collect(),
+        cost: rounded(higher.cost),
     })
 }
