@@ -236,7 +236,7 @@ fn host(free: &Resources, labels: Rc<Labels>) -> Host {
     };
     Host {
         labels: Some(labels),
-        pools: free.iter().map(pool).collect(),
+        pools: Rc::new(free.iter().map(pool).collect()),
         ..Host::added(&Resources::default(), Unlisted::Absent, 1)
     }
 }

@@ -39,8 +39,7 @@ pub fn of_snapshot(snapshot: &Snapshot, extra: &[&Work]) -> Result<Question, Fai
 }
 
 fn notes(snapshot: &Snapshot, problem: &Problem) -> Vec<String> {
-    let codes: BTreeSet<Code> =
-        diagnose::diagnose(snapshot, DEFAULT_STEPS).iter().map(|each| each.cause.code()).collect();
+    let codes = diagnose::codes(snapshot, DEFAULT_STEPS);
     let has_types = snapshot.autoscaler.as_ref().is_some_and(|autoscaler| !autoscaler.node_types.is_empty());
     let own = [
         (

@@ -103,7 +103,7 @@ impl Trial<'_> {
                 request.same_label.iter().filter_map(|key| Some((key.clone(), offer.labels.get(key)?.clone())));
             let labels: Labels = met.map(|(_, key)| (key.clone(), String::new())).chain(domain).collect();
             let mut host = Host::added(&Resources::from_iter(sized), Unlisted::Absent, copies);
-            host.pools.extend(open.into_iter().map(|(name, all)| (name.to_owned(), Pool::sum(all, all.into()))));
+            host.pools_mut().extend(open.into_iter().map(|(name, all)| (name.to_owned(), Pool::sum(all, all.into()))));
             Host { site: Site::Node(index), labels: Some(Rc::new(labels)), ..host }
         };
         let (mut hosts, mut added) = (Vec::new(), Vec::new());

@@ -90,7 +90,7 @@ fn by_labels(snapshot: &Snapshot, demand: &Demand) -> Option<Finding> {
 fn without(room: &Room, names: &[&str]) -> Room {
     let mut room = room.clone();
     for host in &mut room.hosts {
-        host.pools.extend(names.iter().map(|&name| (name.to_owned(), Pool::sum(Amount::ZERO, Bounds::ZERO))));
+        host.pools_mut().extend(names.iter().map(|&name| (name.to_owned(), Pool::sum(Amount::ZERO, Bounds::ZERO))));
     }
     room
 }

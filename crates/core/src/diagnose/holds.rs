@@ -1,7 +1,5 @@
 //! Who holds what on which node, and whether it will let go by itself.
 
-use std::collections::HashMap;
-
 use super::patience::{self, SETTLING};
 use crate::model::{Group, GroupState, Kind, Resources, Snapshot, Table, Work};
 
@@ -35,12 +33,10 @@ pub fn is_idle(group: &Group) -> bool {
 
 pub fn all(snapshot: &Snapshot) -> Vec<Hold<'_>> {
     let nodes = snapshot.nodes_by_id();
-    let mut tenants: HashMap<&str, Vec<&Work>> = HashMap::new();
+    let tenants = snapshot.tenants_by_group();
     let mut holds = Vec::new();
     for (index, work) in snapshot.work.iter().enumerate() {
-        if let Some(group) = work.group() {
-            tenants.entry(group).or_default().push(work);
-        } else if work.inside.is_none() && !work.resources.is_empty() {
+        if work.inside.is_none() && !work.resources.is_empty() {
             holds.push(Hold {
                 holder: Holder::Work(index),
                 node: work.node.as_deref().and_then(|id| nodes.get(id)).copied(),
@@ -52,7 +48,8 @@ pub fn all(snapshot: &Snapshot) -> Vec<Hold<'_>> {
         }
     }
     for (index, group) in snapshot.groups.iter().enumerate() {
-        let tenants = tenants.get(group.id.as_str()).map_or(&[][..], Vec::as_slice);
+        let tenants: Vec<&Work> =
+            tenants.get(group.id.as_str()).into_iter().flatten().map(|&at| &snapshot.work[at]).collect();
         let is_passing = if is_idle(group) {
             !group.creator_gone && !patience::exceeds(snapshot.age(group.idle_since), SETTLING)
         } else {

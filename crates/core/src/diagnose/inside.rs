@@ -1,6 +1,7 @@
 //! Causes for a task or an actor that runs inside a placement group.
 
 use std::collections::BTreeMap;
+use std::rc::Rc;
 
 use super::holds::Holder;
 use super::ladder::Ladder;
@@ -152,7 +153,7 @@ pub fn room(ladder: &Ladder, group: &Group, bundle: Option<usize>, kept: Option<
             copies: 1,
             labels: ladder.rooms.labels_at(site),
             other_than: Vec::new(),
-            pools: reserved.names().map(pool).collect(),
+            pools: Rc::new(reserved.names().map(pool).collect()),
             unlisted: Default::default(),
         })
     };
@@ -193,7 +194,7 @@ fn all_groups(ladder: &Ladder, figure: fn(Stock) -> Bounds) -> Room {
     for host in &mut room.hosts {
         let inventory =
             if let Site::Node(node) = host.site { &snapshot.nodes[node].inventory } else { &Inventory::UNKNOWN };
-        for (name, pool) in &mut host.pools {
+        for (name, pool) in host.pools_mut() {
             *pool = Pool::sum(pool.total, Bounds::up_to(figure(inventory.stock(name)).at_most.min(pool.total)));
         }
     }

@@ -26,16 +26,12 @@ pub struct Ladder<'a> {
 
 impl<'a> Ladder<'a> {
     pub fn new(snapshot: &'a Snapshot, steps: u64) -> Self {
-        let mut tenants: HashMap<&str, Vec<usize>> = HashMap::new();
-        for (index, work) in snapshot.work.iter().enumerate() {
-            work.group().into_iter().for_each(|group| tenants.entry(group).or_default().push(index));
-        }
         let groups = snapshot.demands.iter().enumerate().filter(|(_, demand)| demand.kind == Kind::Group);
         let pending = groups.flat_map(|(index, demand)| {
             demand.waiters.iter().filter_map(move |waiter| Some((waiter.id.as_deref()?, index)))
         });
         Self {
-            tenants,
+            tenants: snapshot.tenants_by_group(),
             pending: pending.collect(),
             snapshot,
             rooms: Rooms::new(snapshot),

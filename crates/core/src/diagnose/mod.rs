@@ -41,7 +41,7 @@ pub use pods::is_stalled;
 pub use release::{unblocked_by, without};
 
 use std::cmp::Reverse;
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 
 use crate::model::{Snapshot, Source};
 use ladder::Ladder;
@@ -49,6 +49,18 @@ use ladder::Ladder;
 /// Why each demand waits, worst first. `steps` is the budget of each single search.
 pub fn diagnose(snapshot: &Snapshot, steps: u64) -> Vec<Finding> {
     let ladder = Ladder::new(snapshot, steps);
+    let mut findings = causes(&ladder);
+    fixes::add_shared(&ladder, &mut findings);
+    findings
+}
+
+/// The codes of [`diagnose`], without the search for fixes that takes most of its time.
+pub fn codes(snapshot: &Snapshot, steps: u64) -> BTreeSet<Code> {
+    causes(&Ladder::new(snapshot, steps)).iter().map(|finding| finding.cause.code()).collect()
+}
+
+fn causes(ladder: &Ladder) -> Vec<Finding> {
+    let snapshot = ladder.snapshot;
     let mut findings = standing::findings(snapshot);
     let mut behind = Vec::new();
     let unexamined = unexamined(snapshot);
@@ -58,7 +70,7 @@ pub fn diagnose(snapshot: &Snapshot, steps: u64) -> Vec<Finding> {
         } else if demand.inside.is_none() {
             ladder.explain(demand)
         } else {
-            let (causes, group) = inside::explain(&ladder, demand);
+            let (causes, group) = inside::explain(ladder, demand);
             behind.extend(group.map(|group| (index, group)));
             causes
         };
@@ -66,9 +78,7 @@ pub fn diagnose(snapshot: &Snapshot, steps: u64) -> Vec<Finding> {
     }
     pods::add(snapshot, &mut findings);
     findings.extend(standing::when_nothing_else(snapshot, &findings));
-    let mut findings = fold::fold(snapshot, findings, &behind);
-    fixes::add_shared(&ladder, &mut findings);
-    findings
+    fold::fold(snapshot, findings, &behind)
 }
 
 /// Each kind of demand is tried on every node, so their number has a limit. Those that have waited longest come first.

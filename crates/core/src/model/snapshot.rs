@@ -71,6 +71,15 @@ impl Snapshot {
         self.nodes.iter().enumerate().filter_map(|(index, node)| Some((node.id.as_deref()?, index))).collect()
     }
 
+    /// Indexes into `work`, by the id of the group that it runs in.
+    pub fn tenants_by_group(&self) -> HashMap<&str, Vec<usize>> {
+        let mut tenants: HashMap<&str, Vec<usize>> = HashMap::new();
+        for (index, group) in self.work.iter().enumerate().filter_map(|(index, work)| Some((index, work.group()?))) {
+            tenants.entry(group).or_default().push(index);
+        }
+        tenants
+    }
+
     pub fn inventories(&self) -> impl Iterator<Item = &Inventory> {
         self.nodes.iter().map(|node| &node.inventory).chain(&self.sums)
     }

@@ -24,7 +24,8 @@ pub struct Host {
     pub labels: Option<Rc<Labels>>,
     /// Nodes that it is known not to be, where its labels are unknown.
     pub other_than: Vec<Id>,
-    pub pools: BTreeMap<String, Pool>,
+    /// Shared, since a search for fixes copies a room many times and changes few of its hosts.
+    pub pools: Rc<BTreeMap<String, Pool>>,
     pub unlisted: Unlisted,
 }
 
@@ -38,7 +39,7 @@ impl Host {
             };
             (name.to_owned(), pool)
         };
-        let pools = resources.iter().map(pool).collect();
+        let pools = Rc::new(resources.iter().map(pool).collect());
         Self { site: Site::Added, copies, labels: None, other_than: Vec::new(), pools, unlisted }
     }
 
@@ -48,6 +49,10 @@ impl Host {
             let stock = if is_pin { Unlisted::Absent } else { self.unlisted }.stock(name);
             Cow::Owned(Pool::sum(stock.total.at_most, stock.free))
         })
+    }
+
+    pub fn pools_mut(&mut self) -> &mut BTreeMap<String, Pool> {
+        Rc::make_mut(&mut self.pools)
     }
 
     pub(crate) fn is_selected_by(&self, bundle: &Bundle, case: Case) -> bool {
@@ -128,7 +133,7 @@ impl Room {
     /// The same room as Ray's own arithmetic sees it, with each node's devices as one sum.
     pub fn with_devices_pooled(&self) -> Self {
         let mut room = self.clone();
-        room.hosts.iter_mut().flat_map(|host| host.pools.values_mut()).for_each(|pool| pool.split = None);
+        room.hosts.iter_mut().flat_map(|host| host.pools_mut().values_mut()).for_each(|pool| pool.split = None);
         room
     }
 

@@ -21,7 +21,7 @@ fn shuffled() -> impl Strategy<Value = (Request, Room, Request, Room)> {
 /// The same room, with less known about it.
 fn blurred(room: &Room, only_sums: bool) -> Room {
     let mut blurred = room.clone();
-    for (name, pool) in blurred.hosts.iter_mut().flat_map(|host| &mut host.pools) {
+    for (name, pool) in blurred.hosts.iter_mut().flat_map(|host| host.pools_mut()) {
         *pool = match (only_sums, &pool.split) {
             (true, _) => Pool::sum(Amount::UNBOUNDED, Bounds::up_to(room.free(name).at_most)),
             (false, Some(_)) => Pool::devices(pool.total.into(), pool.free, &[], false),

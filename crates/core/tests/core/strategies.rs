@@ -40,7 +40,7 @@ pub fn room() -> impl Strategy<Value = Room> {
         let mut room = build::room(&nodes.iter().map(|node| node.0.as_str()).collect::<Vec<_>>());
         for (host, (_, devices, _)) in room.hosts.iter_mut().zip(nodes) {
             let free = devices.iter().map(|&free| Amount::from_f64(free)).collect();
-            host.pools.insert("GPU".to_owned(), Pool::exact_devices(devices.len() as u64, free));
+            host.pools_mut().insert("GPU".to_owned(), Pool::exact_devices(devices.len() as u64, free));
         }
         room
     })

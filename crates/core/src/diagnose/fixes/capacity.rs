@@ -69,12 +69,10 @@ pub fn remove_groups(ladder: &Ladder, finding: &Finding, requests: &[&Request]) 
 
 pub fn end_work(ladder: &Ladder, requests: &[&Request], holders: &[Holder]) -> Option<Fix> {
     // Node by node, so that a few of the first make room together.
-    let nodes: HashMap<Holder, Option<usize>> =
-        ladder.rooms.holds.iter().map(|hold| (hold.holder, hold.node)).collect();
     let (mut holders, mut turns) = (holders.to_vec(), HashMap::new());
     holders.sort_by_cached_key(|holder| {
         let next = turns.len();
-        *turns.entry(nodes.get(holder)).or_insert(next)
+        *turns.entry(ladder.rooms.nodes_of(*holder).last()).or_insert(next)
     });
     enough(ladder, requests, &holders).map(|(holders, helps)| Fix::EndWork { holders, helps })
 }
