@@ -54,6 +54,8 @@ def texts() -> Iterator[Case]:
     yield "`1e18+ pending`", WHY, status(demands="{'CPU': 1}: 1e18+ pending tasks/actors"), "1000000000 requests"
     yield "a billion bundles", WHY, status(demands=groups({"CPU": 1}, 10**9)), "100000 bundles"
     yield "many large groups", WHY, status(demands=groups({"CPU": 1}, 10**5) * 10_000), "1000000 amounts"
+    rows = "{'CPU': 1.0}: 1+ pending tasks/actors\n" * 1_000_000
+    yield "a long status", WHY, status(demands=rows), "16 MiB in one `ray status`"
     yield "a wide bundle", WHY, status(demands=groups({f"r{n}": 1 for n in range(10**5)}, 1)), "1000 resources"
     yield "a billion typed bundles", 'exec "$RAYFIT" check --bundles "[{CPU:1}] * 1000000000"', "", "50000 bundles"
 
@@ -66,7 +68,7 @@ def configs() -> Iterator[Case]:
     yield "aliases of aliases", CHECK, bomb, "aliases expand"
     yield "a long block list", CHECK, "- 0\n" * 8_000_000, "1000000 values"
     yield "a long flow list", CHECK, listed("0", 16_000_000), "1000000 values"
-    yield "many documents", CHECK, "--- 0\n" * 5_000_000, "1000000 values"
+    yield "many documents", CHECK, "--- 0\n" * 5_000_000, "100000 YAML documents"
     yield "YAML in a string", CHECK, embedded, "4 MiB of YAML"
     yield "a billion GPUs for a model", CHECK, model.format(10**9), "bundles"
     yield "many worker groups", CHECK, CLUSTER.replace("[]", listed("{}", 900_000)), "10000 node types"

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::{env, fs};
 
+use rayfit_formats::limits;
 use rustls::client::WebPkiServerVerifier;
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
 use rustls::crypto::CryptoProvider;
@@ -47,7 +48,9 @@ pub fn endpoint(host_port: &str) -> Result<Endpoint, Error> {
 
 fn read(variable: &str) -> Result<Vec<u8>, Error> {
     let path = env::var_os(variable).ok_or_else(|| Error::Tls(format!("{variable} is not set")))?;
-    fs::read(path).map_err(|error| Error::Tls(format!("the file at {variable} cannot be read: {error}")))
+    fs::File::open(path)
+        .and_then(|file| limits::FILE.read(file))
+        .map_err(|error| Error::Tls(format!("the file at {variable} cannot be read: {error}")))
 }
 
 /// The usual checks, plus two kinds of certificate that Ray's gRPC accepts and rustls does not:

@@ -1,11 +1,11 @@
 //! The token, from where Ray's own client looks. It is sent only after a server has asked for one:
 //! a cluster without authentication refuses callers that send any.
 
+use std::env;
 use std::path::{Path, PathBuf};
-use std::{env, fs};
 
 use http::HeaderValue;
-use rayfit_formats::redact;
+use rayfit_formats::{limits, redact};
 
 use crate::Error;
 
@@ -59,7 +59,7 @@ impl Token {
 
 /// Ray takes the first line that is not blank.
 fn read(path: &Path) -> Result<HeaderValue, String> {
-    let text = fs::read_to_string(path).map_err(|error| error.to_string())?;
+    let text = limits::TOKEN.read_text(path).map_err(|error| error.to_string())?;
     bearer(text.trim_start_matches('\u{feff}').trim_start().lines().next().unwrap_or_default())
 }
 
@@ -84,6 +84,8 @@ pub fn without_secrets(text: &str, token: Option<&Token>) -> String {
 
 #[cfg(test)]
 mod tests {
+    use std::fs;
+
     use super::*;
 
     #[test]
@@ -111,5 +113,7 @@ mod tests {
         assert_eq!(without_secrets("mounted renewed", Some(&tokens[2])), [redact::MASK; 2].join(" "));
         fs::remove_file(&usual).unwrap();
         assert_eq!(tokens[3].header(), "Bearer usual");
+        fs::write(&named, vec![b'a'; (1 << 20) + 1]).unwrap();
+        assert!(read(&named).unwrap_err().contains("more than 1 MiB"));
     }
 }

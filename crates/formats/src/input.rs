@@ -26,6 +26,8 @@ pub enum InputError {
     SnapshotAmongOthers(String),
     #[error("{0} is no manifest, and only a manifest can be read beside --address")]
     NotAManifest(String),
+    #[error("{0} is a folder: name the logs in it, or check its configs with `rayfit check`")]
+    Folder(String),
     #[error("{} {}", .files.join(", "), .what)]
     NothingToRead { files: Vec<String>, what: &'static str },
 }

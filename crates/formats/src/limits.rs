@@ -1,6 +1,8 @@
 //! How much rayfit reads. Each limit is far above what clusters have, and keeps a refusal quick and small.
 
+use std::fs::File;
 use std::io::{self, Read};
+use std::path::Path;
 
 use rayfit_core::model::{Bundle, Snapshot};
 
@@ -15,11 +17,14 @@ pub struct Limit {
 pub const FILE: Limit = Limit::mebibytes(32, "MiB");
 pub const SNAPSHOT: Limit = Limit::mebibytes(256, "MiB");
 pub const LINE: Limit = Limit::mebibytes(64, "MiB in one line");
+pub const STATUS: Limit = Limit::mebibytes(16, "MiB in one `ray status`");
+pub const TOKEN: Limit = Limit::mebibytes(1, "MiB");
 pub const EMBEDDED_YAML: Limit = Limit::mebibytes(4, "MiB of YAML in one string");
 pub const FOLDER: Limit = Limit::mebibytes(256, "MiB of YAML and JSON");
 pub const FILES: Limit = Limit::of(20_000, "YAML and JSON files");
 
 pub const YAML_VALUES: Limit = Limit::of(1_000_000, "values");
+pub const DOCUMENTS: Limit = Limit::of(100_000, "YAML documents");
 pub const JSON_VALUES: Limit = Limit::of(4_000_000, "values");
 pub const SNAPSHOT_VALUES: Limit = Limit::of(10_000_000, "values");
 pub const SNAPSHOT_ROWS: Limit = Limit::of(500_000, "entries in one list");
@@ -54,6 +59,10 @@ impl Limit {
         let mut bytes = Vec::new();
         self.check(input.take(self.most + 1).read_to_end(&mut bytes)?)?;
         Ok(bytes)
+    }
+
+    pub fn read_text(self, path: &Path) -> io::Result<String> {
+        io::read_to_string(&self.read(File::open(path)?)?[..])
     }
 
     /// Before it is parsed: each value follows one of three marks.

@@ -51,6 +51,8 @@ pub fn read(files: &[PathBuf]) -> Result<Inputs, InputError> {
         let name = path.to_string_lossy();
         if path == Path::new("-") {
             inputs.read(&name, io::stdin().lock())?;
+        } else if path.is_dir() {
+            return Err(InputError::Folder(name.into_owned()));
         } else {
             let file = File::open(path).map_err(|source| InputError::Unreadable { file: name.to_string(), source })?;
             inputs.read(&name, file)?;

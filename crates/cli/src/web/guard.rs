@@ -1,8 +1,8 @@
 //! Who may ask, and what a browser may do with the answer.
 
+use std::env;
 use std::net::IpAddr;
 use std::sync::Arc;
-use std::{env, fs};
 
 use axum::extract::{Request, State};
 use axum::http::uri::Authority;
@@ -10,6 +10,7 @@ use axum::http::{HeaderName, HeaderValue, StatusCode, header};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
 use base64::prelude::{BASE64_STANDARD, Engine};
+use rayfit_formats::limits;
 use subtle::ConstantTimeEq;
 
 use crate::args::web::Web;
@@ -34,7 +35,7 @@ pub struct Guard {
 impl Guard {
     pub fn new(args: &Web, address: IpAddr) -> Result<Self, Failure> {
         let token = match &args.token_file {
-            Some(path) => Some(fs::read_to_string(path).map_err(|source| lint::unreadable(path, source))?),
+            Some(path) => Some(limits::TOKEN.read_text(path).map_err(|source| lint::unreadable(path, source))?),
             None => env::var("RAYFIT_WEB_TOKEN").ok(),
         };
         let token = token.map(|token| token.trim_start_matches('\u{feff}').trim().to_owned());

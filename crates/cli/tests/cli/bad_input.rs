@@ -58,7 +58,6 @@ fn not_a_paste() {
     why("Node status\nActive: 3 users\nPending: 2 orders\n").assert_fails(2, "has nothing about Ray");
     why(b"\x7fELF\x02\x01\x01\0\0\xff\xfe").assert_fails(2, "is not text");
     rayfit(&["why", "no-such-file"], b"").assert_fails(2, "cannot read no-such-file");
-    rayfit(&["why", "examples"], b"").assert_fails(2, "cannot read examples");
 }
 
 #[test]
@@ -83,4 +82,10 @@ fn what_a_chat_or_an_editor_adds_to_a_file_is_read_or_named() {
         rayfit(arguments, b"```yaml\na: 1\n```\n").assert_fails(2, "line 1 is a Markdown fence");
         rayfit(arguments, "a:\u{a0}1\nb: 2\n".as_bytes()).assert_fails(2, "line 1 has a no-break space");
     }
+}
+
+#[test]
+fn why_and_check_point_to_each_other() {
+    rayfit(&["check", "examples/story3.txt"], b"").assert_fails(2, "`rayfit why` reads logs");
+    rayfit(&["why", "examples"], b"").assert_fails(2, "check its configs with `rayfit check`");
 }

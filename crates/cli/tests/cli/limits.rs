@@ -62,6 +62,16 @@ fn a_count_in_text_is_never_cut_down_or_dropped() {
 }
 
 #[test]
+fn a_status_is_read_whole_or_refused() {
+    let name = "r".repeat(1_000);
+    let rows = format!("{{'{name}': 1.0}}: 1+ pending tasks/actors\n").repeat(17_000);
+    assert!(read(status("1 head", &rows).as_bytes()).unwrap_err().contains("more than 16 MiB in one `ray status`"));
+    let chatter = format!("Resized to 4 CPUs. {name}\n").repeat(17_000);
+    let log = status("1 head", "{'CPU': 9.0}: 1+ pending tasks/actors") + &chatter;
+    assert_eq!(read(log.as_bytes()).unwrap().demands.len(), 1);
+}
+
+#[test]
 fn what_is_not_rays_may_count_anything() {
     let text = format!("Active: 50000 users\nPending: 2 orders\n{}", status("1 head", "(no resource demands)"));
     assert_eq!(read(text.as_bytes()).unwrap().nodes.len(), 1);
@@ -145,6 +155,7 @@ fn a_problem_is_limited() {
 
 #[test]
 fn yaml_is_limited_in_values_and_depth_wherever_it_is_read() {
+    rayfit(&["check", "-"], "--- 0\n".repeat(100_001).as_bytes()).assert_fails(2, "more than 100000 YAML documents");
     rayfit(&["check", "-"], "-\n".repeat(1_000_001).as_bytes()).assert_fails(2, "more than 1000000 values");
     let service = json!({"kind": "RayService", "spec": {"serveConfigV2": "a".repeat((4 << 20) + 1)}});
     rayfit(&["check", "-"], service.to_string().as_bytes()).assert_fails(2, "more than 4 MiB of YAML in one string");

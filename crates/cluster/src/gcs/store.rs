@@ -43,7 +43,8 @@ impl Gcs {
 
     pub async fn delete(&self, key: &str) -> Result<(), Error> {
         let request = wire::InternalKVDelRequest { key: key.to_owned().into(), namespace: NAMESPACE };
-        self.client.call::<_, wire::Empty>(DELETE, request).await.map(drop)
+        let reply: wire::InternalKVDelReply = self.client.call(DELETE, request).await?;
+        self.client.check(DELETE, reply.status)
     }
 
     pub async fn keys(&self, prefix: &'static str) -> Result<Vec<String>, Error> {

@@ -4,8 +4,8 @@ use super::reader::Reader;
 use super::references::Model;
 use super::{ConfigError, Configs, Field, File, Files, Hidden, Role, Spot, Target, Unchecked};
 use super::{kuberay, launcher, serve};
-use crate::limits;
 use crate::yaml::{self, SyntaxError};
+use crate::{limits, text};
 
 /// Model files that the configs name are added to `files`.
 pub fn read(files: &mut Files) -> Result<Configs, ConfigError> {
@@ -34,6 +34,7 @@ pub fn read(files: &mut Files) -> Result<Configs, ConfigError> {
             Err(_) if file.role == Role::Found && file.name.ends_with(".json") && !file.text.contains("ray.io/") => {}
             // A folder's large files are mostly data.
             Err(error) if file.role == Role::Found && error.is_limit && !has_signs_of_ray(&file.text) => {}
+            Err(error) if !error.is_limit && is_log(file) => return Err(ConfigError::NotYaml(file.name.clone())),
             Err(error) => return Err(broken(file, &error)),
         }
     }
@@ -94,6 +95,10 @@ pub(super) fn unwrapped(document: Field) -> Vec<Field> {
         _ if document.is_list() => document.items().into_iter().filter(|item| item.get("kind").is_set()).collect(),
         _ => vec![document],
     }
+}
+
+fn is_log(file: &File) -> bool {
+    !has_signs_of_ray(&file.text) && text::read(&file.name, &file.text).is_some()
 }
 
 fn is_template(file: &File) -> bool {

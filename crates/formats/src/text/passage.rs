@@ -12,6 +12,8 @@ use super::clean;
 pub struct Passage<'a> {
     file: &'a str,
     pub text: String,
+    /// It ends because it grew too large, and the input goes on.
+    pub is_cut: bool,
     /// Where each word starts in `text`.
     words: Vec<usize>,
     lines: Vec<Line>,
@@ -33,7 +35,14 @@ const NARROWEST_WRAP: usize = 20;
 
 impl<'a> Passage<'a> {
     pub fn new(file: &'a str) -> Self {
-        Self { file, text: String::new(), words: Vec::new(), lines: Vec::new(), blank_widths: BTreeSet::new() }
+        Self {
+            file,
+            text: String::new(),
+            is_cut: false,
+            words: Vec::new(),
+            lines: Vec::new(),
+            blank_widths: BTreeSet::new(),
+        }
     }
 
     pub fn push(&mut self, number: u64, raw: &str) {

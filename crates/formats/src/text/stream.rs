@@ -114,7 +114,8 @@ impl<Reader: FnMut(&Passage) -> Result<(), Limit>> Scanner<'_, Reader> {
         };
         passage.push(self.line_number, &String::from_utf8_lossy(line));
         self.reach = self.reach.saturating_sub(line.len() + 1);
-        if self.reach == 0 || passage.text.len() > LONGEST_PASSAGE || passage.line_count() > MOST_LINES {
+        passage.is_cut = passage.text.len() > LONGEST_PASSAGE || passage.line_count() > MOST_LINES;
+        if self.reach == 0 || passage.is_cut {
             self.close()?;
         }
         Ok(())

@@ -124,7 +124,8 @@ fn parse(text: &str, locate: &dyn Fn(Range<usize>) -> Spot) -> Result<Vec<Field>
             return Err(too_deep(spot));
         }
         written += 1;
-        limits::YAML_VALUES.check(written).map_err(|limit| SyntaxError::past(limit, spot))?;
+        let within = limits::YAML_VALUES.check(written).and(limits::DOCUMENTS.check(documents.len() + 1));
+        within.map_err(|limit| SyntaxError::past(limit, spot))?;
         if anchor != 0 {
             anchors.insert(anchor, node.clone());
         }

@@ -50,6 +50,12 @@ pub struct InternalKVDelRequest {
 }
 
 #[derive(Message)]
+pub struct InternalKVDelReply {
+    #[prost(message, optional, tag = "1")]
+    pub status: Option<GcsStatus>,
+}
+
+#[derive(Message)]
 pub struct InternalKVKeysRequest {
     #[prost(bytes = "bytes", tag = "1")]
     pub prefix: Bytes,

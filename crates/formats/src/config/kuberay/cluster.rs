@@ -20,6 +20,10 @@ pub fn read(reader: &mut Reader, object: &Object, spec: &Field) -> Option<usize>
         reader.refuse(&spec.get("headGroupSpec"), format!("{} has no headGroupSpec", object.title()));
         return None;
     };
+    let workers = reader.items(&spec.get("workerGroupSpecs"));
+    if !reader.is_within(limits::NODE_TYPES, workers.len(), &spec.get("workerGroupSpecs")) {
+        return None;
+    }
     let scaling = spec.get("enableInTreeAutoscaling");
     let autoscales = flag(reader, &scaling);
     rules::cluster(reader, object, spec);
@@ -29,10 +33,6 @@ pub fn read(reader: &mut Reader, object: &Object, spec: &Field) -> Option<usize>
         suspended_by.take_if(|_| object.document.at("metadata.labels").get("kueue.x-k8s.io/queue-name").is_set())
     {
         reader.leave_unchecked(Hidden::Suspended, &object.title(), &flag);
-    }
-    let workers = reader.items(&spec.get("workerGroupSpecs"));
-    if !reader.is_within(limits::NODE_TYPES, workers.len(), &spec.get("workerGroupSpecs")) {
-        return None;
     }
     if autoscales && !spec.get("workerGroupSpecs").is_set() {
         reader

@@ -8,7 +8,7 @@ use std::ops::Range;
 
 use rayfit_core::model::{Demand, Inventory, LaunchFailure, Location, Node, Starting, Unlisted};
 
-use crate::limits::Limit;
+use crate::limits::{self, Limit};
 use crate::text::Facts;
 use crate::text::figures::Expander;
 use crate::text::passage::Passage;
@@ -54,6 +54,9 @@ struct Section {
 pub fn read(passage: &Passage, facts: &mut Facts) -> Result<(), Limit> {
     let (mut partial, mut expander) = (None, Expander::default());
     for sections in sections(passage).chunk_by(|a, b| continues(a.heading, b.heading)).rev() {
+        if runs_past_the_end(passage, sections) {
+            return Err(limits::STATUS);
+        }
         let status = parse(passage, sections, &mut expander)?;
         if status.usage.is_some() {
             facts.status = Some(status);
@@ -67,6 +70,21 @@ pub fn read(passage: &Passage, facts: &mut Facts) -> Result<(), Limit> {
     }
     facts.status = facts.status.take().or(partial);
     Ok(())
+}
+
+/// One status fills most of a passage that was cut, and its rows go on to the cut. Its start alone would mislead.
+fn runs_past_the_end(passage: &Passage, sections: &[Section]) -> bool {
+    const LAST_ROWS: usize = 4_096;
+    let (end, last) = (passage.text.len(), &sections[sections.len() - 1]);
+    let tail = passage.text.floor_char_boundary(end.saturating_sub(LAST_ROWS))..end;
+    passage.is_cut
+        && last.body.end == end
+        && sections[0].body.start < end / 2
+        && match last.heading {
+            Heading::Demands => passage.find(regex!(r"\+pending(?:tasks|placement)"), tail).next().is_some(),
+            Heading::Node => tail.contains(&last.body.start),
+            _ => false,
+        }
 }
 
 fn sections(passage: &Passage) -> Vec<Section> {
