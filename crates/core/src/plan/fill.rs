@@ -64,15 +64,29 @@ impl<'a> Filler<'a> {
 
     /// Looks for a filling worth more than `floor`, among at most `tries` of them.
     pub fn fill(&mut self, index: usize, prices: &[f64], left: &[u64], floor: f64, tries: u32) -> Filled {
+        self.fill_from(index, 0..self.model.classes[index].fitting.len(), prices, left, floor, tries)
+    }
+
+    /// The same, from some of the class's entries.
+    pub fn fill_from(
+        &mut self,
+        index: usize,
+        entries: impl ExactSizeIterator<Item = usize>,
+        prices: &[f64],
+        left: &[u64],
+        floor: f64,
+        tries: u32,
+    ) -> Filled {
         let class = &self.model.classes[index];
+        self.steps += 20 + 2 * entries.len() as u64;
         self.candidates.clear();
-        for (entry, &(item, most)) in class.fitting.iter().enumerate() {
+        for entry in entries {
+            let (item, most) = class.fitting[entry];
             if prices[item] > 1e-10 && left[item] > 0 {
                 let (value, most) = (prices[item], most.min(left[item]));
                 self.candidates.push(Candidate { entry, item, value, most, ..Candidate::default() });
             }
         }
-        self.steps += 20 + 2 * class.fitting.len() as u64;
         let mut ceiling = self.appraise(index);
         if ceiling > floor {
             let Self { fractional, candidates, rents, steps, .. } = self;

@@ -1,5 +1,7 @@
 //! Fills one node after another. It finishes what the dive leaves, and stands in for it on very many shapes.
 
+use std::cmp::Reverse;
+
 use super::fill::Filler;
 use super::model::Model;
 use super::packing::Packing;
@@ -29,18 +31,20 @@ pub fn finish(model: &Model, filler: &mut Filler, packing: &mut Packing) {
     });
     let mut ranks = vec![0; sizes.len()];
     order.iter().enumerate().for_each(|(rank, &item)| ranks[item] = rank);
-    let mut prices = vec![0.0; sizes.len()];
+    // For each class that has been filled, its entries with the largest last.
+    let mut queues: Vec<Option<Vec<usize>>> = vec![None; model.classes.len()];
     let mut best_filling = |packing: &Packing, class: usize| {
-        let mut window: Vec<usize> = model.classes[class].fitting.iter().map(|entry| entry.0).collect();
-        window.retain(|&item| packing.left[item] > 0);
-        if window.len() > WINDOW {
-            window.select_nth_unstable_by_key(WINDOW, |&item| ranks[item]);
-            window.truncate(WINDOW);
-        }
-        window.iter().for_each(|&item| prices[item] = sizes[item]);
-        let filled = filler.fill(class, &prices, &packing.left, 0.0, TRIES);
-        window.iter().for_each(|&item| prices[item] = 0.0);
-        filled
+        let fitting = &model.classes[class].fitting;
+        let is_wanted = |entry: &usize| packing.left[fitting[*entry].0] > 0;
+        let queue = queues[class].get_or_insert_with(|| {
+            let mut entries: Vec<usize> = (0..fitting.len()).filter(is_wanted).collect();
+            entries.sort_unstable_by_key(|&entry| Reverse(ranks[fitting[entry].0]));
+            entries
+        });
+        let mut window: Vec<usize> = std::iter::from_fn(|| queue.pop()).filter(is_wanted).take(WINDOW).collect();
+        queue.extend(window.iter().rev());
+        window.sort_unstable();
+        filler.fill_from(class, window.into_iter(), &sizes, &packing.left, 0.0, TRIES)
     };
     for class in (0..model.classes.len()).rev() {
         while let Some(paid) = model.classes[class].launched(packing.used[class]).checked_sub(packing.used[class])

@@ -1,11 +1,14 @@
 //! Groups are all or nothing. Their bundles are first placed as any others; a group that ends up in part is then
 //! tried both ways, required and refused.
 
+use std::collections::BTreeSet;
+
 use super::fill::Filler;
 use super::items::{self, Fate, Owner};
 use super::model::Model;
 use super::packing::Packing;
 use super::{Place, Placement, Plan, Problem, bound, dive, exhaustive, tidy};
+use crate::model::Request;
 
 struct Search<'a> {
     problem: &'a Problem,
@@ -45,15 +48,21 @@ impl Search<'_> {
             self.best = Some(Plan { lower_bound, ..draft.plan });
             return;
         };
+        // An equal group would only take the place of one that is refused. Without steps, so might any other.
+        let hopeless: BTreeSet<&Request> = partial.iter().map(|&group| &self.problem.groups[group]).collect();
+        let is_out = |&group: &usize| {
+            draft.missing[group] > 0 && (self.steps == 0 || hopeless.contains(&self.problem.groups[group]))
+        };
+        let out: Vec<usize> = (0..fates.len()).filter(|group| self.best.is_none() && is_out(group)).collect();
+        drop(draft);
         let with = |groups: &[usize], fate| {
             let mut fates = fates.clone();
             groups.iter().for_each(|&group| fates[group] = fate);
             fates
         };
         if self.best.is_none() {
-            // The quick way to some plan. Without steps, even groups that might take the room that is freed go.
-            let is_out = |group: &usize| is_partial(group) || (self.steps == 0 && draft.missing[*group] > 0);
-            self.branch(with(&(0..fates.len()).filter(is_out).collect::<Vec<_>>(), Fate::Refused));
+            // The quick way to some plan.
+            self.branch(with(&out, Fate::Refused));
             self.steps = self.steps.min(MOST_BRANCHING);
         }
         for fate in [Fate::Required, Fate::Refused] {
@@ -75,7 +84,8 @@ impl Search<'_> {
         let is_proven = exhaustive::improve(&model, &mut packing, effort);
         tidy::prefer_running(&model, &mut packing);
         let lower_bound = bound::lower_bound(&model, &mut filler, &packing, &quote);
-        let compiling = 20 * model.items.len() * model.classes.len() + 300 * self.problem.nodes.len();
+        let listed = self.problem.nodes.len() + model.items.iter().map(|item| item.owners.len()).sum::<usize>();
+        let compiling = 20 * model.items.len() * model.classes.len() + 300 * listed;
         self.steps = self.steps.saturating_sub(filler.steps + compiling as u64 + 50_000);
 
         let mut draft = hand_out(self.problem, &model, &packing);

@@ -25,6 +25,12 @@ pub struct Item<'a> {
     pub owners: Vec<Owner>,
 }
 
+impl Item<'_> {
+    pub fn is_choosy(&self) -> bool {
+        self.parts.iter().any(|part| !part.selectors.is_empty())
+    }
+}
+
 #[derive(Clone, Copy)]
 pub enum Owner {
     Demand(usize),

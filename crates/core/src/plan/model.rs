@@ -1,5 +1,6 @@
 //! The problem as the search sees it: items, and classes of interchangeable nodes.
 
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use super::items::Item;
@@ -45,6 +46,17 @@ pub struct Class {
     devices: Vec<(usize, Devices)>,
 }
 
+/// All that tells one host from another. It lists only what the host has, since each pinned node adds a scale or an
+/// item that no other has.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Description {
+    /// By scale, so that a roomier host sorts later.
+    room: Vec<(Reverse<usize>, u64)>,
+    /// The items with selectors that select it.
+    welcome: Vec<usize>,
+    devices: Vec<(usize, Devices)>,
+}
+
 impl<'a> Model<'a> {
     pub fn new(problem: &'a Problem, items: Vec<Item<'a>>) -> Self {
         let scales = Scales::new(problem, &items);
@@ -59,13 +71,16 @@ impl<'a> Model<'a> {
         let types = problem.types.len();
         let mut model = Self { items, classes: Vec::new(), types, most_added: problem.most_added, currency, shared };
 
-        let choosy: Vec<usize> = (0..model.items.len())
-            .filter(|&item| model.items[item].parts.iter().any(|part| !part.selectors.is_empty()))
-            .collect();
+        let choosy: Vec<usize> = (0..model.items.len()).filter(|&item| model.items[item].is_choosy()).collect();
         let describe = |host: &Host| {
             let is_welcome = |part| host.is_selected_by(part, place::Case::Worst);
-            let barred = choosy.iter().copied().filter(|&item| !model.items[item].parts.iter().all(is_welcome));
-            (scales.room(host), barred.collect::<Vec<_>>(), scales.awkward_devices(host))
+            let room = scales.room(host).into_iter().enumerate().filter(|(_, room)| *room > 0);
+            let welcome = choosy.iter().copied().filter(|&item| model.items[item].parts.iter().all(is_welcome));
+            Description {
+                room: room.map(|(scale, room)| (Reverse(scale), room)).collect(),
+                welcome: welcome.collect(),
+                devices: scales.awkward_devices(host),
+            }
         };
         let added = |kind: &NodeType| Class {
             price: price(kind) / currency + TOKEN_PRICE,
@@ -91,11 +106,14 @@ impl<'a> Model<'a> {
         model
     }
 
-    fn class(&self, scales: &Scales, (room, barred, devices): (Vec<u64>, Vec<usize>, Vec<(usize, Devices)>)) -> Class {
-        let mut class = Class { devices, ..Class::default() };
+    fn class(&self, scales: &Scales, host: Description) -> Class {
+        let mut class = Class { devices: host.devices, ..Class::default() };
+        let mut room = vec![0; scales.count()];
+        host.room.into_iter().for_each(|(Reverse(scale), amount)| room[scale] = amount);
         let mut wanted = vec![0u64; room.len()];
         for (index, (item, needs)) in self.items.iter().zip(&scales.needs).enumerate() {
-            if needs.iter().any(|&(scale, need)| need > room[scale]) || barred.binary_search(&index).is_ok() {
+            let is_barred = || item.is_choosy() && host.welcome.binary_search(&index).is_err();
+            if needs.iter().any(|&(scale, need)| need > room[scale]) || is_barred() {
                 continue;
             }
             let most = if item.apart.is_some() { 1 } else { item.count };

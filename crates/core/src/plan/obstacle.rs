@@ -21,12 +21,22 @@ pub fn obstacle(problem: &Problem, plan: &Plan, request: &Request) -> Obstacle {
         _ => request.runs().map(|(bundle, _)| Request::single(bundle.clone())).collect(),
     };
     let suits = |&index: &usize| parts.iter().any(|part| matches!(fit(part, vec![unlimited(index)]), Fit::Yes(_)));
-    match fit(request, (0..problem.types.len()).map(unlimited).collect()) {
-        Fit::Yes(_) => {
-            let types: Vec<usize> = (0..problem.types.len()).filter(suits).collect();
-            let has_headroom = |&index: &usize| plan.launch[index] < problem.types[index].most_added();
-            Obstacle::Limits { is_overall: problem.most_added.is_some() && types.iter().any(has_headroom), types }
-        }
-        other => Obstacle::NoType(other.proof()),
+    let all_types = || (0..problem.types.len()).map(unlimited);
+    let types: Vec<usize> = (0..problem.types.len()).filter(suits).collect();
+    // A bundle that is pinned, or needs what no type has, may still have room on a running node.
+    let fits_beside_running = || {
+        let hosts = all_types().chain(problem.nodes.iter().cloned()).collect();
+        parts.len() > 1 && !types.is_empty() && matches!(fit(request, hosts), Fit::Yes(_))
+    };
+    let on_new_nodes = fit(request, all_types().collect());
+    if !matches!(on_new_nodes, Fit::Yes(_)) && !fits_beside_running() {
+        return Obstacle::NoType(on_new_nodes.proof());
     }
+    let has_headroom = |&index: &usize| plan.launch[index] < problem.types[index].most_added();
+    let is_overall = problem.most_added.is_some() && types.iter().any(has_headroom);
+    // With no limit reached, other work has taken the running node.
+    if !matches!(on_new_nodes, Fit::Yes(_)) && !is_overall && types.iter().any(has_headroom) {
+        return Obstacle::NoType(on_new_nodes.proof());
+    }
+    Obstacle::Limits { is_overall, types }
 }

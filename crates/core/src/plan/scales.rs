@@ -69,6 +69,10 @@ impl<'a> Scales<'a> {
         Self { needs: items.iter().map(needs).collect(), scales, shared }
     }
 
+    pub fn count(&self) -> usize {
+        self.scales.len()
+    }
+
     pub fn room(&self, host: &Host) -> Vec<u64> {
         self.scales.iter().map(|scale| scale.room(host, &self.shared).min(ROOMIEST)).collect()
     }

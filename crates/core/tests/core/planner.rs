@@ -187,3 +187,32 @@ fn the_checker_refuses_what_is_wrong() {
     assert_eq!(spoilt(|plan| plan.left[0] = 1), Err(Fault::Counts));
     assert!(matches!(spoilt(|plan| plan.packing[0].demands[0].1 = 2), Err(Fault::Node(0, _))));
 }
+
+#[test]
+fn thousands_of_equal_groups_at_a_limit_are_refused_together() {
+    let groups = vec![build::request(&["CPU 1"; 2], Placement::Pack); 16_000];
+    let (_, plan) = planned(vec![kind("CPU 3", 1.0, 1)], &[], |problem| problem.groups = groups);
+    assert_eq!((plan.refused.len(), plan.launch), (15_999, vec![1]));
+}
+
+#[test]
+fn a_group_finds_the_one_zone_with_room_among_many() {
+    let nodes: Vec<String> = (100..200).map(|zone| format!("CPU {} @zone=z{zone}", 4 + 4 * (zone / 199))).collect();
+    let group = Request { same_label: Some("zone".to_owned()), ..build::request(&["CPU 4"; 2], Placement::Pack) };
+    let (_, plan) = planned(Vec::new(), &[], |problem| {
+        problem.nodes = build::room(&nodes.iter().map(String::as_str).collect::<Vec<_>>()).hosts;
+        problem.groups.push(group);
+    });
+    assert_eq!(plan.packing[0].place, Place::Running(99));
+}
+
+#[test]
+fn a_limit_is_blamed_where_a_running_node_holds_the_bundle_that_no_type_does() {
+    let group = build::request(&["CPU 1, licence 1", "CPU 4"], Placement::Pack);
+    let (problem, plan) = planned(vec![kind("CPU 4", 1.0, 0)], &[], |problem| {
+        problem.nodes = build::room(&["CPU 1, licence 1"]).hosts;
+        problem.groups.push(group.clone());
+    });
+    assert_eq!(plan::obstacle(&problem, &plan, &group), plan::Obstacle::Limits { types: vec![0], is_overall: false });
+    assert_eq!(plan::higher_limits(&problem, &plan, DEFAULT_STEPS).unwrap().types, [(0, 1)]);
+}

@@ -1,0 +1,66 @@
+//! Groups that must stay within one value of a label.
+
+use std::borrow::Cow;
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+
+use super::{Plan, Problem, groups};
+use crate::model::{Constraint, Request, Selector};
+use crate::place::{Case, Host};
+
+const MOST_DOMAINS: usize = 64;
+
+/// Ties each such group to the value where it is cheapest, beside those that have chosen before it.
+pub fn confine(problem: &Problem, steps: u64) -> Cow<'_, Problem> {
+    let mut confined = Cow::Borrowed(problem);
+    let choosing = || problem.groups.iter().enumerate().filter(|(_, group)| group.same_label.is_some());
+    let steps = steps / (MOST_DOMAINS * problem.groups.len().max(1)) as u64;
+    let (types, nodes) = (problem.types.clone(), problem.nodes.clone());
+    let mut earlier = Problem { types, nodes, most_added: problem.most_added, ..Problem::default() };
+    let score = |plan: Plan, problem: &Problem| (plan.unplaced(problem), plan.cost.to_bits());
+    let mut so_far = None;
+    for (index, group) in choosing() {
+        let mut best = None;
+        for value in domains(problem, group).take(MOST_DOMAINS) {
+            earlier.groups.push(within(group, Some(value)));
+            let tried = score(groups::solve(&earlier, steps), &earlier);
+            earlier.groups.pop();
+            best = best.filter(|(least, _)| *least <= tried).or(Some((tried, value)));
+            if tried <= so_far.unwrap_or_default() {
+                break;
+            }
+        }
+        so_far = best.map(|(score, _)| score).or(so_far);
+        let tied = within(group, best.map(|(_, value)| value));
+        // One that has no domain takes no room from the later ones.
+        earlier.groups.extend(best.map(|_| tied.clone()));
+        confined.to_mut().groups[index] = tied;
+    }
+    confined
+}
+
+/// The values that have room for some bundle: first those of node types, then the roomiest of the running nodes'.
+fn domains<'a>(problem: &'a Problem, group: &Request) -> impl Iterator<Item = &'a String> {
+    let mut rooms: BTreeMap<&String, u64> = BTreeMap::new();
+    let types = problem.types.iter().map(|kind| (&kind.host, u64::MAX));
+    for (host, copies) in types.chain(problem.nodes.iter().map(|host| (host, host.copies))) {
+        let Some(value) = value_of(host, group) else { continue };
+        let bundles = group.runs().map(|(bundle, count)| host.fits(bundle, Case::Worst).min(count as u64)).sum();
+        let room = rooms.entry(value).or_default();
+        *room = room.saturating_add(copies.saturating_mul(bundles));
+    }
+    let mut rooms: Vec<_> = rooms.into_iter().filter(|(_, room)| *room > 0).collect();
+    rooms.sort_by_key(|(_, room)| Reverse(*room));
+    rooms.into_iter().map(|(value, _)| value)
+}
+
+fn value_of<'a>(host: &'a Host, group: &Request) -> Option<&'a String> {
+    host.labels.as_ref()?.get(group.same_label.as_ref()?)
+}
+
+/// With no value it selects no node.
+fn within(group: &Request, value: Option<&String>) -> Request {
+    let (key, values) = (group.same_label.clone().unwrap_or_default(), value.into_iter().cloned().collect());
+    let selector = Selector::from_iter([Constraint { key, values, ..Constraint::default() }]);
+    Request::new(group.bundles.iter().map(|bundle| bundle.also_on(&selector)).collect(), group.strategy)
+}
