@@ -76,3 +76,23 @@ def test_a_models_bundles_are_those_that_serve_would_ask_for(node, tmp_path):
     (own,), (built,) = rayfit.check(config).workloads, rayfit.check(build_llm_deployment(config)).workloads
     assert (own.bundles, own.strategy, own.json["max_replicas"]) == (built.bundles, built.strategy, 2)
     assert len(rayfit.check(build_openai_app({"llm_configs": [model()]})).workloads) == 2
+
+
+def test_workers_are_those_that_rllib_starts(node):
+    from ray.rllib.algorithms.impala import IMPALAConfig
+
+    def trial(*bundles):
+        return tune.PlacementGroupFactory([{"CPU": cpus} for cpus in bundles])
+
+    assert rayfit.check(IMPALAConfig().environment("CartPole-v1")).ok
+    evaluated = ppo(num_env_runners=1).evaluation(evaluation_interval=1, evaluation_num_env_runners=2)
+    assert codes(rayfit.check(trial(1, 1, 2), evaluated)) == ["outgrows-bundle"]
+    assert rayfit.check(trial(1, 1, 1, 1), evaluated).ok
+
+    aggregated = ppo(num_env_runners=0).learners(num_learners=1, num_aggregator_actors_per_learner=2)
+    assert rayfit.check(trial(1, 1, 1, 1), aggregated).ok
+    (finding,) = rayfit.check(trial(1, 1), aggregated).findings
+    assert eval(finding.fixes[0].python).bundles == [{"CPU": 1}, {"CPU": 3}]
+
+    headless = ppo(num_env_runners=1).resources(num_cpus_for_main_process=0)
+    assert codes(rayfit.check(headless.learners(num_learners=1, num_gpus_per_learner=1))) == ["invalid-config"]

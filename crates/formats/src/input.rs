@@ -1,9 +1,10 @@
 use std::io::{self, Cursor, Read};
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
-use rayfit_core::model::Snapshot;
+use rayfit_core::diagnose;
+use rayfit_core::model::{Snapshot, Supply};
 
-use crate::config::{self, Cluster, File, Role};
+use crate::config::{self, File, Role};
 use crate::kube::{self, Described};
 use crate::limits::{self, Limit};
 use crate::snapshot_file::{self, SnapshotError};
@@ -43,7 +44,7 @@ pub struct Inputs {
     /// Those that are not configs.
     files: Vec<String>,
     configs: Vec<File>,
-    clusters: Vec<Cluster>,
+    clusters: Vec<Supply>,
     snapshot: Option<(String, Snapshot)>,
     facts: Facts,
     pods: Vec<Described>,
@@ -110,7 +111,7 @@ impl Inputs {
             return Err(InputError::NotAManifest(file.clone()).into());
         }
         let mut snapshot = take()?;
-        config::add_to_snapshot(&mut snapshot, &self.clusters);
+        diagnose::add_manifests(&mut snapshot, &self.clusters);
         Ok(snapshot)
     }
 
@@ -131,7 +132,7 @@ impl Inputs {
             }
         };
         limits::check_snapshot(&snapshot).map_err(|source| InputError::TooMuch { files: self.files, source })?;
-        config::add_to_snapshot(&mut snapshot, &self.clusters);
+        diagnose::add_manifests(&mut snapshot, &self.clusters);
         kube::add_described(&mut snapshot, &self.pods, &self.logs);
         Ok(snapshot)
     }

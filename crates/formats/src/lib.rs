@@ -6,6 +6,7 @@ pub mod group_names;
 mod input;
 pub mod kube;
 pub mod limits;
+mod llm_names;
 pub mod prices;
 pub mod problem;
 pub mod redact;

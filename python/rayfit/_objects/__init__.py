@@ -40,7 +40,7 @@ def describe(
     elif train.accepts(work):
         account.needs.append(train.need(account, work))
     elif rllib.accepts(work):
-        account.needs.append(rllib.need(account, work))
+        rllib.add(account, work)
     elif serve.accepts(work):
         serve.add(account, work, application)
     elif tune.accepts(work):

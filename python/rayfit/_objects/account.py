@@ -23,6 +23,8 @@ class Part:
     role: str | None = None
     # For a trial's worker, the one bundle that it may use.
     index: int | None = None
+    # For a trial's worker that needs the node of the one before it.
+    joins_previous: bool = False
     # The node of a hard affinity.
     affinity: str | None = None
 

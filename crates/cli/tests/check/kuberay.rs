@@ -218,3 +218,10 @@ fn the_operator_wants_what_a_feature_depends_on_stated() {
     upgrading("clusterUpgradeOptions: {gatewayClassName: a}").finds(&[]);
     upgrading("").finds(&["error invalid-config"]);
 }
+
+#[test]
+fn a_custom_name_that_contains_gpu_does_not_declare_gpus() {
+    let fields = r#"maxReplicas: 4, rayStartParams: {resources: '"{\"MIG_GPU\": 1}"'}"#;
+    let groups = [group("mig", fields, "cpu: 8, memory: 1Gi, nvidia.com/mig-1g.5gb: 1")];
+    check(&[&cluster("enableInTreeAutoscaling: true", &groups)]).finds(&["warning config-mismatch"]);
+}

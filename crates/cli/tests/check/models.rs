@@ -82,3 +82,38 @@ fn a_model_named_by_path_is_found_or_said_to_be_unchecked() {
     let mounted = json!({"kind": "ConfigMap", "data": {"old.yaml": wrong}}).to_string();
     check(&[&gpus(1), &names("/etc/models/old.yaml"), &mounted]).finds(&["error wrong-accelerator"]);
 }
+
+#[test]
+fn a_given_model_does_not_stand_in_for_another_of_its_file_name() {
+    let folder = Folder::new();
+    let both = names("models/small/config.yaml', 'models/big/config.yaml");
+    let config = folder.write("serve.yaml", format!("{}\n---\n{both}", gpus(2)));
+    let small = folder.write("models/small/config.yaml", LEGACY);
+    folder.write("models/big/config.yaml", LEGACY.replace("old", "big").replace("workers: 2", "workers: 8"));
+    check_with(&[&config, &small], &[]).finds(&["error exceeds-node"]);
+}
+
+#[test]
+fn an_entry_of_deployments_overrides_its_model() {
+    let overridden = |fields: &str| {
+        let entry = format!("deployments: [{{name: 'LLMServer:m', {fields}}}], args:");
+        llm("build_openai_app", "deployment_config: {num_replicas: 4}").replace("args:", &entry)
+    };
+    check(&[&gpus(1), &overridden("num_replicas: 2")]).finds(&[]);
+    check(&[&gpus(1), &overridden("max_ongoing_requests: 9")]).finds(&["error exceeds-cluster"]);
+    check(&[&gpus(1), &overridden("placement_group_bundles: [{CPU: 1, GPU: 0.5}]")]).finds(&[]);
+}
+
+#[test]
+fn models_follow_the_rules_of_their_builder() {
+    let range = "engine_kwargs: {data_parallel_size: 2}, deployment_config: {autoscaling_config: {min_replicas: 2}}";
+    check(&[&gpus(200), &llm("build_dp_openai_app", range)]).finds(&[]);
+    let twice = llm("build_openai_app", "}, {model_loading_config: {model_id: m}");
+    check(&[&gpus(1), &twice]).finds(&["error invalid-config"]);
+    for (value, workloads) in [("0", 2), ("1", 1)] {
+        let variable =
+            format!("runtime_env: {{env_vars: {{RAY_SERVE_LLM_ENABLE_DIRECT_STREAMING: '{value}'}}}}, args:");
+        let checked = check(&[&gpus(1), &llm("build_openai_app", "").replace("args:", &variable)]);
+        assert_eq!(checked.json["workloads"].as_array().unwrap().len(), workloads);
+    }
+}

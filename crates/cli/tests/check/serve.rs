@@ -193,3 +193,16 @@ fn what_serve_refuses_in_an_application_is_invalid() {
     }
     check(&["import_path: a.b\nport: 8000"]).finds(&[]);
 }
+
+#[test]
+fn a_resource_is_declared_only_on_a_group_that_could_run_the_work() {
+    let mut groups = ["a", "b", "c", "d"].map(|name| group(name, "replicas: 1", "cpu: 8")).to_vec();
+    let model = serve(&["ray_actor_options: {accelerator_type: A10G}"]);
+    let checked = check(&[&cluster("", &groups), &model]);
+    checked.finds(&["error unknown-resource"]).says("add a worker group whose nodes have that accelerator");
+    assert!(!checked.outcome.stdout.contains("declare"));
+
+    groups.push(group("gpu", "replicas: 1", "cpu: 8, nvidia.com/gpu: 1"));
+    let model = serve(&["ray_actor_options: {num_gpus: 1, resources: {worker_node: 1}}"]);
+    check(&[&cluster("", &groups), &model]).finds(&["error unknown-resource"]).says("the nodes of group gpu, declare");
+}

@@ -92,17 +92,25 @@ impl Alone<'_> {
             let problem = Problem::WrongAccelerator { asked: accelerators.clone(), offered, likely };
             self.report(problem, !likely, has_devices);
         }
+        let dropped = [&accelerators[..], &unknown, &pins].concat();
+        let rest = self.request.with_resources(|all| all.only(|name| !dropped.iter().any(|gone| gone == name)));
         if !unknown.is_empty() {
-            let for_devices = unknown.iter().all(|name| resource::accelerator_model(name).is_some());
+            let for_devices = unknown.iter().any(|name| resource::accelerator_model(name).is_some());
             let has_workers = self.offers().any(|offer| !offer.is_head);
             let bears = |offer: &Offer| if for_devices { has_devices(offer) } else { offer.is_head != has_workers };
             self.report(Problem::UnknownResource { names: unknown.clone() }, true, bears);
+            // The names would be of most use where the rest of the request fits.
+            let suitable = self.trial.suitable(&rest);
+            if let Some(Finding { offers, .. }) = self.findings.last_mut()
+                && offers.iter().any(|offer| suitable.contains(offer))
+            {
+                offers.retain(|offer| suitable.contains(offer));
+            }
         }
         if !pins.is_empty() {
             self.report(Problem::MissingNode { pins: pins.clone() }, true, |_| false);
         }
-        let dropped = [accelerators, unknown, pins].concat();
-        self.request = self.request.with_resources(|all| all.only(|name| !dropped.iter().any(|gone| gone == name)));
+        self.request = rest;
     }
 
     fn by_label(&mut self) {

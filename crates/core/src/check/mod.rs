@@ -16,7 +16,7 @@ pub use finding::{Finding, Problem, Shortage, Squeeze};
 pub use planning::{Posed, capped, pose, with_stated_devices};
 pub use rewrites::{pins_suffice, rewrites};
 pub use running::{Crowding, crowding, placed_now, supply_of, temper_misses};
-pub use trials::{Crew, Outgrown, Starved, at_once, outgrown, starved};
+pub use trials::{Crew, Outgrown, Starved, Worker, at_once, outgrown, starved};
 
 use std::collections::BTreeSet;
 

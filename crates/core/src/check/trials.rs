@@ -6,7 +6,7 @@ use super::combined::Load;
 use super::trial::{Extent, Trial, Trust};
 use crate::diagnose::Severity;
 use crate::model::{
-    Bundle, Constraint, Kind, Labels, Request, Resources, Strategy, Supply, Unlisted, Workload, resource,
+    Amount, Bundle, Constraint, Kind, Labels, Request, Resources, Strategy, Supply, Unlisted, Workload, resource,
 };
 use crate::place::{self, Host, Room};
 use crate::search::least;
@@ -18,8 +18,16 @@ pub struct Crew {
     pub has_empty_head: bool,
     /// What the code in the trial's own process counts on.
     pub main: Resources,
-    /// Each with the one bundle that it may use, if it is tied to one.
-    pub workers: Vec<(Resources, Option<usize>)>,
+    pub workers: Vec<Worker>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Worker {
+    pub resources: Resources,
+    /// The one bundle that it may use, if it is tied to one.
+    pub index: Option<usize>,
+    /// It needs the node of the worker before it, so a fix gives the two one bundle.
+    pub joins_previous: bool,
 }
 
 pub struct Outgrown {
@@ -38,7 +46,7 @@ pub fn outgrown(group: &Request, crew: &Crew, steps: u64) -> Option<Outgrown> {
         ..Host::added(&bundle.resources, Unlisted::Absent, 1)
     };
     let room = Room::of(group.bundles.iter().enumerate().skip(usize::from(!crew.has_empty_head)).map(host).collect());
-    let tied = |(resources, index): &(Resources, Option<usize>)| {
+    let tied = |Worker { resources, index, .. }: &Worker| {
         let selector = index.iter().map(|index| Constraint::parse(INDEX, &index.to_string())).collect();
         Bundle::new(resources.clone(), vec![selector])
     };
@@ -49,7 +57,13 @@ pub fn outgrown(group: &Request, crew: &Crew, steps: u64) -> Option<Outgrown> {
     let mut head = group.bundles.first().filter(|_| !crew.has_empty_head).cloned().unwrap_or_default();
     let main_lacks = crew.main.only(resource::is_per_device).minus(&head.resources);
     head.resources.raise_to(&crew.main);
-    let bundles = crew.workers.iter().map(|(resources, _)| Bundle::from(resources.clone()));
+    // Ties count the trial's own bundle, which Tune drops if it is empty.
+    if head.resources.is_empty() && crew.workers.iter().any(|worker| worker.index.is_some()) {
+        head.resources.set(resource::CPU, Amount::ONE);
+    }
+    let together = crew.workers.chunk_by(|_, next| next.joins_previous);
+    let bundles =
+        together.map(|workers| Bundle::from(workers.iter().map(|worker| &worker.resources).sum::<Resources>()));
     let enough = group.with_bundles([head].into_iter().chain(bundles).collect());
     let room_for = too_many.map_or(workers.len() as u64, |count| count - 1);
     (too_many.is_some() || !main_lacks.is_empty()).then_some(Outgrown { room_for, main_lacks, enough })

@@ -33,7 +33,9 @@ pub use pod::{Pod, Stall};
 pub use resource::Resources;
 pub use selector::{Constraint, Labels, NODE_ID_LABEL, Selector};
 pub use snapshot::{RayVersion, Snapshot, Source};
-pub use supply::{ACCELERATOR_LABEL, Accelerator, Belief, GROUP_LABEL, Offer, Sight, Supply, is_never_detected};
+pub use supply::{
+    ACCELERATOR_LABEL, Accelerator, Belief, GROUP_LABEL, HEAD_GROUP, Offer, Sight, Supply, is_never_detected,
+};
 pub use symptom::{Sign, Symptom};
 pub use work::{Job, Phase, Replica, SERVE_CONTROLLER, Work};
 pub use workload::Workload;

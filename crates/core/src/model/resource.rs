@@ -21,6 +21,11 @@ pub fn is_per_device(name: &str) -> bool {
     matches!(name, GPU | "TPU" | "neuron_cores" | "NPU" | "HPU" | "RBLN" | "FURIOSA" | "TTNPU" | "MBLT" | "MLU")
 }
 
+/// Ray refuses a request for more than one device that is not whole.
+pub fn is_askable(name: &str, amount: Amount) -> bool {
+    !is_per_device(name) || amount <= Amount::ONE || amount.is_whole()
+}
+
 pub fn is_bytes(name: &str) -> bool {
     matches!(name, MEMORY | OBJECT_STORE)
 }
@@ -41,6 +46,12 @@ pub fn accelerator_model(name: &str) -> Option<&str> {
         .find_map(|prefix| name.strip_prefix(prefix))
         // ray-llm marks its nodes without an accelerator this way.
         .filter(|model| !model.eq_ignore_ascii_case("cpu"))
+}
+
+/// Whether two accelerators are one, each given as a model or as a resource.
+pub fn is_same_model(a: &str, b: &str) -> bool {
+    let plain = |name| accelerator_model(name).unwrap_or(name).to_lowercase().replace(['-', '_'], "");
+    plain(a) == plain(b)
 }
 
 /// Asked for to choose a node, not to be consumed.

@@ -7,6 +7,8 @@ use super::{Amount, Constraint, Labels, Resources};
 
 pub const ACCELERATOR_LABEL: &str = "ray.io/accelerator-type";
 pub const GROUP_LABEL: &str = "ray.io/node-group";
+/// KubeRay's name for the head's group.
+pub const HEAD_GROUP: &str = "headgroup";
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Supply {

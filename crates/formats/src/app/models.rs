@@ -2,13 +2,12 @@
 
 use serde_json::Value;
 
-const LISTS: [&str; 7] =
-    ["models", "embedding_models", "trtllm_models", "llm_configs", "llm_config", "prefill_config", "decode_config"];
+use crate::llm_names::{self, ARGS, LEGACY_ARGS};
 
 /// Each inline or by path.
 pub fn all(config: &mut Value) -> Vec<&mut Value> {
     let args = config.get_mut("args").and_then(Value::as_object_mut).into_iter().flatten();
-    let lists = args.filter(|(key, _)| LISTS.contains(&key.as_str())).map(|(_, list)| list);
+    let lists = args.filter(|(key, _)| ARGS.iter().chain(&LEGACY_ARGS).any(|known| known == key)).map(|(_, list)| list);
     let items = lists.flat_map(|list| match list {
         Value::Array(items) => items.iter_mut().collect(),
         single => vec![single],
@@ -32,8 +31,6 @@ pub fn id_of(model: &Value) -> Option<&str> {
     ["model_loading_config", "engine_config", "model_config"].iter().find_map(|key| model[key]["model_id"].as_str())
 }
 
-/// Builders put the model's id in its deployment's name, with some characters changed.
 pub fn is_deployed_as(model: &Value, deployment: &str) -> bool {
-    let plain = |text: &str| text.replace(|c: char| !c.is_alphanumeric(), "");
-    id_of(model).is_some_and(|id| plain(deployment).ends_with(&plain(id)))
+    id_of(model).is_some_and(|id| llm_names::is_deployment_of(deployment, id))
 }

@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::rc::Rc;
 
-use rayfit_core::check::Crew;
+use rayfit_core::check::{Crew, Worker};
 use rayfit_core::diagnose::{Code, Severity};
 use rayfit_core::model::{Bundle, Inside, Kind, Labels, Request, Resources, Selector, Strategy, Workload};
 use serde::Deserialize;
@@ -93,6 +93,8 @@ struct Part {
     affinity: Option<String>,
     role: Option<String>,
     index: Option<usize>,
+    #[serde(default)]
+    joins_previous: bool,
 }
 
 pub fn read_objects(json: &[u8]) -> Result<Objects, String> {
@@ -140,7 +142,8 @@ impl Need {
         let within =
             limits::check_bundles(&workload.request.bundles).and(limits::COUNT.check(self.least.max(self.gang)));
         within.map_err(|limit| format!("{}: {limit}", self.name))?;
-        let workers = self.children.into_iter().map(|child| (child.resources, child.index)).collect();
+        let worker = |Part { resources, index, joins_previous, .. }| Worker { resources, index, joins_previous };
+        let workers = self.children.into_iter().map(worker).collect();
         let coded = Coded {
             style: self.style,
             roles: self.bundles.into_iter().filter_map(|part| part.role).collect(),

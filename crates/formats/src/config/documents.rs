@@ -56,7 +56,7 @@ fn may_matter(document: &Field) -> bool {
 }
 
 pub(super) fn read_documents(files: &mut Files, configs: Configs, documents: &[Field]) -> Result<Configs, ConfigError> {
-    let mut reader = Reader { files, configs, models: Vec::new(), fatal: None, bundles: 0 };
+    let mut reader = Reader { files, configs, models: Vec::new(), real_paths: None, fatal: None, bundles: 0 };
     for document in documents {
         let models = Model::all_in(document, reader.files);
         reader.configs.relevant.extend((!models.is_empty()).then(|| document.spot().file));

@@ -28,7 +28,7 @@ pub(crate) use documents::broken;
 pub use documents::read;
 pub use excerpt::Excerpt;
 pub use files::{File, Files, Role};
-pub(crate) use pasted::{add_to_snapshot, in_paste};
+pub(crate) use pasted::in_paste;
 pub use typed::typed_bundles;
 
 pub use crate::yaml::{Edit, Field, Spot};

@@ -1,18 +1,15 @@
 //! Manifests beside or inside a paste, which give `why` the node types and limits that Ray never prints.
 
-use rayfit_core::model::resource::{CPU, MEMORY};
-use rayfit_core::model::*;
+use rayfit_core::model::Supply;
 
 use super::documents::{has_signs_of_ray, is_config, read_documents, unwrapped};
-use super::{Cluster, Configs, File, Files, kuberay, launcher};
+use super::{Configs, File, Files, kuberay, launcher};
 use crate::yaml::{self, Field};
 
-/// More pods than this are not listed one by one.
-const MOST_NODES: u64 = 4_096;
 const MOST_BLOCKS: usize = 64;
 
 /// The clusters described in a text, and whether it is all config and no paste.
-pub fn in_paste(file: &File) -> (Vec<Cluster>, bool) {
+pub fn in_paste(file: &File) -> (Vec<Supply>, bool) {
     let text = &*file.text;
     if !has_signs_of_ray(text) {
         return (Vec::new(), false);
@@ -44,7 +41,7 @@ pub fn in_paste(file: &File) -> (Vec<Cluster>, bool) {
         false => Some(inside(text)).filter(|found| !found.is_empty()).unwrap_or_else(|| inside(&cleaned())),
     };
     let configs = read_documents(&mut Files(vec![file.clone()]), Configs::default(), &clusters);
-    (configs.map(|configs| configs.clusters).unwrap_or_default(), is_whole)
+    (configs.into_iter().flat_map(|configs| configs.clusters).map(|cluster| cluster.supply).collect(), is_whole)
 }
 
 /// Runs of lines from a manifest's first key on, without whatever is in front of each.
@@ -70,123 +67,4 @@ fn blocks(text: &str) -> Vec<String> {
         blocks.push(block.join("\n"));
     }
     blocks
-}
-
-/// Uses the one cluster whose groups the snapshot names best, and only where the two agree.
-pub fn add_to_snapshot(snapshot: &mut Snapshot, clusters: &[Cluster]) {
-    let named = |cluster: &&Cluster| {
-        snapshot.nodes.iter().filter(|node| offer_of(&cluster.supply, node).is_some_and(|offer| !offer.is_head)).count()
-    };
-    let most = clusters.iter().map(|cluster| named(&cluster)).max();
-    let mut best = clusters.iter().filter(|cluster| Some(named(cluster)) == most);
-    let Some(supply) = best.next().map(|cluster| &cluster.supply) else { return };
-    let is_foreign = |node: &Node| node.node_type.is_some() && offer_of(supply, node).is_none();
-    if best.any(|other| other.supply != *supply) || snapshot.nodes.iter().any(is_foreign) {
-        return;
-    }
-    let mut autoscaler = snapshot.autoscaler.take().unwrap_or_default();
-    let workers = || supply.offers.iter().filter(|offer| !offer.is_head);
-    let lacking =
-        |offer: &Offer| Starting { node_type: offer.name.clone(), count: absent(snapshot, &autoscaler, offer) };
-    let absent: Vec<Starting> = workers().map(lacking).filter(|absent| absent.count > 0).collect();
-    add_sizes(snapshot, supply);
-    if autoscaler.node_types.is_empty() {
-        let spare = supply
-            .most_workers
-            .map_or(u64::MAX, |most| most.saturating_sub(workers().map(|offer| running(snapshot, offer)).sum()));
-        let node_type = |offer: &Offer| {
-            let mut resources = offer.known_resources();
-            resources
-                .set(MEMORY, offer.amounts.get(MEMORY).copied().flatten().unwrap_or(Amount::whole(u64::MAX >> 12)));
-            let max_count = Some(offer.most.min(running(snapshot, offer).saturating_add(spare)));
-            NodeType {
-                name: offer.name.clone(),
-                resources,
-                max_count,
-                min_count: offer.least,
-                hosts: offer.hosts,
-                labels: Some(offer.labels.clone()),
-                unlisted: unlisted(offer),
-            }
-        };
-        autoscaler.node_types = workers().map(node_type).collect();
-        autoscaler.spare_workers = supply.most_workers.map(|_| spare);
-    }
-    snapshot.autoscaler = Some(Autoscaler { absent, is_off: !supply.autoscales, ..autoscaler });
-    snapshot.gaps.retain(|gap| *gap != Gap::NodeTypes);
-}
-
-fn running(snapshot: &Snapshot, offer: &Offer) -> u64 {
-    snapshot.nodes.iter().filter(|node| node.node_type.as_ref() == Some(&offer.name)).count() as u64
-}
-
-/// Pods that the manifest always has, and that are neither in the cluster nor known to be starting or failing.
-fn absent(snapshot: &Snapshot, autoscaler: &Autoscaler, offer: &Offer) -> u64 {
-    let is_explained = autoscaler.starting.iter().any(|starting| starting.node_type == offer.name)
-        || autoscaler.failures.iter().any(|failure| failure.node_type == offer.name);
-    let has_types = !snapshot.has_unlisted_nodes && snapshot.nodes.iter().all(|node| node.node_type.is_some());
-    // With more nodes than a head, some workers have joined, and their size may have been edited since.
-    let is_crowd = snapshot.nodes.len() > 1;
-    let is_beyond_cluster = |(name, each): (&str, Amount)| {
-        let total = snapshot.stock(name).total.at_most;
-        (name == CPU && total < each && !is_crowd) || (resource::is_per_device(name) && total.is_zero())
-    };
-    match has_types {
-        _ if is_explained => 0,
-        true => offer.least.saturating_sub(running(snapshot, offer)),
-        false if offer.known_resources().iter().any(is_beyond_cluster) => offer.least,
-        false => 0,
-    }
-}
-
-fn offer_of<'a>(supply: &'a Supply, node: &Node) -> Option<&'a Offer> {
-    let name = node.node_type.as_deref()?;
-    let is_head = |offer: &&Offer| offer.is_head && matches!(name, "head-group" | "headgroup");
-    supply.offers.iter().find(|offer| offer.name == name).or_else(|| supply.offers.iter().find(is_head))
-}
-
-fn unlisted(offer: &Offer) -> Unlisted {
-    let is_open = offer.amounts.iter().any(|(name, amount)| amount.is_none() && name != MEMORY);
-    match offer.accelerator {
-        _ if is_open || offer.sight == Sight::Hidden => Unlisted::Unknown,
-        Accelerator::None | Accelerator::Declared(_) if !offer.may_have("TPU") => Unlisted::HidesPins,
-        _ => Unlisted::HidesMarkers,
-    }
-}
-
-fn add_sizes(snapshot: &mut Snapshot, supply: &Supply) {
-    let mut sized = snapshot.clone();
-    let pods = supply.offers.iter().fold(0, |sum, offer| offer.at_start.saturating_add(sum));
-    if sized.nodes.is_empty()
-        && pods <= MOST_NODES
-        && (sized.sums.is_some() || !supply.autoscales || !sized.demands.is_empty())
-    {
-        let node = |offer: &Offer| Node {
-            node_type: Some(offer.name.clone()),
-            inventory: Inventory::UNKNOWN,
-            ..Node::default()
-        };
-        sized.nodes = supply.offers.iter().flat_map(|offer| vec![node(offer); offer.at_start as usize]).collect();
-        sized.has_unlisted_nodes = false;
-    }
-    for node in sized.nodes.iter_mut().filter(|node| node.inventory.unlisted == Unlisted::Unknown) {
-        let Some(offer) = offer_of(supply, node) else { continue };
-        let stock = |(name, amount): (&str, Amount)| (name.to_owned(), Stock::with_unknown_use(amount.into()));
-        let mut stocks: std::collections::BTreeMap<_, _> = offer.known_resources().iter().map(stock).collect();
-        // Releases of Ray and KubeRay differ in how much of the limit becomes memory.
-        stocks.extend([MEMORY, resource::OBJECT_STORE].map(|name| (name.to_owned(), Stock::UNKNOWN)));
-        stocks.entry(CPU.to_owned()).or_insert(unlisted(offer).stock(CPU));
-        (node.is_head, node.inventory) = (offer.is_head, Inventory { stocks, unlisted: unlisted(offer) });
-    }
-    // The manifest may have been edited since, or a pod may not have joined.
-    let agrees = |name: &str| {
-        let (told, seen) = (sized.stock(name).total, snapshot.stock(name).total);
-        told.at_least <= seen.at_most && seen.at_least <= told.at_most
-    };
-    if sized.resource_names().into_iter().chain(snapshot.resource_names()).all(agrees) {
-        let is_known =
-            !sized.has_unlisted_nodes && sized.nodes.iter().all(|node| node.inventory.unlisted != Unlisted::Unknown);
-        sized.gaps.retain(|gap| !is_known || *gap != Gap::NodeSizes);
-        *snapshot = sized;
-    }
 }

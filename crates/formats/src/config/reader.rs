@@ -1,5 +1,8 @@
 //! What one reading of the files has gathered, and ways to read a value that report a wrong one.
 
+use std::collections::HashMap;
+use std::path::PathBuf;
+
 use rayfit_core::diagnose::{Code, Severity};
 use rayfit_core::model::{Amount, Resources};
 
@@ -12,6 +15,8 @@ pub struct Reader<'a> {
     pub configs: Configs,
     /// Model files that configs may name, each with its path or its key in a ConfigMap.
     pub models: Vec<super::references::Model>,
+    /// Indexes into the files, once a model has been looked for on disk.
+    pub real_paths: Option<HashMap<PathBuf, usize>>,
     /// Set when a string or a named file holds YAML that ends the whole reading.
     pub fatal: Option<SyntaxError>,
     pub bundles: usize,

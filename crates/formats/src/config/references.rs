@@ -1,5 +1,6 @@
 //! Finds the model file that a config names. The path is one inside the image, so a local copy has to stand in.
 
+use std::collections::hash_map::Entry;
 use std::path::{Component, Path, PathBuf};
 
 use super::reader::Reader;
@@ -24,7 +25,7 @@ impl Model {
         if serve::is_model(document) {
             let is_preferred = matches!(file.role, Role::Given | Role::Sealed);
             return vec![Self {
-                path: file.name.clone().into(),
+                path: without_dots(&file.name),
                 root: document.clone(),
                 is_claimed: false,
                 is_preferred,
@@ -54,9 +55,14 @@ impl Reader<'_> {
             self.leave_unchecked(Hidden::ModelFile, &public, item);
             return None;
         }
-        let path = Path::new(text.trim());
-        let found =
-            self.among_read(path, true).or_else(|| self.on_disk(path, item)).or_else(|| self.among_read(path, false));
+        let path = &without_dots(text.trim());
+        // Models in different folders often share a file name.
+        let is_nested =
+            |model: &Model| model.is_preferred && (model.path.ends_with(path) || path.ends_with(&model.path));
+        let found = (self.among_read(path, is_nested))
+            .or_else(|| self.on_disk(path, item))
+            .or_else(|| self.among_read(path, |model| model.is_preferred))
+            .or_else(|| self.among_read(path, |_| true));
         let is_mounted = found.as_ref().is_some_and(|root| root.spot().file == item.spot().file);
         if !is_mounted {
             self.leave_unchecked(if found.is_some() { Hidden::ModelFileCopy } else { Hidden::ModelFile }, text, item);
@@ -65,10 +71,10 @@ impl Reader<'_> {
     }
 
     /// The one model whose path ends most like this one.
-    fn among_read(&mut self, path: &Path, only_preferred: bool) -> Option<Field> {
+    fn among_read(&mut self, path: &Path, counts: impl Fn(&Model) -> bool) -> Option<Field> {
         let shared = |model: &Model| {
             let ends = model.path.components().rev().zip(path.components().rev());
-            ends.take_while(|(a, b)| a == b).count() * usize::from(model.is_preferred || !only_preferred)
+            ends.take_while(|(a, b)| a == b).count() * usize::from(counts(model))
         };
         let most = self.models.iter().map(shared).max().filter(|most| *most > 0)?;
         let mut best = self.models.iter_mut().filter(|model| shared(model) == most);
@@ -81,7 +87,6 @@ impl Reader<'_> {
         if self.files.0.iter().any(|file| file.role == Role::Sealed) {
             return None;
         }
-        let path: PathBuf = path.components().filter(|part| *part != Component::CurDir).collect();
         let config = self.files.0[item.spot().file].path.clone().unwrap_or_default();
         let first = config.parent().unwrap_or(Path::new("")).to_owned();
         let above = |folder: &PathBuf| {
@@ -90,15 +95,17 @@ impl Reader<'_> {
             (!folder.join(".git").exists()).then_some(above)
         };
         let folders = std::iter::successors(Some(first), above).take(MOST_LEVELS).chain([PathBuf::new()]);
-        let found = folders.map(|folder| folder.join(&path)).find(|candidate| candidate.is_file())?;
+        let found = folders.map(|folder| folder.join(path)).find(|candidate| candidate.is_file())?;
         let real = found.canonicalize().ok()?;
-        let is_same =
-            |file: &File| file.path.as_ref().and_then(|path| path.canonicalize().ok()).as_ref() == Some(&real);
-        let index = match self.files.0.iter().position(is_same) {
-            Some(index) => index,
-            None => {
+        let known = self.real_paths.get_or_insert_with(|| {
+            let files = self.files.0.iter().enumerate().rev();
+            files.filter_map(|(index, file)| Some((file.path.as_ref()?.canonicalize().ok()?, index))).collect()
+        });
+        let index = match known.entry(real) {
+            Entry::Occupied(known) => *known.get(),
+            Entry::Vacant(new) => {
                 self.files.0.push(File::open(&found, Role::Referenced).ok()?);
-                self.files.0.len() - 1
+                *new.insert(self.files.0.len() - 1)
             }
         };
         self.configs.relevant.push(index);
@@ -114,4 +121,8 @@ impl Reader<'_> {
             }
         }
     }
+}
+
+fn without_dots(path: &str) -> PathBuf {
+    Path::new(path).components().filter(|part| *part != Component::CurDir).collect()
 }

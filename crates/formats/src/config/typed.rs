@@ -7,32 +7,41 @@ use super::quantity;
 use crate::limits;
 
 const MOST_BUNDLES: usize = 50_000;
+const UNCLOSED: &str = "a list with a count must be closed with ], and hold no other list";
 
 pub fn typed_bundles(text: &str) -> Result<Vec<Bundle>, String> {
-    let run = Regex::new(r"^[\s\[,+]*(?:(\d+)\s*[x*×]\s*\[?\s*)?\{([^{}]*)\}(\s*\])?(?:\s*[x*×]\s*(\d+))?")
+    let run = Regex::new(r"^[\s,+]*(?:(?:(\d+)\s*[x*×]\s*)?(\[)[\s\[]*)?(?:(\d+)\s*[x*×]\s*)?\{([^{}]*)\}([\s,]*\])?(?:\s*[x*×]\s*(\d+))?")
         .map_err(|error| error.to_string())?;
-    let (mut bundles, mut rest, mut list_start, mut widest) = (Vec::new(), text, 0, 0);
+    let (mut bundles, mut rest, mut widest) = (Vec::new(), text, 0);
+    let (mut list_start, mut list_count) = (0, 1);
     while !rest.trim_matches([' ', '\n', ',', ']']).is_empty() {
         let found = run
             .captures(rest)
             .ok_or_else(|| format!("expected a bundle such as 4x{{CPU:8,GPU:1}} at \"{}\"", rest.trim()))?;
-        if found[0].split('{').next().is_some_and(|lead| lead.contains('[')) {
-            list_start = bundles.len();
-        }
         let count = |group| found.get(group).map_or(1, |count| count.as_str().parse().unwrap_or(usize::MAX));
-        // A count after a closing bracket repeats the whole list.
-        let from = if found.get(3).is_some() { list_start } else { bundles.len() };
-        let repeated = (bundles.len() - from).saturating_add(count(1)).saturating_mul(count(4));
-        if repeated == 0 || repeated.saturating_add(from) > MOST_BUNDLES {
+        if found.get(2).is_some() && std::mem::replace(&mut list_count, count(1)) != 1 {
+            return Err(UNCLOSED.to_owned());
+        }
+        list_start = found.get(2).map_or(list_start, |_| bundles.len());
+        // A count outside the brackets repeats the whole list.
+        let (from, times) = match found.get(5) {
+            Some(_) => (list_start, std::mem::replace(&mut list_count, 1).saturating_mul(count(6))),
+            None => (bundles.len(), count(6)),
+        };
+        let repeated = (bundles.len() - from).saturating_add(count(3)).saturating_mul(times);
+        if repeated == 0 || count(3) == 0 || repeated.saturating_add(from) > MOST_BUNDLES {
             return Err(format!("there must be from 1 to {MOST_BUNDLES} bundles"));
         }
-        let bundle = Bundle::from(resources(&found[2])?);
+        let bundle = Bundle::from(resources(&found[4])?);
         widest = limits::amounts(&bundle).max(widest);
         limits::AMOUNTS.check(widest * (from + repeated) as u64).map_err(|limit| limit.to_string())?;
-        bundles.extend(std::iter::repeat_n(bundle, count(1)));
+        bundles.extend(std::iter::repeat_n(bundle, count(3)));
         let once = bundles.split_off(from);
         bundles.extend(once.iter().cycle().take(repeated).cloned());
         rest = &rest[found[0].len()..];
+    }
+    if list_count != 1 {
+        return Err(UNCLOSED.to_owned());
     }
     if bundles.is_empty() { Err("give at least one bundle, such as {CPU:1}".to_owned()) } else { Ok(bundles) }
 }
@@ -48,7 +57,7 @@ fn resources(entries: &str) -> Result<Resources, String> {
         };
         let plain = value.parse().ok().filter(|value: &f64| value.is_finite() && *value >= 0.0).map(Amount::from_f64);
         match plain.or_else(in_units).filter(|_| !name.is_empty()) {
-            Some(amount) if resource::is_per_device(&name) && amount > Amount::ONE && !amount.is_whole() => {
+            Some(amount) if !resource::is_askable(&name, amount) => {
                 Err(format!("Ray refuses {amount} {name}: above 1 it must be a whole number"))
             }
             Some(amount) => Ok((name, amount)),
@@ -75,7 +84,9 @@ mod tests {
         ] {
             assert_eq!(typed_bundles(text).as_ref(), Ok(&expected), "{text}");
         }
-        assert_eq!(typed_bundles("[{CPU:1},{GPU:1}]*2"), typed_bundles("{CPU:1}{GPU:1}{CPU:1}{GPU:1}"));
+        for text in ["[{CPU:1},{GPU:1}]*2", "2 * [{CPU:1}, {GPU:1},]", "[{CPU:1}] + 1x[{GPU:1},{CPU:1}] + {GPU:1}"] {
+            assert_eq!(typed_bundles(text), typed_bundles("{CPU:1}{GPU:1}{CPU:1}{GPU:1}"), "{text}");
+        }
         assert!(typed_bundles("{accelerator_type:T4:0.001}").unwrap()[0].resources.has("accelerator_type:T4"));
     }
 
@@ -89,6 +100,7 @@ mod tests {
             "{CPU:-1}",
             "{CPU:nan}",
             "0x{CPU:1}",
+            "2x[{CPU:1}",
             "{GPU:1.5}",
             "{CPU:1} x",
             "99999999999999999999x{CPU:1}",

@@ -19,8 +19,6 @@ use rayfit_core::diagnose;
 use rayfit_core::model::{self, Gap, Snapshot, Source, Starting};
 use rayfit_core::scale::Fleet;
 
-use crate::config;
-
 /// A snapshot that knows nothing of Ray's own state.
 pub fn without_ray() -> Snapshot {
     Snapshot { source: Source::Text, has_unlisted_nodes: true, gaps: vec![Gap::Demands], ..Snapshot::default() }
@@ -73,7 +71,7 @@ impl Seen {
     pub fn add_to(&self, snapshot: &mut Snapshot) {
         let shows_nodes = !snapshot.has_unlisted_nodes;
         if shows_nodes {
-            config::add_to_snapshot(snapshot, self.cluster.as_config().as_slice());
+            diagnose::add_manifests(snapshot, self.cluster.as_config().map(|cluster| cluster.supply).as_slice());
         }
         snapshot.gaps.extend(self.gaps.iter().cloned());
         let Some(pods) = &self.pods else { return };

@@ -1,12 +1,11 @@
 //! Pods that a RayCluster asks for and does not have.
 
 use rayfit_core::diagnose;
-use rayfit_core::model::{self, Snapshot, Stall};
+use rayfit_core::model::{self, HEAD_GROUP, Snapshot, Stall};
 
 use super::objects::time;
 use super::{Event, Pod, Seen, quote};
 
-const HEAD: &str = "headgroup";
 const MOST_OF_A_GROUP: u64 = 1_000;
 
 impl Seen {
@@ -16,7 +15,7 @@ impl Seen {
             return Vec::new();
         }
         if self.head().is_none() {
-            return vec![(HEAD.to_owned(), 1)];
+            return vec![(HEAD_GROUP.to_owned(), 1)];
         }
         let awaited = self.fleet.iter().flat_map(|fleet| &fleet.types).filter(|kind| kind.awaited > 0);
         awaited.map(|kind| (kind.offer.name.clone(), kind.awaited.min(MOST_OF_A_GROUP))).collect()

@@ -108,8 +108,7 @@ fn accelerators(lint: &Lint, problem: &Problem) -> Vec<(String, bool)> {
     let Some(chosen) = &lint.given.accelerator else {
         return offered.iter().take(MOST).map(|name| (name.clone(), false)).collect();
     };
-    let plain = |name: &str| resource::accelerator_model(name).unwrap_or(name).to_lowercase().replace(['-', '_'], "");
-    let mut names: Vec<String> = offered.iter().filter(|name| plain(name) == plain(chosen)).cloned().collect();
+    let mut names: Vec<String> = offered.iter().filter(|name| resource::is_same_model(name, chosen)).cloned().collect();
     // An `accelerator_type` option can take only this form, which Ray may detect.
     let detected = format!("{ACCELERATOR_PREFIX}{}", resource::accelerator_model(chosen).unwrap_or(chosen));
     names.extend((!names.iter().any(|name| name.starts_with(ACCELERATOR_PREFIX))).then_some(detected));
@@ -143,7 +142,11 @@ fn declarations(pairing: &Pairing, finding: &Finding, work: &Work, names: &[Stri
     };
     let by_edit: Vec<_> =
         finding.offers.iter().take(MOST_GROUPS).map(declare).filter(|each| each.edits.is_some()).collect();
-    if by_edit.is_empty() {
+    let is_accelerator = |name: &&String| resource::accelerator_model(name).is_some();
+    // A running node may have devices that it does not declare.
+    if finding.offers.is_empty() && cluster.manager != Manager::Running && custom.iter().any(is_accelerator) {
+        suggestions.push(advice("add a worker group whose nodes have that accelerator, or stop asking for it"));
+    } else if by_edit.is_empty() {
         let json = and(custom.iter().map(|name| format!(r#"\"{name}\": 1"#))).replace(" and ", ", ");
         suggestions.push(advice(format!(
             r#"if it can run on a node that is there, declare the resource on that node; in rayStartParams that is resources: '"{{{json}}}"'"#

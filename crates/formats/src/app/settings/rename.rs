@@ -14,15 +14,14 @@ impl Editor<'_> {
             return Some(new.clone());
         }
         let model = self.settings.accelerator.as_deref().filter(|_| resource::accelerator_model(name).is_some())?;
-        let plain = |model: &str| model.to_lowercase().replace('-', "_");
         let is_custom = !name.starts_with(ACCELERATOR_PREFIX);
         let offered = self
             .offered
             .iter()
-            .filter(|each| resource::accelerator_model(each).is_some_and(|each| plain(each) == plain(model)));
+            .filter(|each| resource::accelerator_model(each).is_some() && resource::is_same_model(each, model));
         let alike = offered.max_by_key(|each| each.starts_with(ACCELERATOR_PREFIX) != is_custom).cloned();
         alike.or(Some(if is_custom {
-            format!("accelerator_type_{}", plain(model))
+            format!("accelerator_type_{}", model.to_lowercase().replace('-', "_"))
         } else {
             format!("{ACCELERATOR_PREFIX}{model}")
         }))

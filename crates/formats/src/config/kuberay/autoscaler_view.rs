@@ -61,13 +61,11 @@ pub fn advertised(reader: &mut Reader, spec: &GroupSpec, offer: &Offer) -> BTree
         let is_from_limit = |name: &str| {
             node::DEVICE_LIMITS.iter().any(|(device, _)| *device == name) || [CPU, GPU, MEMORY].contains(&name)
         };
-        names.extend(
-            offer
-                .amounts
-                .keys()
-                .filter(|name| text.contains(name.as_str()) && (amounts.is_some() || !is_from_limit(name)))
-                .cloned(),
-        );
+        let is_declared = |name: &&String| match &amounts {
+            Some(amounts) => amounts.iter().any(|(declared, _)| declared == *name),
+            None => text.contains(name.as_str()) && !is_from_limit(name),
+        };
+        names.extend(offer.amounts.keys().filter(is_declared).cloned());
     }
 
     let listed = || [limits.entries(), requests.entries()].concat().into_iter();

@@ -1,7 +1,7 @@
 //! A cluster's spec: its groups, and how many pods each has.
 
 use rayfit_core::diagnose::Severity;
-use rayfit_core::model::{Offer, Supply};
+use rayfit_core::model::{HEAD_GROUP, Offer, Supply};
 
 use super::{Object, autoscaler_view, group_rules, node, rules};
 use crate::config::reader::Reader;
@@ -11,7 +11,6 @@ use crate::yaml::Literal;
 
 /// The CRD's default for `maxReplicas`.
 const NO_LIMIT: u64 = i32::MAX as u64;
-const HEAD: &str = "headgroup";
 
 /// Returns its index among the clusters.
 pub fn read(reader: &mut Reader, object: &Object, spec: &Field) -> Option<usize> {
@@ -43,8 +42,11 @@ pub fn read(reader: &mut Reader, object: &Object, spec: &Field) -> Option<usize>
     let idle_timeout = reader.duration(&spec.at("autoscalerOptions.idleTimeoutSeconds"), 1_000.0).unwrap_or(60_000);
     let (mut offers, mut groups) = (Vec::new(), Vec::new());
     for (index, spec) in std::iter::once(&head).chain(&workers).enumerate() {
-        let name =
-            if index == 0 { HEAD.to_owned() } else { spec.get("groupName").text().unwrap_or_default().to_owned() };
+        let name = if index == 0 {
+            HEAD_GROUP.to_owned()
+        } else {
+            spec.get("groupName").text().unwrap_or_default().to_owned()
+        };
         let spec = GroupSpec { field: spec.clone(), name, is_alpha: object.is_alpha };
         reader.spelling(
             &spec.field,

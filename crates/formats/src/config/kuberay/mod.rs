@@ -87,7 +87,8 @@ fn service(reader: &mut Reader, object: &Object, spec: &Field) {
         reader.embedded(&text)
     };
     if let Some(config) = config.filter(Field::is_set) {
-        let streams_directly = node::variable(&cluster_spec.get("headGroupSpec"), serve::DIRECT_STREAMING).is_some();
+        let variable = node::variable(&cluster_spec.get("headGroupSpec"), serve::DIRECT_STREAMING);
+        let streams_directly = variable.is_some_and(|variable| variable.get("value").text() == Some("1"));
         serve::read(reader, &config, &serve::Context { target, streams_directly });
     }
 }

@@ -54,7 +54,7 @@ pub fn read(reader: &mut Reader, app: &Application, field: &Field) {
     }
 }
 
-fn bundles(reader: &mut Reader, field: &Field, actor: Option<&Bundle>, origin: &mut Origin) -> Option<Vec<Bundle>> {
+pub fn bundles(reader: &mut Reader, field: &Field, actor: Option<&Bundle>, origin: &mut Origin) -> Option<Vec<Bundle>> {
     let (list, selector_list) =
         (field.get("placement_group_bundles"), field.get("placement_group_bundle_label_selector"));
     let items = reader.items(&list);

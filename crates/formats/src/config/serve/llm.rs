@@ -1,12 +1,15 @@
 //! `ray.serve.llm`: from an LLMConfig to the bundles that Ray builds for it.
 
+use std::collections::HashMap;
+
 use rayfit_core::diagnose::Severity;
 use rayfit_core::model::resource::{CPU, GPU};
 use rayfit_core::model::{Amount, Kind, Request, Resources, Workload};
 
-use super::{Application, options, replicas};
+use super::{Application, deployment, options, replicas};
 use crate::config::reader::Reader;
 use crate::config::{Field, Hidden, Origin};
+use crate::llm_names;
 
 pub const MOST_DEVICES: u64 = 1 << 15;
 
@@ -22,23 +25,35 @@ pub fn is_one(document: &Field) -> bool {
     document.get("model_loading_config").is_set()
 }
 
-/// Whether the application has such models.
+/// Whether the application has such models. Takes the entries that override them out of `deployments`.
 pub fn application(
     reader: &mut Reader,
     app: &Application,
-    import_path: &Field,
-    args: &Field,
+    field: &Field,
+    deployments: &mut Vec<Field>,
     streams_directly: bool,
 ) -> bool {
+    let (import_path, args) = (&field.get("import_path"), field.get("args"));
     let builder = import_path.text().unwrap_or_default();
-    let singles =
-        ["llm_config", "prefill_config", "decode_config"].into_iter().filter_map(|key| args.get(key).if_set());
-    let items: Vec<Field> = args.get("llm_configs").one_or_more().into_iter().chain(singles).collect();
-    let mut stays_up = false;
+    let items: Vec<Field> = llm_names::ARGS.iter().flat_map(|key| args.get(key).one_or_more()).collect();
+    let (mut stays_up, mut ids) = (false, HashMap::new());
     for item in &items {
-        stays_up |= reader.model(item).filter(is_one).is_none_or(|config| {
-            model(reader, app, &config, builder.contains("build_dp_") || builder.contains("build_pd_")) > 0
-        });
+        let Some(config) = reader.model(item).filter(is_one) else {
+            stays_up = true;
+            continue;
+        };
+        let id = config.at("model_loading_config.model_id");
+        if let Some(text) = id.text()
+            && let Some(first) = ids.insert((item.name(), text.to_owned()), id.clone())
+        {
+            reader
+                .refuse(&id, format!("two models have the model_id \"{text}\", so Ray refuses the application"))
+                .and_at(&first);
+        }
+        let overriding = deployments.iter().position(|entry| overrides(entry, item, &id));
+        let overriding = overriding.map(|at| deployments.remove(at)).unwrap_or_default();
+        let is_data_parallel = builder.contains("build_dp_") || builder.contains("build_pd_");
+        stays_up |= model(reader, app, &config, &overriding, is_data_parallel) > 0;
     }
     if !items.is_empty() && builder.contains("openai_app") && !streams_directly {
         let ingress = args.get("ingress_deployment_config");
@@ -55,8 +70,22 @@ pub fn application(
     !items.is_empty()
 }
 
-/// Returns the fewest replicas that it has.
-pub fn model(reader: &mut Reader, app: &Application, config: &Field, is_data_parallel: bool) -> u64 {
+/// Prefill and decode share an id, and differ in their prefix.
+fn overrides(entry: &Field, item: &Field, id: &Field) -> bool {
+    let name = entry.get("name");
+    let (Some(name), Some(id)) = (name.text(), id.text()) else { return false };
+    let role = ["prefill", "decode"].into_iter().find(|role| item.name().starts_with(role));
+    llm_names::is_deployment_of(name, id) && name.to_lowercase().starts_with(role.unwrap_or_default())
+}
+
+/// Returns the fewest replicas that it has. Serve applies `overriding` to what the builder made.
+pub fn model(
+    reader: &mut Reader,
+    app: &Application,
+    config: &Field,
+    overriding: &Field,
+    is_data_parallel: bool,
+) -> u64 {
     reader.spelling(config, "accelerator_type deployment_config engine_kwargs placement_group_config");
     let id = config.at("model_loading_config.model_id");
     let role = config
@@ -76,42 +105,59 @@ pub fn model(reader: &mut Reader, app: &Application, config: &Field, is_data_par
             .refuse(&stray, format!("LLMConfig refuses {} in deployment_config", stray.name()))
             .advise("use placement_group_config");
     }
-    let mut origin = Origin { heading: Some(id.clone()), strategy: group.get("strategy"), ..Origin::default() };
-    let replica = options::actor(reader, &deployment.get("ray_actor_options"), &mut origin);
-    let mut workload = match worker_bundles(reader, config, &mut origin) {
-        Some(mut bundles) => {
-            if bundles[0].has(CPU) && replica.resources.has(CPU) {
-                origin.remarks.push("LLMConfig adds the replica's own CPU to the first bundle".to_owned());
-            }
-            bundles[0].add(&replica.resources);
-            let strategy = options::strategy(reader, &origin.strategy);
-            origin.selects.clear();
-            let selectors = deployment.get("placement_group_bundle_label_selector").items();
-            let selectors: Vec<_> = selectors.iter().map(|map| options::selector(reader, map, &mut origin)).collect();
-            let select = |(index, resources)| options::selected(resources, index, &selectors);
-            Workload::once(Kind::Group, Request::new(bundles.into_iter().enumerate().map(select).collect(), strategy))
+    let strategy = overriding.get("placement_group_strategy").if_set().unwrap_or_else(|| group.get("strategy"));
+    let mut origin = Origin { heading: Some(id.clone()), strategy, ..Origin::default() };
+    let mut workload = replica(reader, &name, config, overriding, &mut origin);
+    let ranks = engine.get("data_parallel_size");
+    let gang = reader.count(&ranks, 1).filter(|_| is_data_parallel).unwrap_or(1);
+    if ["num_replicas", "autoscaling_config"].iter().any(|key| overriding.get(key).is_set()) {
+        replicas::read(reader, overriding, &mut workload, &mut origin);
+    } else {
+        let most = if gang > 1 && deployment.get("autoscaling_config").is_set() { replicas::AUTO_MOST } else { 1 };
+        replicas::read_with_default(reader, &deployment, most, &mut workload, &mut origin);
+        if gang > 1 {
+            (workload.least, workload.most, workload.gang) =
+                (workload.least.saturating_mul(gang), workload.most.saturating_mul(gang), gang);
+            origin.widths.push(ranks);
         }
-        None => {
-            reader.leave_unchecked(Hidden::TpuSlice, &name, &config.at("accelerator_config.topology"));
-            Workload::once(Kind::Actor, Request::single(replica))
-        }
-    };
-    replicas::read(reader, &deployment, &mut workload, &mut origin);
+    }
     if workload.most_per_node.take().is_some() && workload.kind == Kind::Group {
         reader.refuse(
             &origin.most_per_node,
             "Serve refuses max_replicas_per_node for an LLM, whose replicas have bundles",
         );
     }
-    let ranks = engine.get("data_parallel_size");
-    if let Some(size) = reader.count(&ranks, 1).filter(|size| is_data_parallel && *size > 1) {
-        (workload.least, workload.most, workload.gang) =
-            (workload.least.saturating_mul(size), workload.most.saturating_mul(size), size);
-        origin.widths.push(ranks);
-    }
     let least = workload.least;
     app.add(reader, &name, workload, origin);
     least
+}
+
+fn replica(reader: &mut Reader, name: &str, config: &Field, overriding: &Field, origin: &mut Origin) -> Workload {
+    let deployment = config.get("deployment_config");
+    let strategy = options::strategy(reader, &origin.strategy);
+    let own = deployment.get("ray_actor_options");
+    if overriding.get("placement_group_bundles").is_set() {
+        let actor = overriding.get("ray_actor_options").if_set().unwrap_or(own.clone());
+        let actor = options::actor(reader, &actor, origin);
+        if let Some(bundles) = deployment::bundles(reader, overriding, Some(&actor), origin) {
+            return Workload::once(Kind::Group, Request::new(bundles, strategy));
+        }
+    }
+    let actor = options::actor(reader, &own, origin);
+    let Some(mut bundles) = worker_bundles(reader, config, origin) else {
+        reader.leave_unchecked(Hidden::TpuSlice, name, &config.at("accelerator_config.topology"));
+        return Workload::once(Kind::Actor, Request::single(actor));
+    };
+    if bundles[0].has(CPU) && actor.resources.has(CPU) {
+        origin.remarks.push("LLMConfig adds the replica's own CPU to the first bundle".to_owned());
+    }
+    bundles[0].add(&actor.resources);
+    origin.selects.clear();
+    let key = "placement_group_bundle_label_selector";
+    let selectors = overriding.get(key).if_set().unwrap_or_else(|| deployment.get(key)).items();
+    let selectors: Vec<_> = selectors.iter().map(|map| options::selector(reader, map, origin)).collect();
+    let select = |(index, resources)| options::selected(resources, index, &selectors);
+    Workload::once(Kind::Group, Request::new(bundles.into_iter().enumerate().map(select).collect(), strategy))
 }
 
 /// At least one, or `None` for a TPU slice, which the replica reserves later.

@@ -89,13 +89,14 @@ fn application(reader: &mut Reader, field: &Field, app: &Application, context: &
         reader.refuse(&import_path, format!("application {} has no import_path", app.name));
     }
     let builder = import_path.text().unwrap_or_default();
-    let has_variable = field.at("runtime_env.env_vars").get(DIRECT_STREAMING).is_set();
-    let is_llm = llm::application(reader, app, &import_path, &args, context.streams_directly || has_variable);
+    let streams_directly = field.at("runtime_env.env_vars").get(DIRECT_STREAMING).text() == Some("1");
+    let mut deployments = reader.items(&field.get("deployments"));
+    let is_llm = llm::application(reader, app, field, &mut deployments, context.streams_directly || streams_directly);
     let is_legacy = !is_llm && rayllm::application(reader, app, &import_path, &args);
     if !((is_llm && builder.starts_with("ray.serve.llm")) || (is_legacy && builder.starts_with("rayllm."))) {
         reader.leave_unchecked(Hidden::ApplicationCode, builder, &import_path);
     }
-    for listed in reader.items(&field.get("deployments")) {
+    for listed in deployments {
         deployment::read(reader, app, &listed);
     }
 }
@@ -104,7 +105,7 @@ fn application(reader: &mut Reader, field: &Field, app: &Application, context: &
 pub fn read_model(reader: &mut Reader, model: &Field, target: Target) {
     let app = Application { name: String::new(), target, capacity: None };
     if llm::is_one(model) {
-        llm::model(reader, &app, model, false);
+        llm::model(reader, &app, model, &Field::default(), false);
     } else {
         rayllm::model(reader, &app, model);
         if !reader.configs.works.iter().any(|work| work.name.ends_with(rayllm::ROUTER)) {

@@ -9,7 +9,7 @@ use crate::config::{Ask, Field, Form, Origin};
 /// An amount that Ray would take.
 pub fn usable_amount(reader: &mut Reader, name: &str, field: &Field) -> Option<Amount> {
     let amount = reader.amount(field)?;
-    if resource::is_per_device(name) && amount > Amount::ONE && !amount.is_whole() {
+    if !resource::is_askable(name, amount) {
         reader.refuse(field, format!("Ray refuses {amount} {name}: above 1 it must be a whole number"));
         return Some(Amount::whole(amount.floor()));
     }

@@ -7,6 +7,7 @@ use super::llm::MOST_DEVICES;
 use super::{Application, options, replicas};
 use crate::config::reader::Reader;
 use crate::config::{Ask, Field, Form, Origin};
+use crate::llm_names::LEGACY_ARGS;
 
 pub const ROUTER: &str = "Router";
 
@@ -19,7 +20,7 @@ pub fn is_one(document: &Field) -> bool {
 pub fn application(reader: &mut Reader, app: &Application, import_path: &Field, args: &Field) -> bool {
     // Any application may have an argument called `models`.
     let is_rayllm = import_path.text().is_some_and(|path| path.starts_with("rayllm") || path.starts_with("aviary"));
-    let lists = ["models", "embedding_models", "trtllm_models"].map(|key| args.get(key));
+    let lists = LEGACY_ARGS.map(|key| args.get(key));
     let items = lists.iter().flat_map(Field::one_or_more);
     let items: Vec<Field> = items.filter(|item| is_rayllm || is_one(item)).collect();
     for item in &items {

@@ -6,9 +6,14 @@ use crate::config::reader::Reader;
 use crate::config::{Field, Origin};
 
 /// What `num_replicas: auto` allows.
-const AUTO_MOST: u64 = 100;
+pub const AUTO_MOST: u64 = 100;
 
 pub fn read(reader: &mut Reader, config: &Field, workload: &mut Workload, origin: &mut Origin) {
+    read_with_default(reader, config, 1, workload, origin);
+}
+
+/// `most` stands for a `max_replicas` that is left out.
+pub fn read_with_default(reader: &mut Reader, config: &Field, most: u64, workload: &mut Workload, origin: &mut Origin) {
     let (fixed, range) = (config.get("num_replicas"), config.get("autoscaling_config"));
     let is_auto = fixed.text() == Some("auto");
     reader.spelling(&range, "min_replicas max_replicas initial_replicas");
@@ -24,7 +29,7 @@ pub fn read(reader: &mut Reader, config: &Field, workload: &mut Workload, origin
     } else {
         (origin.least, origin.most) = (range.get("min_replicas"), range.get("max_replicas"));
         workload.least = reader.count(&origin.least, 0).unwrap_or(1);
-        workload.most = reader.count(&origin.most, 1).unwrap_or(if is_auto { AUTO_MOST } else { 1 });
+        workload.most = reader.count(&origin.most, 1).unwrap_or(if is_auto { AUTO_MOST } else { most });
         let initial = range.get("initial_replicas");
         if workload.least > workload.most {
             let unset = if origin.most.is_set() { "" } else { ", the default" };
