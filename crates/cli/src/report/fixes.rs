@@ -96,17 +96,20 @@ pub fn of(snapshot: &Snapshot, finding: &Finding, flags: &str) -> Vec<Fix> {
         diagnose::Fix::EndWork { holders, helps } => Some(limited(end_work(snapshot, holders), helps)),
         diagnose::Fix::Launch { nodes, workers } => Some(launch(snapshot, nodes, *workers)),
         diagnose::Fix::AddNodes { count, each, outlook, helps } => {
-            Some(limited(add_nodes(*count, each, *outlook), helps))
+            let waiting =
+                finding.waiting.iter().map(|&index| snapshot.demands[index].count).fold(0, u64::saturating_add);
+            Some(limited(add_nodes(*count, each, *outlook, waiting > 1), helps))
         }
     });
     solved.chain(advice::of(snapshot, finding, flags)).collect()
 }
 
-fn add_nodes(count: u64, each: &Resources, outlook: Outlook) -> Fix {
+fn add_nodes(count: u64, each: &Resources, outlook: Outlook, several_wait: bool) -> Fix {
+    let scope = if several_wait { ", to place one of them" } else { "" };
     let when = if outlook == Outlook::PlacedOnceFree { " (it then fits once room is free)" } else { "" };
     Fix {
         kind: "add-nodes",
-        summary: format!("add {} with at least {}{when}", phrases::counted(count, "node"), phrases::shape(each)),
+        summary: format!("add {} with at least {}{scope}{when}", phrases::counted(count, "node"), phrases::shape(each)),
         data: Some(Data::Nodes { count, resources: each.clone(), outlook }),
         ..Fix::default()
     }

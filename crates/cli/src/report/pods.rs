@@ -23,6 +23,9 @@ pub fn summary(snapshot: &Snapshot, pods: &[usize]) -> String {
             );
         }
         Stall::NotCreated => return format!("KubeRay has not created {subject} that the RayCluster asks for"),
+        Stall::ProbeCannotRun => {
+            return format!("{subject} cannot become ready: the image lacks a command that the probes run");
+        }
         Stall::Starting => "it is still being set up".to_owned(),
         Stall::ImagePull => "its image cannot be pulled".to_owned(),
         Stall::Setup => "a volume, a Secret or its network cannot be set up".to_owned(),
@@ -84,6 +87,9 @@ pub fn advice(snapshot: &Snapshot, pods: &[usize]) -> Fix {
         ),
         Stall::OutOfMemory => ("raise that container's memory limit", describe),
         Stall::Crashed => ("its log shows why; add --previous if it has restarted", log),
+        Stall::ProbeCannotRun => {
+            ("add that command to the image, or give the container probes of its own, then delete the pod", describe)
+        }
         Stall::Dns => (
             "set CLUSTER_DOMAIN on the operator to the domain that this shows, then delete the pod",
             format!("kubectl exec {name}{namespace}{container} -- cat /etc/resolv.conf"),

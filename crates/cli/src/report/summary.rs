@@ -9,6 +9,7 @@ use super::phrases::{self, and, or, quoted};
 
 pub fn of(snapshot: &Snapshot, finding: &Finding) -> String {
     let scarce = || and(&finding.scarce);
+    let is = if finding.scarce.len() > 1 { "are" } else { "is" };
     let proof = || finding.proof.as_ref().map_or_else(String::new, misfit);
     match &finding.cause {
         Cause::UnknownResource { names } => format!("no node has {}", or(names.iter().map(quoted))),
@@ -36,7 +37,7 @@ pub fn of(snapshot: &Snapshot, finding: &Finding) -> String {
         Cause::ExceedsCluster | Cause::TooFewNodes => proof(),
         Cause::ReplicaCap => "max_replicas_per_node allows no more replicas on the nodes that have room".to_owned(),
         Cause::IdleReservation { wholly } => idle(snapshot, finding, *wholly),
-        Cause::Busy => format!("the {} that it needs is {}", scarce(), held_by(snapshot, finding)),
+        Cause::Busy => format!("the {} that it needs {is} {}", scarce(), held_by(snapshot, finding)),
         Cause::Fragmented => {
             format!("enough {} is free in total, but not on one node", asked(snapshot, finding))
         }
@@ -59,11 +60,14 @@ pub fn of(snapshot: &Snapshot, finding: &Finding) -> String {
             } else {
                 "all in use"
             };
-            format!("it runs inside a placement group whose {} is {by}, and cannot use what is free outside", scarce())
+            format!(
+                "it runs inside a placement group whose {} {is} {by}, and cannot use what is free outside",
+                scarce()
+            )
         }
         Cause::Deadlock => {
             format!(
-                "likely deadlock: the {} that it needs is held by parents, in mid-task, of work that waits",
+                "likely deadlock: the {} that it needs {is} held by parents, in mid-task, of work that waits",
                 scarce()
             )
         }
@@ -255,10 +259,14 @@ fn symptom(snapshot: &Snapshot, sign: Sign) -> String {
         Sign::DataStarved => "Ray Data has too few resources to run an operator's tasks",
         Sign::ReplicaNotScheduled => "a Serve replica is not being scheduled",
         Sign::TrainingNotStarted => "training has not started",
+        Sign::NoDeviceAtDriver => {
+            "vLLM must be started on a node with one of its GPUs, and found none there (or VLLM_HOST_IP is not that node's address)"
+        }
         Sign::TooFewGpus => "the work needs more GPUs than it can get",
         Sign::Infeasible | Sign::AffinityFailed => "Ray has found requests that no node can hold",
         Sign::Pending | Sign::CutOff | Sign::NoTrialResources => "work is pending",
         Sign::TrialsQueued => "some trials wait while others run, as is usual",
     };
-    format!("{what}{}; the text does not show what it asks for", named.unwrap_or_default())
+    let asks = if sign == Sign::TrialsQueued { "they ask" } else { "it asks" };
+    format!("{what}{}; the text does not show what {asks} for", named.unwrap_or_default())
 }

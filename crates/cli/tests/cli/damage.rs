@@ -144,15 +144,23 @@ fn less_precise(code: Code) -> Option<Code> {
 #[test]
 fn a_cut_off_paste_gets_no_new_cause() {
     let mut faults = BTreeSet::new();
-    // These two rightly change their answer when they lose their ending.
-    for (name, text) in
-        cases().into_iter().filter(|(name, _)| !["last-status-counts", "launch-recovered"].contains(&name.as_str()))
-    {
+    // Their endings outdate what came before, so without one they rightly get the earlier answer.
+    let outdated = [
+        "last-status-counts",
+        "launch-recovered",
+        "train-starts-after-warning",
+        "tune-resized-and-still-short",
+        "tune-runs-after-warning",
+    ];
+    for (name, text) in cases() {
         let mut allowed = codes(text.as_bytes());
         allowed.extend(allowed.clone().into_iter().filter_map(less_precise));
         allowed.extend([Code::NeedMoreInput, Code::NodeStarting, Code::Fits]);
         for cut in (0..text.len()).step_by(text.len() / 50 + 1) {
             for (end, part) in [("start", &text.as_bytes()[cut..]), ("end", &text.as_bytes()[..cut])] {
+                if end == "end" && outdated.contains(&name.as_str()) {
+                    continue;
+                }
                 faults
                     .extend(codes(part).difference(&allowed).map(|code| format!("{name} without its {end}: {code:?}")));
             }

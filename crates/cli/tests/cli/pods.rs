@@ -102,3 +102,16 @@ fn a_rayservices_running_worker_need_not_be_ready() {
     assert_says(&unready, &["[pod-not-joined]"]);
     assert_eq!(why(unready.replace("ray.io/cluster=demo", "ray.io/serve=true")).status, 0);
 }
+
+#[test]
+fn a_probe_whose_command_is_missing_is_the_cause() {
+    let probed = |said: &str| {
+        pod().replace("Waiting", "Running")
+            + &format!("  Warning  Unhealthy  2m   kubelet   Liveness probe failed: {said}\n")
+    };
+    let no_wget = probed("bash: line 1: wget: command not found");
+    for text in [no_wget.replace("ray.io/cluster=demo", "ray.io/serve=true"), no_wget] {
+        assert_says(&text, &["error[pod-not-joined]", "lacks a command", "wget: command not found"]);
+    }
+    assert_says(&probed("command timed out"), &["warning[pod-not-joined]", "command timed out"]);
+}

@@ -30,6 +30,8 @@ pub enum Stall {
     Setup,
     OutOfMemory,
     Crashed,
+    /// The image lacks a command that its probes run.
+    ProbeCannotRun,
     Dns,
     RayVersion,
     Token,

@@ -22,6 +22,8 @@ pub enum Sign {
     DataStarved,
     ReplicaNotScheduled,
     TrainingNotStarted,
+    /// vLLM's group has no device on the node where vLLM was started.
+    NoDeviceAtDriver,
     TooFewGpus,
     Infeasible,
     Pending,

@@ -70,7 +70,10 @@ impl Described {
 
     /// Those that have not joined. Any log that was given is taken to be theirs.
     pub(super) fn unjoined(&self, log: Option<&stall::Verdict>) -> impl Iterator<Item = model::Pod> {
-        let waiting = self.found.iter().filter(move |(it, _)| !it.pod.seems_joined(log) && !it.pod.is_deleted());
+        let waiting = self
+            .found
+            .iter()
+            .filter(move |(it, _)| !stall::seems_joined(&it.pod, &it.events, log) && !it.pod.is_deleted());
         waiting.map(move |(it, file)| model::Pod {
             location: Some(Location { file: file.clone(), line: it.line }),
             ..stall::of(&it.pod, &it.events, log)

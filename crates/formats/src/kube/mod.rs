@@ -86,7 +86,7 @@ impl Seen {
                 let machine = pod.machine();
                 snapshot.nodes.iter().any(|node| machine.is(node) || (node.is_head && pod.is_head()))
             }
-            false => pod.is_ready() || pod.seems_joined(log(pod).as_ref()),
+            false => pod.is_ready() || stall::seems_joined(pod, &self.events, log(pod).as_ref()),
         };
         let unjoined =
             pods.iter().filter(|pod| !pod.is_deleted() && !self.cluster.is_removing(pod) && !has_joined(pod));

@@ -151,10 +151,8 @@ impl Pod {
         self.ray_container().is_some_and(|container| container.ready)
     }
 
-    /// A RayService's worker is ready only with a Serve proxy, and a node without replicas has none.
-    pub(super) fn seems_joined(&self, log: Option<&stall::Verdict>) -> bool {
-        let needs_proxy = !self.is_head() && self.metadata.labels.contains_key("ray.io/serve");
-        self.is_ready() || (needs_proxy && self.runs_ray() && log.is_none())
+    pub(super) fn needs_proxy(&self) -> bool {
+        !self.is_head() && self.metadata.labels.contains_key("ray.io/serve")
     }
 
     fn runs_ray(&self) -> bool {

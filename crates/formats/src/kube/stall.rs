@@ -75,6 +75,10 @@ pub fn of(pod: &Pod, events: &[Event], log: Option<&Verdict>) -> model::Pod {
                 let is_cause = |event: &&&Event| event.message.starts_with("Failed to pull");
                 (Stall::ImagePull, events.iter().rfind(is_cause).map(|event| event.message.clone()).or(own))
             }
+            own @ (Stall::Silent | Stall::Crashed, _) if !is_init => match said(&["Unhealthy"]) {
+                Some(probe) if lacks_command(&probe) => (Stall::ProbeCannotRun, Some(probe)),
+                probe => (own.0, own.1.or(probe)),
+            },
             found => found,
         },
         _ => (Stall::Starting, None),
@@ -98,6 +102,15 @@ pub fn of(pod: &Pod, events: &[Event], log: Option<&Verdict>) -> model::Pod {
         evidence: evidence.as_deref().map(quote),
         location: None,
     }
+}
+
+fn lacks_command(probe: &str) -> bool {
+    ["command not found", "executable file not found"].iter().any(|sign| probe.contains(sign))
+}
+
+/// A RayService's worker is ready only with a Serve proxy, and a node without replicas has none.
+pub fn seems_joined(pod: &Pod, events: &[Event], log: Option<&Verdict>) -> bool {
+    pod.is_ready() || (pod.needs_proxy() && log.is_none() && of(pod, events, None).stall == Stall::Silent)
 }
 
 fn of_container(container: &Container, is_init: bool, log: Option<&Verdict>) -> Verdict {

@@ -21,6 +21,8 @@ pub struct Facts {
     /// By address.
     pub(super) nodes: BTreeMap<String, Tally>,
     pub(super) asks: BTreeMap<AskKey, Ask>,
+    /// Work that was about to be asked for, and need not have waited.
+    pub(super) foreseen: Option<Demand>,
     /// The size of all the requests in `asks`.
     amounts: u64,
     /// Groups that a message describes without naming, by their bundles.
@@ -77,9 +79,8 @@ impl Facts {
         }
     }
 
-    pub(super) fn forget_groups_of(&mut self, size: usize) {
-        let started =
-            self.asks.extract_if(.., |(kind, request, ..), _| *kind == Kind::Group && request.bundles.len() == size);
+    pub(super) fn forget_groups(&mut self, has_started: impl Fn(&Request) -> bool) {
+        let started = self.asks.extract_if(.., |(kind, request, ..), _| *kind == Kind::Group && has_started(request));
         self.amounts -= started
             .flat_map(|((_, request, ..), _)| request.bundles)
             .map(|bundle| limits::amounts(&bundle))

@@ -34,12 +34,13 @@ const CUES: &[(&str, usize)] = &[
          trainingworkergroup workergroupstartuptimed workergrouprequires replicasthathavetaken resourcesrequired \
          torunanytask jobsupervisoractor currentnoderesource exceedsthetotalnumberofavailable \
          exceedsavailable lessthantotaldesired areavailableinthecluster availableresources clusterresources \
-         totalresources",
+         totalresources trainingstartedwith doesnotallocateany",
         NEAR,
     ),
     // These are followed by lists of any length.
     (
-        "resourcestotal requiredresources unitresources raynamespace funcorclassname creatorjobid placementgroupofspecs",
+        "resourcestotal requiredresources unitresources raynamespace funcorclassname creatorjobid placementgroupofspecs \
+         placementgroupspecs",
         256 * KIB,
     ),
     ("nodestatus", 2 * KIB * KIB),

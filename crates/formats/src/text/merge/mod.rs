@@ -6,7 +6,7 @@ mod supply;
 
 use std::collections::BTreeMap;
 
-use rayfit_core::model::{Autoscaler, Gap, Kind, Sign, Snapshot, Source, Starting, Symptom, Unlisted};
+use rayfit_core::model::{Autoscaler, Demand, Gap, Kind, Sign, Snapshot, Source, Starting, Symptom, Unlisted};
 
 use super::Facts;
 use super::facts::Launches;
@@ -17,6 +17,7 @@ pub fn snapshot(mut facts: Facts) -> Option<Snapshot> {
         && facts.listings.is_empty()
         && facts.cluster.is_empty()
         && facts.asks.is_empty()
+        && facts.foreseen.is_none()
         && facts.launches.is_empty()
         && facts.symptoms.is_empty()
         && facts.starting_replicas.is_empty();
@@ -40,6 +41,10 @@ pub fn snapshot(mut facts: Facts) -> Option<Snapshot> {
         demands::merge(std::mem::take(&mut snapshot.demands), printed, std::mem::take(&mut facts.asks).into_values());
     supply::add(&mut snapshot, status, &facts, &mut asks);
     snapshot.demands = asks.into_iter().map(|ask| ask.demand).collect();
+    let may_lack_room =
+        |demand: &Demand| demand.request.total().iter().any(|(name, need)| snapshot.stock(name).total.at_least < need);
+    let foreseen = facts.foreseen.filter(|demand| snapshot.demands.is_empty() && may_lack_room(demand));
+    snapshot.demands.extend(foreseen);
     snapshot.groups.extend(facts.groups.into_values());
     snapshot.work.extend(facts.starting_replicas.into_values());
     snapshot.symptoms =

@@ -1,6 +1,6 @@
 //! vLLM, verl and NeMo RL.
 
-use rayfit_core::model::{Resources, Strategy};
+use rayfit_core::model::{Amount, Bounds, Resources, Strategy, resource::GPU};
 
 use super::{amount, group, raylet, sum, work};
 use crate::text::passage::Passage;
@@ -8,7 +8,7 @@ use crate::text::tally::{Column, Tally};
 use crate::text::{Facts, figures};
 
 pub fn read(passage: &Passage, facts: &mut Facts) {
-    for (found, at) in passage.all(regex!(r"seconds\.specs=\[(<DICTS>)")) {
+    for (found, at) in passage.all(regex!(r"(?:seconds\.|placement_group_)specs=\[(<DICTS>)")) {
         figures::bundles(&found[1])
             .into_iter()
             .for_each(|bundles| facts.ask(group(bundles, Some(Strategy::Pack), at.clone())));
@@ -26,12 +26,28 @@ pub fn read(passage: &Passage, facts: &mut Facts) {
         facts.cluster.free.set(&found[1], amount(&found[2]));
         facts.ask(sum(asked(&found[1], passage.name(found.get(3).map_or(0..0, |count| count.range()))), at));
     }
-    let totals = [
-        regex!(r"parallelsize\(([0-9]+)\)exceedsavailable([A-Z]+)s\(([0-9]+)\)"),
-        regex!(r"Requested([0-9]+)([A-Z]+)s,butonly(<NUM>)areavailableinthecluster"),
-    ];
-    for (found, at) in totals.into_iter().flat_map(|pattern| passage.all(pattern)) {
+    for (found, at) in passage.all(regex!(r"Requested([0-9]+)([A-Z]+)s,butonly(<NUM>)areavailableinthecluster")) {
         facts.cluster.total.set(&found[2], amount(&found[3]));
         facts.ask(sum(asked(&found[2], &found[1]), at));
     }
+    tensor_parallel(passage, facts);
+}
+
+/// vLLM first counts the GPUs of its own machine, and so warns on every healthy cluster of several. Only its next
+/// warning, which has no figures, is about the cluster.
+fn tensor_parallel(passage: &Passage, facts: &mut Facts) {
+    let Some((found, at)) = passage.all(regex!(r"parallelsize\(([0-9]+)\)exceedsavailableGPUs\(([0-9]+)\)")).last()
+    else {
+        return;
+    };
+    let (asked, local) = (amount(&found[1]), amount(&found[2]));
+    // With the required number after it, it is about a group that vLLM was started in.
+    let short = regex!(r"totalnumberofavailableGPUsintheplacementgroup\.(Requirednumber)?");
+    let later = found.get_match().end()..passage.text.len();
+    let is_short = passage.find(short, later).any(|found| found.get(1).is_none());
+    if facts.cluster.total.get(GPU).is_none_or(|total| total.exact().is_none()) {
+        let at_most = if is_short { (asked - Amount::ONE).max(local) } else { Amount::UNBOUNDED };
+        facts.cluster.total.set(GPU, Bounds { at_least: local, at_most });
+    }
+    facts.foreseen = Some(sum(Resources::from_iter([(GPU, asked)]), at));
 }

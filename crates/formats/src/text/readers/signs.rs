@@ -11,6 +11,7 @@ pub fn read(passage: &Passage, facts: &mut Facts) {
         (Sign::NoTrialResources, regex!(r"Notrialresourcesareavailable")),
         (Sign::JobNotStarted, regex!(r"Jobsupervisoractor(?:failedtostart|couldnotbescheduled)")),
         (Sign::DataStarved, regex!(r"arenoteng?oughtorunanytaskfrom([!-~]{1,200}?)\.Thejob|torunanytaskfrom")),
+        (Sign::NoDeviceAtDriver, regex!(r"Raydoesnotallocateany[A-Z]+sonthedrivernode")),
         (Sign::TooFewGpus, regex!(r"requiredGPUsexceedsthetotalnumberofavailable")),
         (Sign::Infeasible, regex!(r"taskswithinfeasibleresourcerequests")),
         (Sign::Pending, regex!(r"actorortaskwithID")),

@@ -23,7 +23,7 @@ pub fn read(passage: &Passage, facts: &mut Facts) -> Result<(), Limit> {
         if let Some(bundles) = expander.bundles(found.get(1).map_or("", |bundles| bundles.as_str()))? {
             facts.ask(group(bundles, None, at));
         } else if let Some(size) = found.get(2).and_then(|size| size.as_str().parse::<usize>().ok()) {
-            facts.forget_groups_of(size);
+            facts.forget_groups(|request| request.bundles.len() == size);
             facts.training_runs = true;
         }
     }

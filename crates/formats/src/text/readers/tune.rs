@@ -1,19 +1,24 @@
 //! Tune's warnings and progress reports. Its figures are sums over a trial's bundles, against cluster totals.
 
+use std::ops::Range;
+
 use rayfit_core::model::resource::{CPU, GPU, MEMORY};
 use rayfit_core::model::{Bounds, Resources, Sign};
 
 use super::{amount, raylet, sum, work};
 use crate::group_names::GroupName;
 use crate::text::passage::Passage;
+use crate::text::tally::Tally;
 use crate::text::{Facts, figures};
 
 pub fn read(passage: &Passage, facts: &mut Facts) {
-    progress(passage, facts);
     let too_large = regex!(
         r"(?:Youaskedfor|trialrequested)(<NUM>)(?:cpu|CPUs)(?:and|,)(<NUM>)(?:gpu|GPUs)(?:,(<NUM>GiB)heap)?([!-~]{0,120}?)",
         r"butthecluster(?:only)?has(?:only)?(<NUM>)(?:cpu|CPUs)(?:and|,)(<NUM>)(?:gpu|GPUs)(?:,(<NUM>GiB)heap)?",
     );
+    // A warning is outdated by what comes after it, as when the cluster has scaled up.
+    let warned = passage.all(too_large).last().map_or(0, |(found, _)| found.get_match().end());
+    progress(passage, 0..warned, facts);
     for (found, at) in passage.all(too_large) {
         let figure = |group| found.get(group).map(|figure| figure.as_str());
         let asked = [(CPU, 1), (GPU, 2), (MEMORY, 3)]
@@ -30,6 +35,7 @@ pub fn read(passage: &Passage, facts: &mut Facts) {
             figure(group).and_then(figures::amount).into_iter().for_each(|total| facts.cluster.total.set(name, total));
         }
     }
+    progress(passage, warned..passage.text.len(), facts);
     // The factory that it suggests shows both the trial's own bundle and the child's shape.
     for (found, at) in
         passage.all(regex!(r"Notrialresourcesareavailable[^{}]*?PlacementGroupFactory\(\[(<DICT>)\]\+\[(<DICT>)\]"))
@@ -40,40 +46,58 @@ pub fn read(passage: &Passage, facts: &mut Facts) {
     }
 }
 
-fn progress(passage: &Passage, facts: &mut Facts) {
+fn progress(passage: &Passage, range: Range<usize>, facts: &mut Facts) {
+    let reported = usage(passage, range.clone(), facts).unwrap_or(range.start);
+    resized(passage, reported..range.end, facts);
+    trials(passage, range, facts);
+}
+
+/// Returns where the last such line ends.
+fn usage(passage: &Passage, range: Range<usize>, facts: &mut Facts) -> Option<usize> {
     let line = regex!(
         r"(?:Resourcesrequested|Logicalresourceusage):(<NUM>)/(<NUM>)CPUs,(<NUM>)/(<NUM>)GPUs",
         r"(?:,(<NUM>)/(<NUM>GiB)heap,<NUM>/<NUM>GiBobjects)?(\([^()]*\))?",
     );
-    if let Some((found, _)) = passage.all(line).last() {
-        let built_in = [(CPU, &found[1], &found[2]), (GPU, &found[3], &found[4])].into_iter();
-        let memory = found.get(6).map(|total| (MEMORY, "0", total.as_str()));
-        let custom =
-            regex!(r"[(,](<NUM>)/(<NUM>)([^,()]+)").captures_iter(found.get(7).map_or("", |list| list.as_str()));
-        let custom = custom.map(|entry| entry.extract()).map(|(_, [held, total, name])| (name, held, total));
-        for (name, held, total) in
-            built_in.chain(memory).chain(custom).filter(|(name, ..)| GroupName::parse(name).is_none())
-        {
-            let Some(total) = figures::amount(total) else { continue };
-            facts.cluster.total.set(name, total);
-            // This is only what Tune holds, and other jobs may hold more.
-            if !facts.cluster.free.is_complete {
-                facts.cluster.free.set(name, Bounds::up_to(total.at_most - amount(held)));
-            }
+    let found = passage.find(line, range).last()?;
+    let built_in = [(CPU, &found[1], &found[2]), (GPU, &found[3], &found[4])].into_iter();
+    let memory = found.get(6).map(|total| (MEMORY, "0", total.as_str()));
+    let custom = regex!(r"[(,](<NUM>)/(<NUM>)([^,()]+)").captures_iter(found.get(7).map_or("", |list| list.as_str()));
+    let custom = custom.map(|entry| entry.extract()).map(|(_, [held, total, name])| (name, held, total));
+    for (name, held, total) in
+        built_in.chain(memory).chain(custom).filter(|(name, ..)| GroupName::parse(name).is_none())
+    {
+        let Some(total) = figures::amount(total) else { continue };
+        facts.cluster.total.set(name, total);
+        // This is only what Tune holds, and other jobs may hold more.
+        if !facts.cluster.free.is_complete {
+            facts.cluster.free.set(name, Bounds::up_to(total.at_most - amount(held)));
         }
     }
+    Some(found.get_match().end())
+}
+
+/// The autoscaler's word replaces totals that Tune has given. It leaves out GPUs where there are none.
+fn resized(passage: &Passage, range: Range<usize>, facts: &mut Facts) {
+    let Tally { total, free } = &mut facts.cluster;
+    let found = passage.find(regex!(r"Resizedto([0-9]+)CPUs(?:,([0-9]+)GPUs)?"), range).last();
+    let Some(found) = found.filter(|_| total.amounts.contains_key(CPU) && !total.is_complete) else { return };
+    (*total, *free) = Default::default();
+    total.set(CPU, amount(&found[1]));
+    total.set(GPU, amount(found.get(2).map_or("0", |count| count.as_str())));
+}
+
+fn trials(passage: &Passage, range: Range<usize>, facts: &mut Facts) {
     let counts = regex!(
-        r"Numberoftrials:[0-9a-z/]+\(([^()]*)\)|Trialstatus:((?:[0-9]+(?:PENDING|RUNNING|TERMINATED|ERROR|PAUSED)\|?)+)"
+        r"Numberoftrials:[0-9a-z/]+\([^()]*\)|Trialstatus:(?:[0-9]+(?:PENDING|RUNNING|TERMINATED|ERROR|PAUSED)\|?)+",
+        r"|Trainingstartedwith",
     );
-    if let Some((found, at)) = passage.all(counts).last() {
-        facts.symptoms.retain(|key, _| !matches!(key, (Sign::TrialsQueued | Sign::TrainingNotStarted, _)));
-        facts.training_runs = !found[0].contains("PENDING");
-        if !facts.training_runs {
-            facts.symptom(
-                if found[0].contains("RUNNING") { Sign::TrialsQueued } else { Sign::TrainingNotStarted },
-                None,
-                at,
-            );
-        }
+    let Some(found) = passage.find(counts, range).last() else { return };
+    facts.symptoms.retain(|key, _| !matches!(key, (Sign::TrialsQueued | Sign::TrainingNotStarted, _)));
+    facts.training_runs = !found[0].contains("PENDING");
+    if !facts.training_runs {
+        let sign = if found[0].contains("RUNNING") { Sign::TrialsQueued } else { Sign::TrainingNotStarted };
+        facts.symptom(sign, None, passage.location(found.get_match().start()));
+    } else if ["RUNNING", "TERMINATED", "started"].iter().any(|word| found[0].contains(word)) {
+        facts.forget_groups(|request| request.is_sum);
     }
 }
