@@ -36,6 +36,7 @@ pub fn of_files(lint: &Lint) -> Result<Question, Failure> {
     let open: BTreeSet<&str> = totals.iter().flat_map(|total| total.names()).filter(is_open).collect();
     let presumed: Vec<_> = presumed.iter().filter(|(_, name)| totals.iter().any(|total| total.has(name))).collect();
     let notes = [
+        is_by_hand.then(|| "No autoscaler runs, so a group grows only when its `replicas` is raised.".to_owned()),
         (!presumed.is_empty()).then(|| {
             let types = phrases::or(presumed.iter().map(|(kind, _)| kind).collect::<BTreeSet<_>>());
             let names = phrases::or(presumed.iter().map(|(_, name)| name).collect::<BTreeSet<_>>());

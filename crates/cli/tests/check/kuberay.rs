@@ -225,3 +225,23 @@ fn a_custom_name_that_contains_gpu_does_not_declare_gpus() {
     let groups = [group("mig", fields, "cpu: 8, memory: 1Gi, nvidia.com/mig-1g.5gb: 1")];
     check(&[&cluster("enableInTreeAutoscaling: true", &groups)]).finds(&["warning config-mismatch"]);
 }
+
+#[test]
+fn devices_that_the_autoscaler_does_not_count_are_named_and_never_guessed() {
+    let neuron = |replicas: &str| {
+        let workers = group("w", &format!("{replicas}, maxReplicas: 9"), "cpu: 4, aws.amazon.com/neuron: 6");
+        cluster("enableInTreeAutoscaling: true", &[workers])
+    };
+    let grows = serve(&[
+        "autoscaling_config: {min_replicas: 1, max_replicas: 8}, ray_actor_options: {resources: {neuron_cores: 2}}",
+    ]);
+    check(&[&neuron("replicas: 0"), &grows]).says("how many neuron_cores one node has in all");
+    check(&[&neuron("replicas: 1, minReplicas: 1"), &grows]).says("until the group declares its neuron_cores");
+}
+
+#[test]
+fn a_placeholder_is_taken_for_a_template() {
+    check(&[&cluster("", &[group("w", "replicas: $NODES", "cpu: 1")])])
+        .finds(&["error invalid-config"])
+        .says("envsubst");
+}

@@ -42,7 +42,7 @@ fn an_allowed_code_is_still_shown_but_passes() {
 fn silence_is_never_a_clean_bill() {
     assert!(check(&[&cluster("", &[])]).finds(&[]).has_gap("no-workload"));
     assert!(check(&[&serve(&["ray_actor_options: {num_gpus: 64}"])]).finds(&[]).has_gap("no-cluster"));
-    check(&["kind: Deployment"]).finds(&[]).says("Nothing in these files is about Ray");
+    check(&["kind: Deployment"]).finds(&[]).says("Nothing was checked");
 }
 
 #[test]

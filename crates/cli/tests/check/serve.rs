@@ -98,6 +98,11 @@ fn growth_is_a_note_that_counts_the_others() {
     let grows = "autoscaling_config: {min_replicas: 0, max_replicas: 9}, ray_actor_options: {num_gpus: 1}";
     on_two(&[grows]).finds(&["note scale-limit"]).says("can reach 4 replicas");
     on_two(&[grows, "ray_actor_options: {num_gpus: 1}"]).finds(&["note scale-limit"]).says("can reach 3 replicas");
+    let twin = grows.replace("min_replicas: 0", "min_replicas: 1");
+    on_two(&[&twin, &twin, grows])
+        .finds(&["note scale-limit"; 3])
+        .says("can reach 3 replicas")
+        .says("can reach 2 replicas");
     on_two(&[&format!("{grows}, gang_scheduling_config: {{gang_size: 3}}")]).says("can reach 3 replicas");
     on_two(&["num_replicas: auto, ray_actor_options: {}"]).says("8 replicas, not its maximum of 100");
     on_two(&[&grows.replace("num_gpus: 1", "num_gpus: 3")]).finds(&["error exceeds-node"]);
@@ -205,4 +210,11 @@ fn a_resource_is_declared_only_on_a_group_that_could_run_the_work() {
     groups.push(group("gpu", "replicas: 1", "cpu: 8, nvidia.com/gpu: 1"));
     let model = serve(&["ray_actor_options: {num_gpus: 1, resources: {worker_node: 1}}"]);
     check(&[&cluster("", &groups), &model]).finds(&["error unknown-resource"]).says("the nodes of group gpu, declare");
+}
+
+#[test]
+fn an_anyscale_service_may_name_a_local_folder() {
+    let config = "applications: [{import_path: 'main:app', runtime_env: {working_dir: .}}]";
+    check(&[config]).finds(&["error invalid-config"]);
+    check(&[&format!("name: service\n{config}")]).finds(&[]);
 }

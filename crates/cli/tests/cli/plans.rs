@@ -124,7 +124,9 @@ fn one_dear_node_can_replace_two_cheaper_ones() {
 fn gpu_work_never_gets_a_type_that_only_may_have_one() {
     let arguments = ["--json", "--bundles=3x{CPU:4,GPU:1}", "--price=cpu=0.38", "--price=t4=0.53", "--price=a10g=1.21"];
     let stated = file("examples/rehearsal.yaml");
-    for launcher in [&stated, &stated.replace(", GPU: 1", "")] {
+    // A family that rayfit does not know.
+    let unknown = stated.replace("m5.", "q9.");
+    for launcher in [&unknown, &unknown.replace(", GPU: 1", "")] {
         let plan = parsed(&plan(launcher, &arguments));
         assert_eq!(plan["launch"]["cpu"], Value::Null);
         assert_eq!(plan["notes"][0], "The files state no GPU for cpu or head, so none is counted on there.");

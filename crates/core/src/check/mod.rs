@@ -6,6 +6,7 @@ mod alone;
 mod combined;
 mod finding;
 mod planning;
+mod reach;
 mod rewrites;
 mod running;
 mod shortage;
@@ -14,6 +15,7 @@ mod trials;
 
 pub use finding::{Finding, Problem, Shortage, Squeeze};
 pub use planning::{Posed, capped, pose, with_stated_devices};
+pub use reach::{Ceiling, Reach};
 pub use rewrites::{pins_suffice, rewrites};
 pub use running::{Crowding, crowding, placed_now, supply_of, temper_misses};
 pub use trials::{Crew, Outgrown, Starved, Worker, at_once, outgrown, starved};
@@ -23,7 +25,7 @@ use std::collections::BTreeSet;
 use crate::diagnose::Severity;
 use crate::model::{Supply, Workload};
 use combined::Load;
-use trial::{Extent, Trial, Trust};
+use trial::Trial;
 
 pub fn check(supply: &Supply, workloads: &[Workload], steps: u64) -> Vec<Finding> {
     let trial = Trial { supply, steps };
@@ -64,26 +66,6 @@ fn merged(unseen: &[Finding]) -> Option<Finding> {
     let names = union(unseen, |finding| if let Problem::Unseen { names } = &finding.problem { names } else { &[] });
     let (workloads, offers) = (union(unseen, |finding| &finding.workloads), union(unseen, |finding| &finding.offers));
     Some(Finding { problem: Problem::Unseen { names }, severity: unseen.first()?.severity, workloads, offers })
-}
-
-/// The most replicas that a workload can reach beside the others at their minimum, given the `findings` of [`check`].
-/// `None` if it is blocked, or nothing short of its own maximum is known to stop it.
-pub fn reach(supply: &Supply, workloads: &[Workload], findings: &[Finding], index: usize, steps: u64) -> Option<u64> {
-    const MOST_BUNDLES: u64 = 4_096;
-    let workload = &workloads[index];
-    if workload.most <= workload.needed() || is_blocked(findings, index) || supply.has_unlisted_types {
-        return None;
-    }
-    // One search for each halving of the range, and the answer is only a note.
-    let trial = Trial { supply, steps: steps / 32 };
-    let mut others = at_minimum(workloads, findings);
-    others.retain(|load| load.index != index && !load.workload.is_passing);
-    let is_too_many = |gangs: u64| {
-        let loads = [&others[..], &[Load { index, workload, count: gangs * workload.gang }]].concat();
-        trial.fit_all(&loads, Trust::Likely, Extent::Advertised).is_no()
-    };
-    let most = workload.most.min(MOST_BUNDLES / workload.request.bundles.len().max(1) as u64);
-    crate::search::least(most / workload.gang, is_too_many).map(|gangs| (gangs - 1) * workload.gang)
 }
 
 pub fn is_blocked(findings: &[Finding], workload: usize) -> bool {

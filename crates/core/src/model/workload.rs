@@ -1,7 +1,7 @@
 use super::{Demand, Inside, Kind, Request};
 
 /// Work that is yet to be started: a deployment's replicas, a job's driver, or one placement group.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Workload {
     pub kind: Kind,
     /// What one replica asks for.

@@ -105,6 +105,11 @@ fn flag(commands: &Field, name: &str) -> Option<String> {
     Some(words.find(|word| !word.is_empty()).unwrap_or_default().to_owned())
 }
 
+/// EC2's general, compute, memory and storage families, such as `t3.large` or `c7g.xlarge`.
+fn lacks_gpus(instance: &str) -> bool {
+    matches!(instance.as_bytes(), [b't' | b'm' | b'c' | b'r' | b'x' | b'z' | b'i' | b'd', b'0'..=b'9', ..])
+}
+
 fn node_type(reader: &mut Reader, kind: &Field, provider: &str, is_given_gpus: bool) -> (Offer, Group) {
     let resources = kind.get("resources");
     let mut offer = Offer { name: kind.name().to_owned(), ..Offer::default() };
@@ -137,8 +142,9 @@ fn node_type(reader: &mut Reader, kind: &Field, provider: &str, is_given_gpus: b
         Some(attached) => attached.text().and_then(accelerator::model_in),
         None => machine.as_ref().and_then(Field::text).and_then(accelerator::model_of_instance),
     };
-    let may_have_gpus =
-        is_filled_in || is_given_gpus || model.is_some() || attached.is_some() || !resources.get(CPU).is_set();
+    let is_open =
+        (is_filled_in || !resources.get(CPU).is_set()) && !config.get("InstanceType").text().is_some_and(lacks_gpus);
+    let may_have_gpus = is_open || is_given_gpus || model.is_some() || attached.is_some();
     let is_neuron =
         machine.as_ref().and_then(Field::text).is_some_and(|name| name.starts_with("inf") || name.starts_with("trn"));
     let open = [(CPU, true), (MEMORY, true), (GPU, may_have_gpus), ("neuron_cores", is_neuron)];

@@ -47,7 +47,10 @@ impl Fault {
 impl Reader<'_> {
     pub fn refuse(&mut self, field: &Field, summary: impl Into<String>) -> &mut Fault {
         let (code, severity, spots) = (Code::InvalidConfig, Severity::Error, vec![field.spot()]);
-        self.configs.faults.push_mut(Fault { code, severity, summary: summary.into(), spots, advice: None, edit: None })
+        let is_placeholder = field.text().is_some_and(|text| text.starts_with('$') && !text.starts_with("$("));
+        let advice = is_placeholder
+            .then(|| "if this is a template, fill it in first: `envsubst < FILE | rayfit check -`".to_owned());
+        self.configs.faults.push_mut(Fault { code, severity, summary: summary.into(), spots, advice, edit: None })
     }
 
     pub fn mismatch(&mut self, field: &Field, severity: Severity, summary: impl Into<String>) -> &mut Fault {

@@ -104,17 +104,17 @@ impl Report {
             let crowding = lint.given.running.as_ref().map(|snapshot| running::findings(lint, pairing, snapshot));
             let mut others = crowding.unwrap_or_default();
             let all = pairing.workloads();
+            let mut reaches = check::Reach::new(&pairing.cluster.supply, &all, &pairing.findings, DEFAULT_STEPS);
             for (index, work) in pairing.works.iter().enumerate() {
                 let trials = Trials::of(pairing, index);
                 others.extend(trials.iter().flat_map(Trials::findings));
-                let reach = || check::reach(&pairing.cluster.supply, &all, &pairing.findings, index, DEFAULT_STEPS);
-                let reach = trials.is_none().then(reach).flatten();
-                findings.extend(reach.map(|reach| Finding::of_reach(lint, pairing, index, reach)));
+                let reach = trials.is_none().then(|| reaches.of(index)).flatten();
+                findings.extend(reach.as_ref().map(|reach| Finding::of_reach(lint, pairing, index, reach)));
                 let fits = !is_refused(lint, work)
                     && (work.workload.inside.is_none() || lint.given.running.is_some())
                     && pairing.findings.iter().all(|finding| !finding.workloads.contains(&index))
                     && others.iter().all(|finding| !finding.workloads.contains(&work.name));
-                workloads.push(Workload::new(pairing, index, fits, reach, trials));
+                workloads.push(Workload::new(pairing, index, fits, reach.map(|reach| reach.replicas), trials));
             }
             findings.extend(others);
         }
@@ -179,17 +179,22 @@ impl Finding {
         }
     }
 
-    fn of_reach(lint: &Lint, pairing: &Pairing, index: usize, reach: u64) -> Self {
+    fn of_reach(lint: &Lint, pairing: &Pairing, index: usize, reach: &check::Ceiling) -> Self {
         let work = &pairing.works[index];
         let beside = if pairing.works.len() > 1 { ", with the others at their minimum" } else { "" };
-        let replicas = phrases::counted(reach, "replica");
+        let replicas = phrases::counted(reach.replicas, "replica");
+        let unadvertised = (!reach.unadvertised.is_empty()).then(|| {
+            let names = phrases::and(&reach.unadvertised);
+            format!("the autoscaler adds no node for it until the group declares its {names} in its resources")
+        });
+        let code = if unadvertised.is_some() { Code::ConfigMismatch } else { Code::ScaleLimit };
         let summary = format!("{} can reach {replicas}, not its maximum of {}{beside}", work.name, work.workload.most);
         Self {
-            details: summary::cluster_named(lint, pairing).into_iter().collect(),
+            details: unadvertised.into_iter().chain(summary::cluster_named(lint, pairing)).collect(),
             cluster: Some(pairing.cluster.title.clone()),
             workloads: vec![work.name.clone()],
             locations: marks::of_maximum(lint, work),
-            ..Self::bare(Code::ScaleLimit, Severity::Note, summary)
+            ..Self::bare(code, Severity::Note, summary)
         }
     }
 }

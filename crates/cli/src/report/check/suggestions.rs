@@ -2,7 +2,7 @@
 
 use rayfit_core::check::{Finding, Problem, Shortage, Squeeze};
 use rayfit_core::model::resource::{self, ACCELERATOR_PREFIX, BUILT_IN, GPU};
-use rayfit_core::model::{Amount, Strategy};
+use rayfit_core::model::{Amount, Belief, Strategy};
 use rayfit_formats::config::{Edit, Form, Manager, Work, edits};
 
 use crate::lint::{Lint, Pairing};
@@ -128,12 +128,24 @@ fn declarations(pairing: &Pairing, finding: &Finding, work: &Work, names: &[Stri
     if custom.is_empty() {
         return suggestions;
     }
+    // A declared count replaces the one that Ray detects, so a guess would hide devices.
+    let is_uncounted = |name: &&&String| {
+        let mut offers = finding.offers.iter().map(|&index| &cluster.supply.offers[index]);
+        resource::is_per_device(name) && offers.any(|offer| offer.amount(name) == Belief::Unknown)
+    };
+    if let Some(name) = custom.iter().find(is_uncounted) {
+        suggestions.push(advice(format!("declare in the group's resources how many {name} one node has in all")));
+        return suggestions;
+    }
     let total = work.workload.request.total();
     let declare = |&index: &usize| {
         let offer = &cluster.supply.offers[index];
         let each = work.workload.needed().div_ceil(offer.most.max(1));
-        let amounts: Vec<_> =
-            custom.iter().map(|&name| (name.clone(), total.get(name).times(each).max(Amount::ONE).ceil())).collect();
+        let amount = |name: &str| match offer.amount(name) {
+            Belief::Known(has) if !has.is_zero() => has,
+            _ => total.get(name).times(each).max(Amount::ONE),
+        };
+        let amounts: Vec<_> = custom.iter().map(|&name| (name.clone(), amount(name).ceil())).collect();
         let summary = match finding.problem {
             Problem::Unadvertised { .. } => format!("declare it in {}, where the autoscaler reads it", offer.name),
             _ => format!("if it can run on the nodes of group {}, declare {} there", offer.name, and(&custom)),

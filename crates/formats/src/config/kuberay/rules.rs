@@ -119,7 +119,7 @@ fn same_release(reader: &mut Reader, head: &Field, worker: &Field) {
 
 pub fn service(reader: &mut Reader, spec: &Field) {
     if let Some(name) = spec.at("rayClusterConfig.headGroupSpec.headService.metadata.name").if_set() {
-        reader.refuse(&name, "a RayService may not name its head service");
+        reader.refuse(&name, "since KubeRay 1.3, a RayService may not name its head service").advise("remove the name");
     }
     let upgrade = spec.at("upgradeStrategy.type");
     let can_be_gradual = spec.at("rayClusterConfig.enableInTreeAutoscaling").is_on()
@@ -141,7 +141,9 @@ pub fn job(reader: &mut Reader, spec: &Field) {
     for (_, field) in
         needs_shutdown.iter().filter(|(applies, _)| *applies && !spec.get("shutdownAfterJobFinishes").is_on())
     {
-        reader.refuse(field, format!("{} needs shutdownAfterJobFinishes: true", field.name()));
+        reader
+            .refuse(field, format!("{} needs shutdownAfterJobFinishes: true", field.name()))
+            .advise("set that, or remove this; only KubeRay before 1.4 lets a time to live pass without it");
     }
 }
 

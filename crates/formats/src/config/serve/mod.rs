@@ -60,7 +60,7 @@ pub fn read(reader: &mut Reader, config: &Field, context: &Context) {
     }
     let mut taken = std::collections::HashMap::new();
     for field in &applications {
-        rules::application(reader, field, !config.get("import_path").is_set());
+        rules::application(reader, field, config);
         let (name, route) = (field.get("name"), field.get("route_prefix"));
         let prefix = if route.is_written() { route.text() } else { Some("/") };
         for (what, value, at) in

@@ -8,8 +8,16 @@ fn final_text(field: &Field) -> Option<&str> {
     field.text().filter(|text| !text.contains(['$', '<']) && !text.contains("{{"))
 }
 
-/// `is_listed` is false for an old config, which is itself the one application.
-pub fn application(reader: &mut Reader, app: &Field, is_listed: bool) {
+pub fn application(reader: &mut Reader, app: &Field, config: &Field) {
+    // An old config is itself the one application.
+    let is_listed = !config.get("import_path").is_set();
+    // An Anyscale service has keys that Serve does not, and its paths are uploaded before Serve sees them.
+    let is_uploaded = is_listed && ["name", "image_uri", "compute_config"].iter().any(|key| config.get(key).is_set());
+    let uris = |reader: &mut Reader, environment: &Field| {
+        if !is_uploaded {
+            uris(reader, environment);
+        }
+    };
     let [name, path, route] = ["name", "import_path", "route_prefix"].map(|key| app.get(key));
     if is_listed && name.text() == Some("") {
         reader.refuse(&name, "an application's name may not be empty");
