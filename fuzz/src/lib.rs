@@ -42,8 +42,9 @@ pub fn explain(snapshot: &Snapshot) {
 
 pub fn fit(supply: &Supply, workloads: &[Workload]) {
     let findings = check::check(supply, workloads, STEPS);
+    let mut reach = check::Reach::new(supply, workloads, &findings, STEPS);
     for index in 0..workloads.len() {
-        check::reach(supply, workloads, &findings, index, STEPS);
+        reach.of(index);
     }
     let loads: Vec<_> = workloads.iter().map(|workload| (workload, workload.needed())).collect();
     if loads.iter().all(|(_, count)| *count <= MOST_PLANNED)
