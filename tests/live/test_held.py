@@ -45,6 +45,13 @@ def test_an_actor_pinned_to_a_full_node_is_in_no_demand_list_but_is_found(cluste
     assert cluster.expect("warning busy")["busy"]["holders"][0]["name"] == "filler"
 
 
+def test_a_task_is_not_lost_behind_an_equal_pinned_actor(cluster):
+    _holders = [running(num_cpus=cpus, **on(node_with(cpus))) for cpus in (4, 3)]
+    _waiting = [actor(num_cpus=2, **on(node_with(4))), nap.options(num_cpus=2).remote()]
+    report = cluster.until(lambda report: report.codes == {"busy"} and report["busy"]["count"] == 2)
+    assert ["soft=True" in fix["summary"] for fix in report["busy"]["fixes"]] == [True]
+
+
 def test_a_task_that_waits_for_its_child_with_the_gpus(cluster):
     _stuck = parent.options(num_gpus=2).remote(num_gpus=2)
     deadlock = cluster.expect("warning deadlock")["deadlock"]

@@ -34,6 +34,14 @@ pub fn of(snapshot: &Snapshot, finding: &Finding, flags: &str) -> Option<Fix> {
         Cause::MissingNode { pins } if pins.iter().any(|pin| resource::is_node_pin(pin)) => {
             say("pin it to an address that `ray list nodes` shows; for vLLM, set VLLM_HOST_IP to it", None)
         }
+        Cause::Busy | Cause::Fragmented | Cause::FractionalSplit { .. } | Cause::IdleReservation { wholly: true }
+            if finding.may_be_pinned && finding.severity > Severity::Note =>
+        {
+            say(
+                "work of this size seems tied to one node by NodeAffinitySchedulingStrategy; make room on that node, or pass soft=True",
+                Some("rayfit status"),
+            )
+        }
         Cause::IdleReservation { wholly: true } if is_text => {
             say("on the cluster, this names the group and its job, and offers to free it", Some("rayfit reclaim"))
         }

@@ -39,6 +39,8 @@ pub struct Finding {
     /// The resources in short supply.
     pub scarce: Vec<String>,
     pub holders: Vec<Holder>,
+    /// The waiting work may be tied to a node that Ray does not show, so room elsewhere need not help it.
+    pub may_be_pinned: bool,
     pub fixes: Vec<Fix>,
 }
 
@@ -52,6 +54,7 @@ impl Finding {
             proof: None,
             scarce: Vec::new(),
             holders: Vec::new(),
+            may_be_pinned: false,
             fixes: Vec::new(),
         }
     }

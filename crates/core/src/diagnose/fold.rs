@@ -24,7 +24,8 @@ pub fn fold(snapshot: &Snapshot, findings: Vec<Finding>, behind: &[(usize, usize
         let is_rewritten = finding.fixes.iter().any(|fix| matches!(fix, Fix::Rewrite { .. }));
         let first = finding.waiting.first().filter(|_| is_rewritten).map(|&index| &snapshot.demands[index]);
         let asked = first.map(|demand| (demand.kind == Kind::Group, &demand.request));
-        let key = (cause, finding.severity, scarce, finding.holders.clone(), finding.fixes.clone(), asked);
+        let (holders, fixes) = (finding.holders.clone(), finding.fixes.clone());
+        let key = (cause, finding.severity, scarce, holders, fixes, asked, finding.may_be_pinned);
         match *places.entry(key).or_insert(folded.len()) {
             place if place == folded.len() => folded.push(finding),
             place => folded[place].waiting.extend(finding.waiting),

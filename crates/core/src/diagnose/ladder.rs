@@ -1,12 +1,14 @@
 use std::cell::OnceCell;
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use super::deadlock::Stuck;
 use super::growth::{Growth, Prospect};
 use super::holds::{Hold, Holder};
 use super::rooms::{Rooms, Rung, Unexplained};
 use super::{Cause, Finding, Fix, Severity, Unsettled, blocked, elimination, names, never, patience, ready};
-use crate::model::{Demand, Group, GroupState, Kind, Millis, Request, Snapshot, Source, Unseen, Work};
+use crate::model::{
+    Bundle, Demand, Group, GroupState, Kind, Millis, Request, Resources, Snapshot, Source, Unseen, Work,
+};
 use crate::place::{self, Fit, Prediction, Room};
 
 /// Everything that one diagnosis shares between demands.
@@ -21,6 +23,7 @@ pub struct Ladder<'a> {
     /// Indexes into the snapshot's demands, by the id of a pending group.
     pub pending: HashMap<&'a str, usize>,
     stuck: OnceCell<Stuck>,
+    pinned_shapes: OnceCell<HashSet<&'a Resources>>,
     steps: u64,
 }
 
@@ -38,6 +41,7 @@ impl<'a> Ladder<'a> {
             growth: Growth::new(snapshot),
             groups: snapshot.groups.iter().enumerate().map(|(index, group)| (group.id.as_str(), index)).collect(),
             stuck: OnceCell::new(),
+            pinned_shapes: OnceCell::new(),
             steps,
         }
     }
@@ -83,6 +87,21 @@ impl<'a> Ladder<'a> {
     /// The raylets leave it out of their reports, as they do work with a hard node affinity.
     pub fn seems_pinned(&self, demand: &Demand) -> bool {
         demand.unseen == Some(Unseen::Affinity) && self.snapshot.source == Source::Gcs
+    }
+
+    /// Ray only counts the work of each shape, so of equal tasks and actors the pinned one may be any.
+    pub fn may_be_pinned(&self, demand: &Demand) -> bool {
+        let is_pinned = |demand: &&Demand| {
+            let selectors = demand.request.bundles.iter().flat_map(|bundle| &bundle.selectors);
+            self.seems_pinned(demand) || selectors.flat_map(|selector| &selector.0).any(|it| it.is_affinity)
+        };
+        let shapes = self.pinned_shapes.get_or_init(|| {
+            let pinned = self.snapshot.demands.iter().filter(is_pinned);
+            pinned.flat_map(|demand| &demand.request.bundles).map(|bundle| &bundle.resources).collect()
+        });
+        let is_twin = |bundle: &Bundle| bundle.selectors.is_empty() && shapes.contains(&bundle.resources);
+        let is_loose_work = demand.kind != Kind::Group && demand.inside.is_none();
+        self.seems_pinned(demand) || (is_loose_work && demand.request.bundles.iter().any(is_twin))
     }
 
     /// The causes for a demand outside any group.

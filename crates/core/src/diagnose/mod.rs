@@ -76,7 +76,8 @@ fn causes(ladder: &Ladder) -> Vec<Finding> {
             behind.extend(group.map(|group| (index, group)));
             causes
         };
-        findings.extend(causes.into_iter().map(|finding| Finding { waiting: vec![index], ..finding }));
+        let may_be_pinned = ladder.may_be_pinned(demand);
+        findings.extend(causes.into_iter().map(|finding| Finding { waiting: vec![index], may_be_pinned, ..finding }));
     }
     pods::add(snapshot, &mut findings);
     findings.extend(standing::when_nothing_else(snapshot, &findings));

@@ -134,3 +134,16 @@ fn a_pinned_task_is_not_said_to_fit_while_its_node_may_be_full() {
     assert_eq!(pinned(Cluster::new(&["CPU 2", "CPU 2"]).running(Task, 0, "CPU 2")), "note need-more-input");
     assert_eq!(pinned(Cluster::new(&["CPU 2", "CPU 2"])), "note fits");
 }
+
+#[test]
+fn room_elsewhere_is_promised_to_no_work_that_may_be_pinned() {
+    let full = || Cluster::new(&["CPU 4", "CPU 4"]).running(Actor, 0, "CPU 4").running(Actor, 1, "CPU 4");
+    let pinned = |cluster: Cluster, need| cluster.wants(Task, need).that(|it| it.unseen = Some(Unseen::Affinity));
+    let served = |cluster: Cluster| -> Vec<usize> {
+        cluster.findings().into_iter().filter(|it| !it.fixes.is_empty()).flat_map(|it| it.waiting).collect()
+    };
+    assert_eq!(served(pinned(full().wants(Actor, "CPU 3"), "CPU 2")), [0]);
+    assert_eq!(served(pinned(full().wants(Actor, "CPU 2"), "CPU 3")), [0]);
+    // Ray does not say which of two equal ones it is.
+    assert_eq!(served(pinned(full().wants(Actor, "CPU 3"), "CPU 3")), [0; 0]);
+}

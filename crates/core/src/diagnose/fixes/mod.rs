@@ -31,7 +31,7 @@ pub fn add_shared(ladder: &Ladder, findings: &mut [Finding]) {
             Cause::OutgrowsBundle { group: Some(group), .. } => {
                 vec![grow_group::fix(ladder, group)]
             }
-            _ if first.inside.is_some() || ladder.seems_pinned(first) => continue,
+            _ if first.inside.is_some() || finding.may_be_pinned => continue,
             Cause::Deadlock => vec![adding()],
             Cause::IdleReservation { wholly: true } => {
                 vec![capacity::remove_groups(ladder, finding, &requests)]

@@ -166,12 +166,17 @@ impl Joiner<'_> {
     fn add_tasks(&mut self, shape: &Shape, mut waiters: Vec<Waiter>) {
         let rows = |waiters: &[Waiter]| waiters.iter().map(|waiter| waiter.count).sum::<u64>();
         let is_capped = !self.tables.capped_nodes.is_empty();
-        if let Some((shape, counts)) = self.queue_for(shape).and_then(|queue| self.queues.remove_entry(&queue)) {
+        if let Some((queue, counts)) = self.queue_for(shape).and_then(|queue| self.queues.remove_entry(&queue)) {
             let count = total(&counts).max(if is_capped { rows(&waiters) } else { 0 });
-            if count == 0 {
-                self.add_starting_tasks(&shape, &waiters, &counts);
+            if count > 0 {
+                return self.add(queue, Kind::Task, None, count, waiters);
             }
-            return self.add(shape, Kind::Task, None, count, waiters);
+            self.take_starting_tasks(&queue, &mut waiters, &counts);
+            // Where actors have claimed the whole count, it leaves out either them or these tasks.
+            let reported = self.tables.queues.as_ref().and_then(|queues| queues.get(&queue));
+            if reported.map_or(0, total) == 0 {
+                return;
+            }
         }
         if self.tables.queues.is_some() && !is_capped {
             // Rows outlive their tasks when a driver exits or the GCS drops updates.
@@ -186,9 +191,9 @@ impl Joiner<'_> {
         self.add(shape.clone(), Kind::Task, unseen, rows(&waiters), waiters);
     }
 
-    fn add_starting_tasks(&mut self, shape: &Shape, waiters: &[Waiter], nodes: &BTreeMap<Id, u64>) {
+    fn take_starting_tasks(&mut self, shape: &Shape, waiters: &mut Vec<Waiter>, nodes: &BTreeMap<Id, u64>) {
         const MOST_EACH: u64 = 1024;
-        for waiter in waiters {
+        for waiter in waiters.iter_mut() {
             for _ in 0..waiter.count.min(MOST_EACH) {
                 let is_old = self.is_old(waiter.since);
                 let Some(node) = nodes.keys().find(|node| is_old && self.claim(node, shape)) else {
@@ -206,7 +211,9 @@ impl Joiner<'_> {
                     since: waiter.since,
                     ..Work::default()
                 });
+                waiter.count -= 1;
             }
         }
+        waiters.retain(|waiter| waiter.count > 0);
     }
 }
