@@ -45,6 +45,8 @@ pub struct Inputs {
     files: Vec<String>,
     configs: Vec<File>,
     clusters: Vec<Supply>,
+    /// The files that they came from.
+    manifests: Vec<String>,
     snapshot: Option<(String, Snapshot)>,
     facts: Facts,
     pods: Vec<Described>,
@@ -74,6 +76,7 @@ impl Inputs {
             let role = if self.is_sealed { Role::Sealed } else { Role::Given };
             let text = File { role, ..File::read(file, &start[..]).map_err(unreadable)? };
             let (clusters, is_config) = config::in_paste(&text);
+            self.manifests.extend((!clusters.is_empty()).then(|| file.to_owned()));
             self.clusters.extend(clusters);
             if is_config && is_all {
                 self.configs.push(File { path: (file != "-").then(|| file.into()), ..text });
@@ -111,7 +114,7 @@ impl Inputs {
             return Err(InputError::NotAManifest(file.clone()).into());
         }
         let mut snapshot = take()?;
-        diagnose::add_manifests(&mut snapshot, &self.clusters);
+        add_manifests(&mut snapshot, &self.clusters, &self.manifests)?;
         Ok(snapshot)
     }
 
@@ -131,9 +134,20 @@ impl Inputs {
                 })?
             }
         };
-        limits::check_snapshot(&snapshot).map_err(|source| InputError::TooMuch { files: self.files, source })?;
-        diagnose::add_manifests(&mut snapshot, &self.clusters);
+        limits::check_snapshot(&snapshot)
+            .map_err(|source| InputError::TooMuch { files: self.files.clone(), source })?;
+        add_manifests(&mut snapshot, &self.clusters, &self.manifests)?;
         kube::add_described(&mut snapshot, &self.pods, &self.logs);
         Ok(snapshot)
     }
+}
+
+/// A manifest can state any figure too.
+fn add_manifests(snapshot: &mut Snapshot, clusters: &[Supply], files: &[String]) -> Result<(), InputError> {
+    if clusters.is_empty() {
+        return Ok(());
+    }
+    diagnose::add_manifests(snapshot, clusters);
+    let checked = snapshot.autoscaler.iter().try_for_each(limits::check_autoscaler);
+    checked.map_err(|source| InputError::TooMuch { files: files.to_vec(), source })
 }

@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::path::Path;
 
-use rayfit_core::model::{Bundle, Snapshot};
+use rayfit_core::model::{Autoscaler, Bundle, Snapshot};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("it has more than {} {what}, which is the limit", .most / .unit)]
@@ -96,7 +96,10 @@ pub(crate) fn check_snapshot(snapshot: &Snapshot) -> Result<(), Limit> {
         COUNT.check(demand.waiters.iter().map(|waiter| waiter.count).fold(demand.count, u64::max))?;
     }
     snapshot.groups.iter().try_for_each(|group| BUNDLES.check(group.bundles.len()))?;
-    let Some(autoscaler) = &snapshot.autoscaler else { return Ok(()) };
+    snapshot.autoscaler.iter().try_for_each(check_autoscaler)
+}
+
+pub(crate) fn check_autoscaler(autoscaler: &Autoscaler) -> Result<(), Limit> {
     NODE_TYPES.check(autoscaler.node_types.len())?;
     autoscaler.node_types.iter().try_for_each(|kind| COUNT.check(kind.min_count))?;
     autoscaler.starting.iter().try_for_each(|starting| COUNT.check(starting.count))?;
