@@ -65,6 +65,7 @@ def summary(results):
             f"Ray {ray.__version__}: {len(results)} cases ({listed(Counter(kind(each.case) for each in results))})",
             f"verdicts: {listed(Counter(f'{each.verdict}/{each.outcome}' for each in results))}",
             f"always, never or rightly sometimes: {decided_share(results):.1%}",
+            f"never placed alone, but placed beside others that wait: {sum(r.was_placed_in_company for r in results)}",
             f"causes: {listed(Counter(code for each in waiting for code in {f['code'] for f in each.explained}))}",
             f"fixes: {worked} of {len(applied)} worked ({listed(Counter(name for name, _ in applied))})",
             f"cases with a fault: {sum(bool(each.faults) for each in results)}",

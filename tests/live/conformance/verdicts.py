@@ -23,6 +23,7 @@ class Result:
     # placed, waits, or refused by Ray
     outcome: str = None
     explained: list = field(default_factory=list)
+    was_placed_in_company: bool = False
     setting: str = ""
     fixes: list = field(default_factory=list)
     faults: list = field(default_factory=list)
@@ -53,7 +54,13 @@ def play(stage, round):
         if stage.places(result.case, patience=patience):
             result.outcome = "placed"
     has_idle_group = any(holder.kind == "group" and not holder.tenants for holder in round.holders)
-    watch(stage, [result for result in results if not result.outcome], filled_at + IDLE_AGE * has_idle_group)
+    unplaced = [result for result in results if not result.outcome]
+    watch(stage, unplaced, filled_at + IDLE_AGE * has_idle_group)
+    # A group that a raylet refuses holds its other bundles for a moment at each try, which can steer another
+    # demand to a better node. The verdict was on the cluster without it.
+    for result in (result for result in unplaced if result.verdict == "never" and result.outcome == "placed"):
+        watch(stage, [result], 0)
+        result.was_placed_in_company = result.outcome != "placed"
     for result in results:
         if result.verdict == "always" and result.outcome != "placed":
             result.faults.append("called always, and not placed")

@@ -2,7 +2,7 @@
 
 use rayfit_core::diagnose::{Change, Fix, Outlook};
 use rayfit_core::model::Strategy::{self, *};
-use rayfit_core::model::{Kind, Unseen};
+use rayfit_core::model::{Kind, Request, Unseen};
 use rayfit_core::place::{DEFAULT_STEPS, Prediction, predict};
 
 use crate::build::{Cluster, request, room};
@@ -34,6 +34,13 @@ fn known_misses_are_found_and_their_fixes_work() {
 fn a_tie_can_go_either_way() {
     let tied = room(&["GPU 1, CPU 4", "GPU 1"]);
     assert_eq!(predict(&request(&["GPU 1", "CPU 4"], StrictSpread), &tied, DEFAULT_STEPS), Prediction::Sometimes);
+}
+
+#[test]
+fn a_zone_whose_raylet_refuses_does_not_keep_a_group_from_another() {
+    let group = Request { same_label: Some("zone".to_owned()), ..request(&["GPU 0.6"; 3], Pack) };
+    assert_eq!(predict(&group, &room(&["GPU 2 @zone=a"]), DEFAULT_STEPS), Prediction::Never);
+    assert_eq!(predict(&group, &room(&["GPU 2 @zone=a", "GPU 3 @zone=b"]), DEFAULT_STEPS), Prediction::Always);
 }
 
 #[test]

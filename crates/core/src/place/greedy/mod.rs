@@ -49,7 +49,7 @@ pub fn predict(request: &Request, room: &Room, steps: u64) -> Prediction {
     let mut budget = Budget(steps);
     let outcomes = match &request.same_label {
         None => outcomes(request, room, &mut budget),
-        // Ray tries each value in turn, so it misses only if it misses in all of them.
+        // Ray tries the values in a new order at each retry, so it misses only if it misses in all of them.
         Some(key) => {
             room.by_label(key, Case::Worst).try_fold(Outcomes { placed: false, missed: true }, |all, domain| {
                 let here = outcomes(request, &domain, &mut budget)?;
