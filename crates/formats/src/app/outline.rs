@@ -28,7 +28,7 @@ pub fn outline(config: &Value, source: Option<&Value>, known: &[Deployment]) -> 
         Value::from(options)
     };
     let others = super::overrides(config).filter(|listed| known.iter().all(|each| each.name != name_of(listed)));
-    outline["deployments"] = known.iter().map(merged).chain(others.cloned()).collect();
+    *settings::at(&mut outline, &["deployments"]) = known.iter().map(merged).chain(others.cloned()).collect();
     outline["args"] = json!({});
     outline
 }

@@ -37,6 +37,18 @@ fn an_override_repeats_the_options_in_effect_but_not_the_applications_environmen
 }
 
 #[test]
+fn a_config_of_the_wrong_shape_is_refused_and_not_written_over() {
+    let known = known(&[("default", json!({"ray_actor_options": {"num_gpus": 1}}))]);
+    let bundles = || Settings { bundles: Some(vec![Default::default()]), ..Settings::default() };
+    for deployments in [json!(["name:Model"]), json!([["a"]]), json!({"name": "Model"}), json!("Model")] {
+        let error = set(&json!({"deployments": deployments}), &known, bundles()).unwrap_err();
+        assert!(error.contains("deployments are not a list of maps"), "{error}");
+    }
+    assert!(set(&json!("main:app"), &known, accelerator("t4")).unwrap_err().contains("not a map"));
+    assert_eq!(outline(&json!("main:app"), Some(&json!("main:app")), &known)["deployments"][0]["name"], "default");
+}
+
+#[test]
 fn a_deployment_is_chosen_only_where_one_can_be_meant() {
     let known =
         known(&[("Api", json!({"ray_actor_options": {}})), ("Model", json!({"ray_actor_options": {"num_gpus": 1}}))]);

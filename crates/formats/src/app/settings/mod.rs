@@ -47,6 +47,19 @@ fn refuse_unknown<T>(deployment: &str) -> Result<T, AppError> {
     ))
 }
 
+/// Serve refuses these too. An edit would have to write into them, or over them.
+fn refuse_misshapen(config: &Value) -> Result<(), AppError> {
+    let deployments = &config["deployments"];
+    let is_list_of_maps = deployments.as_array().is_some_and(|all| all.iter().all(Value::is_object));
+    if !config.is_object() {
+        refuse("its config is not a map of options; correct that first".to_owned())
+    } else if !deployments.is_null() && !is_list_of_maps {
+        refuse("its deployments are not a list of maps, as in `- name: Model`; correct that first".to_owned())
+    } else {
+        Ok(())
+    }
+}
+
 /// The value at a path of keys, with maps made on the way.
 pub(super) fn at<'a>(root: &'a mut Value, path: &[&str]) -> &'a mut Value {
     path.iter().fold(root, |value, key| {
@@ -72,6 +85,7 @@ struct Editor<'a> {
 
 impl Settings {
     pub fn apply(&self, config: &Value, known: &[Deployment], offered: &BTreeSet<String>) -> Result<Value, AppError> {
+        refuse_misshapen(config)?;
         let mut editor = Editor { config: config.clone(), known, offered, settings: self };
         let names = editor.names();
         if let Some(name) = self.deployment.as_ref().filter(|name| !known.is_empty() && !names.contains(*name)) {
