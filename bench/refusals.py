@@ -54,6 +54,8 @@ def texts() -> Iterator[Case]:
     yield "`1e18+ pending`", WHY, status(demands="{'CPU': 1}: 1e18+ pending tasks/actors"), "1000000000 requests"
     yield "a billion bundles", WHY, status(demands=groups({"CPU": 1}, 10**9)), "100000 bundles"
     yield "many large groups", WHY, status(demands=groups({"CPU": 1}, 10**5) * 10_000), "1000000 amounts"
+    counted = "".join(f"{{'CPU': 1}} * {size} (PACK): 20000+ pending placement groups\n" for size in range(1, 100))
+    yield "many groups to plan", PLAN, status(demands=counted), "128 MiB"
     rows = "{'CPU': 1.0}: 1+ pending tasks/actors\n" * 1_000_000
     yield "a long status", WHY, status(demands=rows), "16 MiB in one `ray status`"
     yield "a wide bundle", WHY, status(demands=groups({f"r{n}": 1 for n in range(10**5)}, 1)), "1000 resources"

@@ -10,7 +10,7 @@ use std::path::Path;
 
 use rayfit_core::diagnose::Severity;
 use rayfit_core::model::Request;
-use rayfit_core::plan::{MOST_REQUESTS, Problem, Wanted};
+use rayfit_core::plan::{MOST_MEBIBYTES_OF_GROUPS, MOST_REQUESTS, Problem, Wanted};
 use rayfit_formats::config::{File, Files, Target, Work};
 use rayfit_formats::{Inputs, problem};
 
@@ -52,7 +52,9 @@ pub fn question(args: &args::Plan) -> Result<Question, Failure> {
 }
 
 fn too_much() -> Failure {
-    Failure::Usage(format!("the counts of demands and bundles add up to more than {MOST_REQUESTS}, which is the limit"))
+    Failure::Usage(format!(
+        "the counts of demands and bundles add up to more than {MOST_REQUESTS}, or the groups among them to more than {MOST_MEBIBYTES_OF_GROUPS} MiB, which is the limit"
+    ))
 }
 
 fn gather(args: &args::Plan) -> Result<(Question, BTreeMap<String, f64>), Failure> {

@@ -8,7 +8,7 @@ use super::ladder::Ladder;
 use super::rooms::{Rooms, Rung};
 use super::{Cause, Finding, Fix, Launch};
 use crate::model::resource::{CPU, GPU, MEMORY, OBJECT_STORE};
-use crate::model::{Node, Resources, Snapshot};
+use crate::model::{Kind, Node, Resources, Snapshot};
 use crate::place::{DEFAULT_STEPS, Host, Prediction, Room};
 use crate::plan::{self, Floor, NodeType, Problem};
 
@@ -79,9 +79,16 @@ fn sizes(snapshot: &Snapshot) -> Vec<NodeType> {
 
 /// The smallest nodes of known types with which Ray would place all that a finding holds up.
 pub(super) fn launch(ladder: &Ladder, finding: &Finding) -> Option<Fix> {
+    // Past this, a plan would cost more than all the rest of a diagnosis.
+    const MOST_BUNDLES: u64 = 100_000;
     ladder.growth.known_types().next()?;
-    let mut problem = supply(ladder);
     let demands = || finding.waiting.iter().map(|&index| &ladder.snapshot.demands[index]);
+    let groups = demands().filter(|demand| demand.kind == Kind::Group);
+    let bundles = groups.map(|group| group.count.saturating_mul(group.request.bundles.len() as u64));
+    if bundles.fold(0, u64::saturating_add) > MOST_BUNDLES {
+        return None;
+    }
+    let mut problem = supply(ladder);
     for demand in demands() {
         problem.want(demand.kind, &demand.request, demand.count).filter(|_| !demand.request.is_sum)?;
     }

@@ -31,6 +31,9 @@ pub const DEFAULT_STEPS: u64 = 1_500_000_000;
 /// A plan lists every node, and a count must be exact in an `f32`.
 pub const MOST_REQUESTS: u64 = 2_000_000;
 
+/// A problem lists equal groups one by one, so a count of a few digits can ask for any amount of memory.
+pub const MOST_MEBIBYTES_OF_GROUPS: u64 = 128;
+
 pub fn plan(problem: &Problem, steps: u64) -> Plan {
     let confined = domains::confine(problem, steps);
     let plan =

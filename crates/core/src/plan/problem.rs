@@ -1,6 +1,6 @@
 use std::ops::Range;
 
-use super::MOST_REQUESTS;
+use super::{MOST_MEBIBYTES_OF_GROUPS, MOST_REQUESTS};
 use crate::model::{Amount, Bundle, Kind, Request, Resources, resource};
 use crate::place::Host;
 
@@ -13,6 +13,8 @@ pub struct Problem {
     /// Tasks and actors, with their number.
     pub demands: Vec<(Bundle, u64)>,
     pub groups: Vec<Request>,
+    /// The size of the groups that `want` has written out.
+    pub bytes_of_groups: u64,
     /// A limit on all launches together.
     pub most_added: Option<u64>,
     pub floor: Floor,
@@ -117,15 +119,18 @@ impl Plan {
 impl Problem {
     /// `None` if that is more than can be planned.
     pub fn want(&mut self, kind: Kind, request: &Request, count: u64) -> Option<Wanted> {
-        if count.saturating_mul(request.bundles.len().max(1) as u64)
-            > MOST_REQUESTS.saturating_sub(self.groups.len() as u64)
-        {
+        if count.saturating_mul(request.bundles.len().max(1) as u64) > MOST_REQUESTS {
             return None;
         }
         if let ([bundle], false) = (&request.bundles[..], kind == Kind::Group) {
             self.demands.push((bundle.clone(), count));
             return Some(Wanted::Demand(self.demands.len() - 1));
         }
+        let bytes = self.bytes_of_groups.saturating_add(count.saturating_mul(rough_size(request)));
+        if bytes > MOST_MEBIBYTES_OF_GROUPS << 20 {
+            return None;
+        }
+        self.bytes_of_groups = bytes;
         self.groups.extend(std::iter::repeat_n(request, count as usize).cloned());
         Some(Wanted::Groups(self.groups.len() - count as usize..self.groups.len()))
     }
@@ -145,4 +150,15 @@ impl Problem {
             Place::Added(index) => &self.types[index].host,
         }
     }
+}
+
+fn rough_size(request: &Request) -> u64 {
+    const OVERHEAD: usize = 56;
+    let of_bundle = |bundle: &Bundle| {
+        let constraints = bundle.selectors.iter().flat_map(|selector| &selector.0);
+        let labels = constraints.flat_map(|each| each.values.iter().chain([&each.key])).map(String::as_str);
+        OVERHEAD + bundle.resources.names().chain(labels).map(|text| OVERHEAD + text.len()).sum::<usize>()
+    };
+    let label = request.same_label.as_ref().map_or(0, String::len);
+    (OVERHEAD + label + request.bundles.iter().map(of_bundle).sum::<usize>()) as u64
 }
