@@ -30,17 +30,3 @@ fn a_manifest_beside_a_status_is_held_to_the_same_limits() {
     let error = read(&manifest.replace("minReplicas: 1", "minReplicas: 1e308")).unwrap_err().to_string();
     assert!(error.starts_with("cannot read manifest: it has more than 1000000000"), "{error}");
 }
-
-#[test]
-fn counts_of_groups_are_not_written_out_without_end() {
-    let manifest = file("examples/story1.yaml");
-    let with = |demands: String| {
-        format!("Usage:\n 4.0/4.0 CPU\n 0B/1.00GiB memory\n\nDemands:\n{demands}\n$ cat cluster.yaml\n{manifest}")
-    };
-    let groups = |name: &str, size| format!(" {{'{name}': 1.0}} * {size} (PACK): 20000+ pending placement groups\n");
-    // Each line of either is within the limit on requests.
-    let many_lines = (1..100).map(|size| groups("CPU", size)).collect();
-    for text in [with(many_lines), with(groups(&"a".repeat(10_000), 2))] {
-        rayfit(&["plan", "-"], text.as_bytes()).assert_fails(2, "128 MiB");
-    }
-}

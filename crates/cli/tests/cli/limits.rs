@@ -136,6 +136,16 @@ fn json_may_nest_to_any_depth_only_where_it_is_not_read() {
 }
 
 #[test]
+fn counts_of_groups_are_not_written_out_without_end() {
+    let groups = |name: &str, size| format!("{{'{name}': 1.0}} * {size} (PACK): 20000+ pending placement groups\n");
+    // Each line of either is within the limit on requests.
+    let many_lines = (1..100).map(|size| groups("CPU", size)).collect();
+    for demands in [many_lines, groups(&"a".repeat(10_000), 2)] {
+        rayfit(&["plan", "-"], status("1 head", &demands).as_bytes()).assert_fails(2, "128 MiB");
+    }
+}
+
+#[test]
 fn a_problem_is_limited() {
     let kind = json!({"name": "a", "resources": {"CPU": 1}}).to_string();
     let with = |rest: String| format!(r#"{{"node_types":[{kind}],{rest}}}"#);
