@@ -30,6 +30,15 @@ def halves(folder, first):
     actors(gpus=2)
 
 
+def one_then_another(gate):
+    """Takes a GPU, notes that it has, and asks for a second once a file exists."""
+    _first = running(num_gpus=1)
+    Path(f"{gate}.{os.getpid()}").touch()
+    while not os.path.exists(gate):
+        time.sleep(0.1)
+    actors()
+
+
 def stream():
     ray.get([nap.options(num_cpus=0, num_gpus=1).remote(0.5 + index % 7 / 5) for index in range(2000)])
 

@@ -23,6 +23,9 @@ pub enum Failure {
     Refused(String),
     #[error("{}", report::history::error(.0))]
     History(#[from] AskError),
+    /// A rayfit server cannot be reached, or wants a token.
+    #[error("{0}")]
+    Unanswered(String),
     #[error("interrupted")]
     Interrupted,
     #[error("cannot write {target}: {source}")]
@@ -58,7 +61,7 @@ impl Failure {
             Self::Cluster(error) if error.is_bad_input() => 2,
             Self::Cluster(error) if error.is_refusal() => 1,
             Self::Refused(_) | Self::Interrupted => 1,
-            Self::Cluster(_) | Self::History(AskError::Http(_) | AskError::NotRayfit(_)) => 3,
+            Self::Cluster(_) | Self::Unanswered(_) | Self::History(AskError::Http(_) | AskError::NotRayfit(_)) => 3,
             Self::History(AskError::Store(history::Error::InUse(_) | history::Error::Database(_))) => 1,
             Self::History(AskError::Store(_)) => 2,
             Self::Input(_) | Self::Config(_) | Self::Usage(_) => 2,

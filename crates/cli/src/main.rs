@@ -34,6 +34,7 @@ fn main() -> ExitCode {
         Command::Top(args) => top::run(&args),
         Command::Web(args) => commands::web::run(&args),
         Command::Server(args) => commands::server::run(&args),
+        Command::Queue(args) => commands::queue::run(&args),
         Command::Usage(args) => commands::past::usage(&args),
         Command::App(args) => commands::app::run(&args),
         Command::Status(args) => commands::status::run(&args),

@@ -1,5 +1,6 @@
 //! Reads one cluster, through its GCS or through its dashboard.
 
+use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::Duration;
 
@@ -8,7 +9,7 @@ use rayfit_formats::app::Instance;
 use rayfit_formats::state::{self, tables};
 
 use crate::address::{self, Address};
-use crate::dashboard::Dashboard;
+use crate::dashboard::{Dashboard, JobsApi};
 use crate::error::Error;
 use crate::first_seen::{self, FirstSeen};
 use crate::gcs::{AutoscalerRecords, Gcs};
@@ -55,6 +56,9 @@ impl Cluster {
 
     /// Reads the cluster's state. The first snapshot takes two seconds longer if it meets work of unknown age, to see whether that is new.
     pub async fn snapshot(&mut self, depth: Depth) -> Result<Snapshot, Error> {
+        if let Some(server) = self.queue_server() {
+            return server.servers_snapshot().await;
+        }
         let is_first = self.first_seen.is_none();
         let first_seen = self.first_seen.get_or_insert_default();
         let mut tables = self.route.tables(depth).await?;
@@ -77,7 +81,7 @@ impl Cluster {
         snapshot: &mut Snapshot,
         limit: Duration,
     ) -> Result<Option<Instance>, Error> {
-        if snapshot.work.iter().all(|work| work.name != SERVE_CONTROLLER) {
+        if self.queue_server().is_some() || snapshot.work.iter().all(|work| work.name != SERVE_CONTROLLER) {
             return Ok(None);
         }
         let deadline = self.deadlines.connect.min(limit);
@@ -160,7 +164,10 @@ impl Cluster {
 
     /// Stops a submission that is running, as `ray job stop` does.
     pub async fn stop_job(&mut self, id: &str) -> Result<(), Error> {
-        self.dashboard().await?.stop_job(id).await
+        match self.queue_server() {
+            Some(server) => server.stop_job(id).await,
+            None => self.dashboard().await?.stop_job(id).await,
+        }
     }
 
     /// Finds Serve's API, and the places where its history is kept.
@@ -173,8 +180,21 @@ impl Cluster {
         })
     }
 
+    /// Finds the Jobs API of the GCS's cluster.
+    pub async fn jobs_api(&self) -> Result<JobsApi, Error> {
+        Ok(JobsApi(Arc::new(find_dashboard(self.gcs()?, self.deadlines).await?)))
+    }
+
+    fn queue_server(&self) -> Option<&Dashboard> {
+        match &self.route {
+            Route::Dashboard(dashboard) if dashboard.is_queue => Some(dashboard),
+            _ => None,
+        }
+    }
+
     async fn dashboard(&mut self) -> Result<&Dashboard, Error> {
         let gcs = match &self.route {
+            Route::Dashboard(dashboard) if dashboard.is_queue => return Err(Error::OnlyQueue),
             Route::Dashboard(dashboard) => return Ok(dashboard),
             Route::Gcs(gcs) => gcs,
         };

@@ -32,9 +32,11 @@ pub enum Error {
     #[error("another cluster now answers at that address")]
     Replaced,
     #[error(
-        "the dashboard can neither show every tenant, remove a group nor scale; give the GCS as --address HOST:6379, on the head or after `kubectl port-forward HEAD_POD 6379`"
+        "the dashboard can neither show every tenant, remove a group, scale nor queue; give the GCS as --address HOST:6379, on the head or after `kubectl port-forward HEAD_POD 6379`"
     )]
     NeedsGcs,
+    #[error("that address is rayfit's queue, which has only the Jobs API; give the cluster's own as --address")]
+    OnlyQueue,
     #[error("the cluster runs no dashboard")]
     NoDashboard,
     #[error(
@@ -79,6 +81,7 @@ impl Error {
         matches!(
             self,
             Self::NeedsGcs
+                | Self::OnlyQueue
                 | Self::Replaced
                 | Self::ForeignDashboard { .. }
                 | Self::Conflict

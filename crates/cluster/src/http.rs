@@ -5,11 +5,28 @@
 use std::time::Duration;
 
 use reqwest::header::CONTENT_TYPE;
-use reqwest::{RequestBuilder, Url};
+use reqwest::{ClientBuilder, RequestBuilder, Url};
 
 use crate::address::is_loopback;
 use crate::error::root_cause;
 use crate::tls;
+
+/// Starts a client for one address. It follows no redirect, so that nothing goes to another host unasked.
+pub(crate) fn client_for(url: &Url) -> ClientBuilder {
+    let builder = any_client(url);
+    // Loading the system's certificates is slow, and fails on a machine that has none.
+    if url.scheme() == "http" { builder.tls_certs_only([]) } else { builder }
+}
+
+/// Does the same for a caller that may go on from that address to others.
+pub(crate) fn any_client(first: &Url) -> ClientBuilder {
+    tls::install_provider();
+    // Old dashboards answer 500 to a request without a user agent.
+    let builder = reqwest::Client::builder()
+        .user_agent(concat!("rayfit/", env!("CARGO_PKG_VERSION")))
+        .redirect(reqwest::redirect::Policy::none());
+    if is_loopback(first) { builder.no_proxy() } else { builder }
+}
 
 /// Why a call gave no answer.
 #[derive(Debug, thiserror::Error)]
@@ -44,26 +61,30 @@ impl Target {
         token: Option<&str>,
         timeout: Duration,
     ) -> Result<String, HttpError> {
-        let mut url = self.0.clone();
-        url.set_path(&format!("{}/{path}", self.0.path().trim_end_matches('/')));
-        let request = self.client(timeout)?.get(url).query(query);
+        let request = self.client(timeout)?.get(self.below(path)).query(query);
         self.send(token.into_iter().fold(request, RequestBuilder::bearer_auth)).await
     }
 
+    /// Posts JSON to a path below the address.
+    pub async fn post_to(
+        &self,
+        path: &str,
+        json: String,
+        token: Option<&str>,
+        timeout: Duration,
+    ) -> Result<String, HttpError> {
+        let request = self.client(timeout)?.post(self.below(path)).header(CONTENT_TYPE, "application/json").body(json);
+        self.send(token.into_iter().fold(request, RequestBuilder::bearer_auth)).await
+    }
+
+    fn below(&self, path: &str) -> Url {
+        let mut url = self.0.clone();
+        url.set_path(&format!("{}/{path}", self.0.path().trim_end_matches('/')));
+        url
+    }
+
     fn client(&self, timeout: Duration) -> Result<reqwest::Client, HttpError> {
-        tls::install_provider();
-        let mut builder = reqwest::Client::builder()
-            .user_agent(concat!("rayfit/", env!("CARGO_PKG_VERSION")))
-            .redirect(reqwest::redirect::Policy::none())
-            .timeout(timeout);
-        if self.0.scheme() == "http" {
-            // Loading the system's certificates fails on a machine that has none.
-            builder = builder.tls_certs_only([]);
-        }
-        if is_loopback(&self.0) {
-            builder = builder.no_proxy();
-        }
-        builder.build().map_err(|error| self.unreachable(error))
+        client_for(&self.0).timeout(timeout).build().map_err(|error| self.unreachable(error))
     }
 
     async fn send(&self, request: RequestBuilder) -> Result<String, HttpError> {

@@ -7,9 +7,8 @@ use rayfit_formats::limits::{self, Limit};
 use reqwest::header::LOCATION;
 use reqwest::{Response, StatusCode, Url};
 
-use crate::address::is_loopback;
 use crate::error::root_cause;
-use crate::tls;
+use crate::http::any_client;
 
 const DEFAULT_ENDPOINT: &str = "https://huggingface.co";
 const DEADLINE: Duration = Duration::from_secs(20);
@@ -50,15 +49,8 @@ impl Hub {
         let endpoint = Url::parse(variable("HF_ENDPOINT").as_deref().unwrap_or(DEFAULT_ENDPOINT));
         let endpoint =
             endpoint.ok().filter(|url| matches!(url.scheme(), "http" | "https")).ok_or(HubError::BadEndpoint)?;
-        tls::install_provider();
-        let mut builder = reqwest::Client::builder()
-            .user_agent(concat!("rayfit/", env!("CARGO_PKG_VERSION")))
-            .redirect(reqwest::redirect::Policy::none())
-            .timeout(DEADLINE);
-        if is_loopback(&endpoint) {
-            builder = builder.no_proxy();
-        }
-        Ok(Self { endpoint, token: variable("HF_TOKEN"), http: builder.build().map_err(unreachable)? })
+        let http = any_client(&endpoint).timeout(DEADLINE).build().map_err(unreachable)?;
+        Ok(Self { endpoint, token: variable("HF_TOKEN"), http })
     }
 
     /// Fetches one file of a model.

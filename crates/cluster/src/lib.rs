@@ -3,7 +3,7 @@
 mod address;
 pub mod atomic_file;
 mod client;
-mod clock;
+pub mod clock;
 mod dashboard;
 mod error;
 mod first_seen;
@@ -24,7 +24,9 @@ mod token;
 
 pub use address::Address;
 pub use client::Cluster;
+pub use dashboard::{JobsApi, SNAPSHOT_ROUTE};
 pub use error::Error;
 pub use gcs::{AutoscalerRecords, Gcs, Record};
 pub use jobs::{Activity, DriverProcess};
 pub use options::{Deadlines, Depth};
+pub use token::local_token;

@@ -57,6 +57,11 @@ impl Token {
     }
 }
 
+/// Returns the token that Ray's own client would send from this machine.
+pub fn local_token() -> Option<String> {
+    Some(Token::find("").ok()?.header().to_str().ok()?.strip_prefix("Bearer ")?.to_owned())
+}
+
 /// Ray takes the first line that is not blank.
 fn read(path: &Path) -> Result<HeaderValue, String> {
     let text = limits::TOKEN.read_text(path).map_err(|error| error.to_string())?;

@@ -12,6 +12,7 @@ pub mod model;
 pub mod overview;
 pub mod place;
 pub mod plan;
+pub mod queue;
 pub mod reclaim;
 pub mod scale;
 mod search;

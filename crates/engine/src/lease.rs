@@ -1,4 +1,4 @@
-//! One holder at a time, from any machine, through keys in the GCS. Serve's writers and the autoscaler use it.
+//! One holder at a time, from any machine, through keys in the GCS. Serve's writers, the autoscaler and the queue use it.
 //!
 //! The GCS has only one conditional write: it can set a key if that is absent. So each holder creates the next
 //! numbered key, and the highest number is the lease. The holder renews it by changing its value. Others take over
@@ -219,6 +219,7 @@ impl Lease {
     }
 }
 
-fn random_id() -> String {
+/// Returns 16 hexadecimal digits that no other call has returned.
+pub(crate) fn random_id() -> String {
     format!("{:016x}", RandomState::new().hash_one(std::process::id()))
 }

@@ -11,6 +11,7 @@ pub mod lease;
 pub mod observer;
 pub mod planning;
 pub mod preflight;
+pub mod queue;
 pub mod reclaim;
 pub mod runtime;
 pub mod stop;

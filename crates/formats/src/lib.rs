@@ -16,6 +16,7 @@ pub mod model_config;
 pub mod prices;
 pub mod problem;
 mod python;
+pub mod queue;
 pub mod redact;
 mod shell;
 pub mod snapshot_file;

@@ -53,6 +53,12 @@ pub const SCRIPT_WORK: Limit = Limit::mebibytes(64, "MiB of work to expand a scr
 pub const LAUNCHES: Limit = Limit::of(100, "frameworks' commands in one script");
 pub const COMMAND_BUNDLES: Limit = Limit::of(16_384, "bundles and actors in one command");
 
+pub const SUBMISSION: Limit = Limit::mebibytes(1, "MiB");
+pub const PACKAGE: Limit = Limit::mebibytes(100, "MiB");
+pub const PACKAGES: Limit = Limit::mebibytes(20_480, "MiB of packages");
+pub const QUEUED_JOBS: Limit = Limit::of(20_000, "jobs that have not ended");
+pub const TEAMS: Limit = Limit::mebibytes(1, "MiB");
+
 impl Limit {
     const fn of(max: u64, what: &'static str) -> Self {
         Self { max, unit: 1, what }
@@ -63,7 +69,7 @@ impl Limit {
     }
 
     /// Returns the max, in bytes for a size.
-    pub(crate) fn max(self) -> u64 {
+    pub fn max(self) -> u64 {
         self.max
     }
 

@@ -11,9 +11,9 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::phrases::{self, seconds};
-use crate::shapes;
 use crate::why::gaps::Gap;
 use crate::why::waiting::Waiting;
+use crate::{queue, shapes};
 
 #[derive(Serialize, JsonSchema)]
 pub struct Jobs {
@@ -56,6 +56,9 @@ pub struct Job {
     exit_code: Option<i64>,
     /// The line that names the error, if it has failed.
     error: Option<String>,
+    /// Where it stands in rayfit's queue, until Ray has it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    queue: Option<queue::Standing>,
     #[serde(flatten)]
     pub share: Share,
     /// The job's id, with its name, user and team.
@@ -128,8 +131,11 @@ impl Jobs {
         jobs.sort_by_cached_key(|job| {
             let (share, has_ended) = (&job.share, job.has_ended());
             let urgency = (share.severity.filter(|_| !has_ended), share.waited_seconds);
+            // A long queue comes after the jobs that it waits for, in its own order.
+            let turn = job.queue.as_ref().filter(|_| !share.is_stuck()).map(|it| it.place.unwrap_or(u64::MAX));
             (
                 has_ended,
+                turn,
                 Reverse(urgency),
                 share.holds.is_empty() && has_ended,
                 job.ended_seconds_ago,
@@ -153,10 +159,11 @@ fn headline(jobs: &[Job], applications: &[Application]) -> String {
     let state = |job: &Job| match job.state {
         _ if job.has_ended() => "ended",
         _ if job.share.is_stuck() => "stuck",
+        _ if job.queue.is_some() => "queued",
         JobStatus::Running if job.share.waiting.is_empty() => "running",
         _ => "waiting",
     };
-    let counts = ["stuck", "waiting", "running", "ended"].into_iter().filter_map(|wanted| {
+    let counts = ["stuck", "waiting", "running", "queued", "ended"].into_iter().filter_map(|wanted| {
         let count = jobs.iter().filter(|job| state(job) == wanted).count();
         (count > 0).then(|| format!("{count} {wanted}"))
     });
@@ -176,7 +183,8 @@ impl Job {
         let has_not_connected =
             job.status == JobStatus::Running && job.drivers.is_empty() && snapshot.shows_all(Table::Jobs);
         Self {
-            id: job.id.clone(),
+            id: job.queue_id().to_owned(),
+            queue: job.queue_wait().map(|wait| queue::Standing::new(wait, job.team.as_deref(), snapshot.taken_at)),
             summary: state(snapshot, job, &share, has_not_connected),
             submission_id: job.submission_id().map(str::to_owned),
             drivers: job.drivers.iter().map(|driver| driver.id.clone()).collect(),
@@ -209,6 +217,7 @@ fn state(snapshot: &Snapshot, job: &model::Job, share: &Share, has_not_connected
     let waited = share.waited_seconds.map(|seconds| format!(" {}", phrases::age(seconds * 1_000))).unwrap_or_default();
     let left = if share.holds.is_empty() { "" } else { ", and has left work that still holds resources" };
     let state = match job.status {
+        JobStatus::Pending if job.queue_wait().is_some() => format!("has been in the queue{age}"),
         JobStatus::Pending => format!("has been PENDING{age}"),
         JobStatus::Running if has_not_connected => {
             format!("has been running{age}, and has not called ray.init, so its code has asked Ray for nothing")
@@ -220,7 +229,7 @@ fn state(snapshot: &Snapshot, job: &model::Job, share: &Share, has_not_connected
         JobStatus::Stopped => format!("was stopped{ago}{left}"),
         JobStatus::Ended => format!("ended{ago}{left}"),
     };
-    format!("Job {} {state}.", job.id)
+    format!("Job {} {state}.", job.queue_id())
 }
 
 impl Share {
@@ -245,14 +254,17 @@ impl Share {
         let nodes: Vec<OnNode> = standing.holds.iter().filter_map(on_node).collect();
         let failure = || owner.job().and_then(|job| rayfit_core::diagnose::of_failed_job(snapshot, job));
         let finding = standing.finding.map(|index| findings[index].clone()).or_else(failure);
+        let queued =
+            owner.job().map(|job| &snapshot.jobs[job]).and_then(|job| Some((job.started_at, job.queue_wait()?)));
+        let since = queued.map_or_else(|| demands.iter().filter_map(Demand::since).min(), |(since, _)| since);
         Self {
             holds: nodes.iter().map(|node| &node.holds).sum(),
             nodes,
             waiting: demands.iter().map(|demand| Waiting::new(snapshot, demand)).collect(),
-            waited_seconds: seconds(snapshot.age(demands.iter().filter_map(Demand::since).min())),
+            waited_seconds: seconds(snapshot.age(since)),
             cause: finding.as_ref().map(finding::Finding::code),
             severity: finding.map(|finding| finding.severity),
-            wanted: wanted(&demands),
+            wanted: queued.map_or_else(|| wanted(&demands), |(_, wait)| queue::need(&wait.need)),
         }
     }
 

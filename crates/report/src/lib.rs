@@ -15,6 +15,7 @@ pub mod json;
 pub mod phrases;
 pub mod plan;
 mod python;
+pub mod queue;
 pub mod reclaim;
 pub mod scale;
 pub mod schema;

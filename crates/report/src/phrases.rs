@@ -107,8 +107,8 @@ pub fn job_label(job: &Job, has_ended: bool) -> String {
     let team = job.team.as_ref().map(|team| format!("team {team}"));
     let facts = [job.name.as_ref().map(quoted), job.user.clone(), team, has_ended.then(|| "ended".to_owned())];
     match facts.into_iter().flatten().collect::<Vec<_>>().join(", ") {
-        facts if facts.is_empty() => job.id.clone(),
-        facts => format!("{} ({facts})", job.id),
+        facts if facts.is_empty() => job.queue_id().to_owned(),
+        facts => format!("{} ({facts})", job.queue_id()),
     }
 }
 
@@ -118,6 +118,17 @@ pub fn job_command(verb: &str, submission_id: &str, flags: &str) -> String {
         true => format!("ray job {verb}{flags} -- {}", shell_word(submission_id)),
         false => format!("ray job {verb} {}{flags}", shell_word(submission_id)),
     }
+}
+
+/// Writes a user's value as a command's last word, which must not be taken for a flag.
+pub fn operand(value: &str) -> String {
+    format!("{}{}", if value.starts_with('-') { "-- " } else { "" }, shell_word(value))
+}
+
+/// Starts a text with a capital letter.
+pub fn capital(text: &str) -> String {
+    let mut letters = text.chars();
+    letters.next().into_iter().flat_map(char::to_uppercase).chain(letters).collect()
 }
 
 /// Writes a flag with a user's value, which must not be taken for another flag.
@@ -227,12 +238,17 @@ pub fn bundle(bundle: &Bundle) -> String {
 
 /// `1 x {CPU 1} + 4 x {CPU 8, GPU 1}`
 pub fn bundles(request: &Request) -> String {
+    runs(request.runs())
+}
+
+/// Does the same for bundles that are counted already.
+pub fn runs<'a>(mut runs: impl Iterator<Item = (&'a Bundle, usize)>) -> String {
     const MAX_RUNS: usize = 8;
-    let mut runs: Vec<_> =
-        request.runs().take(MAX_RUNS).map(|(each, count)| format!("{count} x {}", bundle(each))).collect();
-    let others: usize = request.runs().skip(MAX_RUNS).map(|(_, count)| count).sum();
-    runs.extend((others > 0).then(|| format!("{others} more")));
-    runs.join(" + ")
+    let mut shown: Vec<_> =
+        runs.by_ref().take(MAX_RUNS).map(|(each, count)| format!("{count} x {}", bundle(each))).collect();
+    let others: usize = runs.map(|(_, count)| count).sum();
+    shown.extend((others > 0).then(|| format!("{others} more")));
+    shown.join(" + ")
 }
 
 /// Rounds an age down to seconds.

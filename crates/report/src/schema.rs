@@ -6,7 +6,7 @@ use strum::{EnumMessage, EnumString, IntoStaticStr, VariantArray};
 
 use crate::status::Overview;
 use crate::why::Report;
-use crate::{Logged, app, check, explain, failure, history, jobs, plan, reclaim, scale};
+use crate::{Logged, app, check, explain, failure, history, jobs, plan, queue, reclaim, scale};
 
 /// A kind of JSON output. Each variant's comment is shown to the user.
 #[derive(Clone, Copy, EnumMessage, EnumString, IntoStaticStr, VariantArray)]
@@ -18,6 +18,8 @@ pub enum Output {
     Status,
     /// `jobs --json`, and each line of it with --watch
     Jobs,
+    /// `queue --json`, for all its commands
+    Queue,
     /// `usage --json`
     Usage,
     /// `check --json`
@@ -72,6 +74,7 @@ impl Output {
             Self::Why => generator.into_root_schema_for::<Why>(),
             Self::Status => generator.into_root_schema_for::<Overview>(),
             Self::Jobs => generator.into_root_schema_for::<jobs::Jobs>(),
+            Self::Queue => generator.into_root_schema_for::<queue::QueueReport>(),
             Self::Usage => generator.into_root_schema_for::<history::UsageReport>(),
             Self::Check => generator.into_root_schema_for::<check::Report>(),
             Self::Plan => generator.into_root_schema_for::<plan::Report>(),

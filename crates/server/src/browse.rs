@@ -4,6 +4,7 @@ use axum::extract::{Query, State};
 use axum::http::{StatusCode, header};
 use axum::response::{Html, IntoResponse, Response};
 use rayfit_engine::history::{self, Question, Reader};
+use rayfit_report::queue::QueueReport;
 use serde::Deserialize;
 use tokio::sync::Semaphore;
 
@@ -23,7 +24,7 @@ fn page(site: &Site, shown: &Shown, title: &str, seconds: u8, body: Result<Strin
     let (status, body) =
         body.map_or_else(|(status, text)| (status, pages::message(&text)), |body| (StatusCode::OK, body));
     let live = Some((pages::live(shown, &body), seconds));
-    (status, Html(Page { title, live, answer: None, has_history: site.history.is_some() }.html()))
+    (status, Html(Page { title, live, ..Page::of(site) }.html()))
 }
 
 fn missing(text: &str) -> (StatusCode, String) {
@@ -50,7 +51,7 @@ fn overview(shown: &Shown) -> String {
 
 pub async fn index(State(site): State<Site>) -> Html<String> {
     let live = Some((overview(&site.shown()), REFRESH_SECONDS));
-    Html(Page { title: "", live, answer: Some(""), has_history: site.history.is_some() }.html())
+    Html(Page { live, answer: Some(""), ..Page::of(&site) }.html())
 }
 
 pub async fn live(State(site): State<Site>) -> Html<String> {
@@ -69,6 +70,12 @@ pub async fn jobs(State(site): State<Site>, Query(params): Query<Params>) -> Rep
     let ended = read(&site, move |reader| pages::history::ended_jobs(reader, &params)).await;
     let ended = ended.map_or_else(|(_, reason)| pages::message(&reason), Option::unwrap_or_default);
     page(&site, &shown, "Jobs", seconds, Ok(running + &ended))
+}
+
+pub async fn queue(State(site): State<Site>, Query(params): Query<Params>) -> Reply {
+    let body = site.queue.as_ref().map(|queue| pages::queue::page(&QueueReport::new(&queue.listing()), &params));
+    let body = body.ok_or_else(|| missing("There is no queue here. `rayfit server --queue` has one."));
+    page(&site, &site.shown(), "Queue", REFRESH_SECONDS, body)
 }
 
 pub async fn nodes(State(site): State<Site>, Query(params): Query<Params>) -> Reply {

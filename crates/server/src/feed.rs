@@ -26,8 +26,6 @@ const CONTENTS: Contents =
     Contents { dashboard_limit: Duration::from_secs(4), idle_actors: true, ..Contents::LIVE_VIEW };
 /// A view is out of date once it is this much older than the interval, whatever holds up the next.
 const MAX_DELAY: Duration = Duration::from_secs(15);
-/// As much as the main thread has, on which the other commands solve the same snapshots.
-const STACK_SIZE: usize = 8 << 20;
 
 /// A live cluster to show.
 pub struct Live {
@@ -98,7 +96,7 @@ pub fn follow(live: Live, mut recording: Option<Recording>) -> io::Result<Result
             })
         })
     };
-    thread::Builder::new().stack_size(STACK_SIZE).spawn(work)?;
+    thread::Builder::new().stack_size(runtime::STACK_SIZE).spawn(work)?;
     Ok(first_health.recv_timeout(START_TIMEOUT).map_or(Ok(views), Err))
 }
 

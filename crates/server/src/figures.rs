@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use rayfit_core::ledger::{Levels, Sample};
 use rayfit_core::model::{Amount, Id, Snapshot, resource};
+use rayfit_engine::queue::{Condition, Listing, TeamUse};
 use rayfit_report::why::{Report, Resource};
 
 /// Users name their own resources.
@@ -27,13 +28,18 @@ impl Totals {
     pub fn add(&mut self, sample: &Sample, time: Duration) {
         let totals = Arc::make_mut(&mut self.0);
         for job in sample.jobs.values() {
-            // The encoder writes a label's value as it is.
-            let team: String = job.record.team.iter().flat_map(|team| team.chars()).take(64).collect();
-            let team = team.replace(|c: char| !c.is_alphanumeric() && !" _-.:/@".contains(c), "_");
-            let team = if totals.len() < MAX_TEAMS || totals.contains_key(&team) { team } else { "(other)".to_owned() };
+            let team =
+                team_label(job.record.team.as_deref(), |team| totals.len() < MAX_TEAMS || totals.contains_key(team));
             totals.entry(team).or_default().add(&job.levels, time.as_secs_f64());
         }
     }
+}
+
+/// The encoder writes a label's value as it is, and users name their own teams.
+fn team_label(team: Option<&str>, has_room: impl Fn(&str) -> bool) -> String {
+    let team: String = team.unwrap_or_default().chars().take(64).collect();
+    let team = team.replace(|c: char| !c.is_alphanumeric() && !" _-.:/@".contains(c), "_");
+    if has_room(&team) { team } else { "(other)".to_owned() }
 }
 
 /// Makes a series with one value and no labels.
@@ -65,6 +71,45 @@ impl Figures {
             ("idle_actor_gpus", "GPUs held by actors that have run nothing for long", single(held.to_f64()))
         }));
         Self(figures)
+    }
+
+    /// Counts the queue's jobs and their GPUs, and gives each team's quota.
+    pub fn of_queue(listing: &Listing) -> Self {
+        let (mut jobs, mut gpus, mut teams) = (Series::new(), Series::new(), HashSet::new());
+        for job in listing.jobs.iter().map(|entry| &entry.submission) {
+            let team = team_label(job.team.as_deref(), |team| teams.len() < MAX_TEAMS || teams.contains(team));
+            teams.insert(team.clone());
+            let state = match (job.run(), job.is_held) {
+                (Some(_), _) => "admitted",
+                (None, true) => "held",
+                (None, false) => "waiting",
+            };
+            let labels = vec![("team", team), ("state", state.to_owned())];
+            *jobs.entry(labels.clone()).or_default() += 1.0;
+            *gpus.entry(labels).or_default() += job.need.gpus().to_f64();
+        }
+        let waiting =
+            listing.jobs.iter().map(|entry| &entry.submission).filter(|job| job.run().is_none() && !job.is_held);
+        let longest = waiting.map(|job| listing.now.saturating_sub(job.waiting_since)).max().unwrap_or(0);
+        let of_teams = |figure: fn(&TeamUse) -> Option<Amount>| {
+            let labelled =
+                |team: &TeamUse| Some((vec![("team", team_label(Some(&team.name), |_| true))], figure(team)?.to_f64()));
+            listing.teams.iter().filter_map(labelled).collect()
+        };
+        let flag = |holds: bool| single(u8::from(holds).into());
+        Self(vec![
+            ("queue_admitting", "Whether the queue lets jobs in", flag(listing.condition == Condition::Admitting)),
+            ("queue_jobs", "The queue's jobs that have not ended", jobs),
+            ("queue_needed_gpus", "The GPUs that those jobs need", gpus),
+            ("queue_longest_wait_seconds", "How long the oldest queued job has waited", single(longest as f64 / 1e3)),
+            ("queue_team_gpus", "The GPUs that a team holds or has been promised", of_teams(|team| Some(team.gpus))),
+            ("queue_quota_gpus", "A team's quota", of_teams(|team| team.quota)),
+            (
+                "queue_teams_current",
+                "Whether the file of teams is in force as it stands",
+                flag(listing.teams_error.is_none()),
+            ),
+        ])
     }
 }
 

@@ -5,11 +5,12 @@ use std::sync::Arc;
 
 use axum::extract::{Request, State};
 use axum::http::uri::Authority;
-use axum::http::{HeaderName, HeaderValue, StatusCode, header};
+use axum::http::{HeaderMap, HeaderName, HeaderValue, StatusCode, header};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
 use headers::authorization::{Basic, Bearer};
 use headers::{Authorization, HeaderMapExt};
+use rayfit_engine::queue::{self, Queue};
 use subtle::ConstantTimeEq;
 
 const POLICY: &str = "default-src 'none'; style-src 'self'; script-src 'self'; connect-src 'self'; img-src 'self'; \
@@ -44,6 +45,8 @@ pub struct Guard {
     names: Vec<String>,
     is_loopback: bool,
     token: Option<String>,
+    /// Its users may see the page too.
+    pub(crate) queue: Option<Arc<Queue>>,
 }
 
 impl Guard {
@@ -57,7 +60,12 @@ impl Guard {
             return Err(AccessError::NeedsToken);
         }
         let given = access.hosts.iter().filter_map(|name| host_of(name));
-        Ok(Self { names: given.chain(["localhost".to_owned()]).collect(), is_loopback: address.is_loopback(), token })
+        Ok(Self {
+            names: given.chain(["localhost".to_owned()]).collect(),
+            is_loopback: address.is_loopback(),
+            token,
+            queue: None,
+        })
     }
 
     /// Whether the request names an allowed host. Another site can point a name of its own at this machine, but not an
@@ -71,16 +79,28 @@ impl Guard {
         self.names.contains(&host) || address.is_ok_and(|address| address.is_loopback() || !self.is_loopback)
     }
 
-    /// Whether the request has the token, as a bearer token or as the password that a browser asks for.
+    /// Whether the request has the page's token or a user's.
     fn admits(&self, request: &Request) -> bool {
         let Some(token) = &self.token else { return true };
-        let is_token = |offered: &str| bool::from(offered.as_bytes().ct_eq(token.as_bytes()));
-        let bearer = request.headers().typed_get::<Authorization<Bearer>>();
-        let basic = request.headers().typed_get::<Authorization<Basic>>();
+        let offered = offered_tokens(request.headers());
         request.uri().path() == "/healthz"
-            || bearer.is_some_and(|bearer| is_token(bearer.token()))
-            || basic.is_some_and(|basic| is_token(basic.password()))
+            || offered.iter().any(|offered| bool::from(offered.as_bytes().ct_eq(token.as_bytes())))
+            || self.queue.as_ref().is_some_and(|queue| queue.knows_user(&offered))
     }
+
+    /// Returns who may use a queue that is served behind this guard.
+    pub fn queue_access(&self) -> queue::Access {
+        queue::Access { page_token: self.token.clone(), is_loopback: self.is_loopback }
+    }
+}
+
+/// Returns the bearer tokens of a request, and the password that a browser has asked for.
+pub fn offered_tokens(headers: &HeaderMap) -> Vec<String> {
+    let bearer = headers.typed_get::<Authorization<Bearer>>().map(|bearer| bearer.token().to_owned());
+    let password = headers.typed_get::<Authorization<Basic>>().map(|basic| basic.password().to_owned());
+    // Ray's clients use this header where a proxy takes the usual one.
+    let rays = headers.get("x-ray-authorization").and_then(|value| value.to_str().ok()?.strip_prefix("Bearer "));
+    [bearer, password, rays.map(str::to_owned)].into_iter().flatten().collect()
 }
 
 fn host_of(authority: &str) -> Option<String> {
@@ -88,16 +108,22 @@ fn host_of(authority: &str) -> Option<String> {
     Some(authority.host().trim_end_matches('.').to_ascii_lowercase())
 }
 
-/// Refuses a request that the guard does not admit, and adds the security headers to every response.
-pub async fn check(State(guard): State<Arc<Guard>>, request: Request, next: Next) -> Response {
-    let mut response = if !guard.is_addressed_by(&request) {
-        (StatusCode::FORBIDDEN, "This host name is not allowed; start rayfit with --allow-host NAME.\n").into_response()
-    } else if !guard.admits(&request) {
-        let challenge = [(header::WWW_AUTHENTICATE, "Basic realm=\"rayfit\", charset=\"UTF-8\"")];
-        (StatusCode::UNAUTHORIZED, challenge, "Give the page's token as the password, with any name.\n").into_response()
-    } else {
+/// Refuses a request for a host name that is not allowed, and adds the security headers to every response.
+pub async fn check_host(State(guard): State<Arc<Guard>>, request: Request, next: Next) -> Response {
+    let mut response = if guard.is_addressed_by(&request) {
         next.run(request).await
+    } else {
+        (StatusCode::FORBIDDEN, "This host name is not allowed; start rayfit with --allow-host NAME.\n").into_response()
     };
     response.headers_mut().extend(HEADERS.map(|(name, value)| (name, HeaderValue::from_static(value))));
     response
+}
+
+/// Refuses a request that lacks the page's token.
+pub async fn check_token(State(guard): State<Arc<Guard>>, request: Request, next: Next) -> Response {
+    if guard.admits(&request) {
+        return next.run(request).await;
+    }
+    let challenge = [(header::WWW_AUTHENTICATE, "Basic realm=\"rayfit\", charset=\"UTF-8\"")];
+    (StatusCode::UNAUTHORIZED, challenge, "Give the page's token as the password, with any name.\n").into_response()
 }

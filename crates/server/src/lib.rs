@@ -1,5 +1,5 @@
-//! Serves a page, JSON and metrics about one cluster. One thread follows the cluster and renders what it sees, and
-//! requests only hand that out. It decides nothing.
+//! Serves a page, JSON and metrics about one cluster, and Ray's Jobs API. One thread follows the cluster and
+//! renders what it sees, and requests only hand that out. It decides nothing.
 
 // A panic must cost one request or one poll, and not the process.
 #[cfg(panic = "abort")]
@@ -10,6 +10,7 @@ mod connections;
 pub mod feed;
 mod figures;
 mod guard;
+mod jobs_api;
 mod metrics;
 mod pages;
 mod paste;

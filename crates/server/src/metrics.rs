@@ -8,7 +8,7 @@ use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::registry::Registry;
 use rayfit_core::ledger::Measure;
 
-use crate::figures::{Labels, Series, single};
+use crate::figures::{Figures, Labels, Series, single};
 use crate::site::Shown;
 
 pub const CONTENT_TYPE: &str = "text/plain; version=0.0.4; charset=utf-8";
@@ -19,7 +19,7 @@ const COUNTERS: [(&str, &str, Measure); 2] = [
 ];
 
 /// Writes the metrics in Prometheus's text format.
-pub fn text(shown: &Shown, has_history: bool) -> String {
+pub fn text(shown: &Shown, has_history: bool, queue: Option<Figures>) -> String {
     let mut registry = Registry::with_prefix("rayfit");
     let mut add = |name: &str, help: &str, series: &Series| {
         if let Some(&value) = series.get(&Vec::new()) {
@@ -41,7 +41,8 @@ pub fn text(shown: &Shown, has_history: bool) -> String {
     if let Some(age) = shown.age() {
         add("data_age_seconds", "Time since the cluster last answered", &single(age.as_secs_f64()));
     }
-    shown.current().iter().flat_map(|view| &view.figures.0).for_each(|(name, help, series)| add(name, help, series));
+    let figures = shown.current().map(|view| &view.figures).into_iter().chain(&queue);
+    figures.flat_map(|figures| &figures.0).for_each(|(name, help, series)| add(name, help, series));
     if has_history {
         add(
             "history_recording",

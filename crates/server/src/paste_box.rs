@@ -41,7 +41,7 @@ pub async fn post(State(site): State<Site>, request: Request) -> (StatusCode, Ht
         Ok(html) => (StatusCode::OK, html),
         Err((status, reason)) => (status, pages::transcript(&reason)),
     };
-    let page = Page { answer: Some(&html), has_history: site.history.is_some(), ..Page::default() };
+    let page = Page { answer: Some(&html), ..Page::of(&site) };
     (status, Html(page.html()))
 }
 

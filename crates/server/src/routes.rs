@@ -14,6 +14,7 @@ use rayfit_engine::history;
 use rayfit_report::json;
 use serde_json::json;
 
+use crate::figures::Figures;
 use crate::guard::{self, Guard};
 use crate::site::Site;
 use crate::{browse, metrics, paste_box};
@@ -26,7 +27,7 @@ static STYLE: LazyLock<String> = LazyLock::new(|| {
 
 type Shared = State<Site>;
 
-/// Returns every route. Serve them only through [`guarded`].
+/// Returns every route of the page. Serve them only through [`guarded`].
 pub fn all(site: Site) -> Router {
     let asset = |kind: &'static str, body: &'static str| get(async move || ([(header::CONTENT_TYPE, kind)], body));
     Router::new()
@@ -34,6 +35,7 @@ pub fn all(site: Site) -> Router {
         .route("/live", get(browse::live))
         .route("/jobs", get(browse::jobs))
         .route("/job", get(browse::job))
+        .route("/queue", get(browse::queue))
         .route("/nodes", get(browse::nodes))
         .route("/node", get(browse::node))
         .route("/groups", get(browse::groups))
@@ -50,11 +52,15 @@ pub fn all(site: Site) -> Router {
         .with_state(site)
 }
 
-/// Puts the guard before some routes, and keeps a panic in them to its own request.
-pub fn guarded(routes: Router, guard: Guard) -> Router {
-    routes
+/// Puts the guard before the page's routes, and keeps a panic in any route to its own request.
+///
+/// Of the routes of the Jobs API it checks only the host name, since those have tokens of their own.
+pub fn guarded(page: Router, jobs_api: Router, guard: Guard) -> Router {
+    let guard = Arc::new(guard);
+    jobs_api
+        .merge(page.layer(middleware::from_fn_with_state(guard.clone(), guard::check_token)))
         .layer(middleware::from_fn(contain_panic))
-        .layer(middleware::from_fn_with_state(Arc::new(guard), guard::check))
+        .layer(middleware::from_fn_with_state(guard, guard::check_host))
 }
 
 async fn contain_panic(request: Request, next: Next) -> Response {
@@ -63,7 +69,8 @@ async fn contain_panic(request: Request, next: Next) -> Response {
 }
 
 async fn metrics(State(site): Shared) -> impl IntoResponse {
-    ([(header::CONTENT_TYPE, metrics::CONTENT_TYPE)], metrics::text(&site.shown(), site.history.is_some()))
+    let queue = site.queue.as_ref().map(|queue| Figures::of_queue(&queue.listing()));
+    ([(header::CONTENT_TYPE, metrics::CONTENT_TYPE)], metrics::text(&site.shown(), site.history.is_some(), queue))
 }
 
 async fn why(State(site): Shared) -> Response {

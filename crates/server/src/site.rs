@@ -9,6 +9,7 @@ use std::time::Duration;
 use axum::body::Bytes;
 use rayfit_core::model::Snapshot;
 use rayfit_engine::observer::Health;
+use rayfit_engine::queue::Queue;
 use rayfit_report::health;
 use tokio::sync::watch;
 use tokio::time::Instant;
@@ -22,6 +23,7 @@ pub struct Site {
     pub views: Views,
     /// The folder of the history, if one is kept.
     pub history: Option<PathBuf>,
+    pub queue: Option<Arc<Queue>>,
     /// Makes the process that answers one paste. It must print the result of [`crate::answer_paste`] and exit with
     /// status 0, or else print why the text cannot be read and exit with status 2.
     pub paste_command: fn() -> io::Result<Command>,

@@ -23,7 +23,9 @@ fn with_server(routes: Router, client: impl FnOnce(SocketAddr)) {
     let guard = Guard::new(Access { token: None, is_public: false, hosts: Vec::new() }, address.ip()).unwrap();
     let stop = CancellationToken::new();
     thread::scope(|scope| {
-        scope.spawn(|| connections::serve_routes(listener, routes::guarded(routes, guard), &stop).unwrap());
+        scope.spawn(|| {
+            connections::serve_routes(listener, routes::guarded(routes, Router::new(), guard), &stop).unwrap()
+        });
         let _stop_at_the_end = stop.clone().drop_guard();
         client(address);
     });
@@ -57,7 +59,7 @@ fn so_does_a_paste_whose_process_panics() {
         Ok(command)
     };
     with_server(
-        routes::all(Site { views: feed::saved(Snapshot::default()), history: None, paste_command }),
+        routes::all(Site { views: feed::saved(Snapshot::default()), history: None, queue: None, paste_command }),
         |address| {
             // There are more pastes than slots, so a slot that is not given back would show.
             for _ in 0..3 {
@@ -88,7 +90,7 @@ fn a_view_that_is_not_replaced_in_time_is_out_of_date() {
     shown.view = Some(Arc::new(View { seen_at: Some(tokio::time::Instant::now() - Duration::from_secs(60)), ..view }));
     for (max_age, is_current) in [(17, false), (3_600, true)] {
         let views = watch::channel(Shown { max_age: Duration::from_secs(max_age), ..shown.clone() }).1;
-        let site = Site { views, history: None, paste_command: || Ok(Command::new("unused")) };
+        let site = Site { views, history: None, queue: None, paste_command: || Ok(Command::new("unused")) };
         assert_eq!(site.shown().current().is_some(), is_current);
     }
 }

@@ -21,7 +21,7 @@ pub struct Writer {
 impl Writer {
     /// Opens the history in a folder, which is made if need be. It fails if another writer has it.
     pub fn open(folder: &Path) -> Result<Self, Error> {
-        let (database, _lock) = file::open_to_write(folder)?;
+        let (database, _lock) = file::open_to_write(folder, &file::HISTORY)?;
         Ok(Self { database, _lock })
     }
 

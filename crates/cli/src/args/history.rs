@@ -8,6 +8,7 @@ use rayfit_core::ledger::By;
 use rayfit_core::model::Millis;
 use rayfit_engine::reclaim::Pattern;
 
+use super::queue::Queueing;
 use super::reclaim::pattern;
 use super::scale::Prices;
 use super::values::{duration, moment, retention};
@@ -18,9 +19,10 @@ use super::web::Page;
 Examples:
   rayfit server --state history  # at http://127.0.0.1:8270/
   rayfit server --state history --address HEAD:6379 --notify https://hooks.slack.com/services/T0/B0/x
-  rayfit server --state history --reclaim-idle-for 30m")]
+  rayfit server --state history --reclaim-idle-for 30m
+  rayfit server --state history --queue --teams teams.yaml")]
 pub struct Server {
-    /// The folder that holds the history; it is made if need be
+    /// The folder that holds the history and the queue; it is made if need be
     #[arg(long, value_name = "DIR")]
     pub state: PathBuf,
     /// How long the history is kept
@@ -40,6 +42,8 @@ pub struct Server {
     pub reclaim_keep: Vec<Pattern>,
     #[command(flatten)]
     pub page: Page,
+    #[command(flatten)]
+    pub queueing: Queueing,
 }
 
 #[derive(clap::Args)]

@@ -3,6 +3,7 @@ pub mod history;
 pub mod kube;
 mod live;
 mod look;
+pub mod queue;
 mod reclaim;
 mod reference;
 mod run;
@@ -54,6 +55,7 @@ impl Command {
             Self::Check(args) => args.json || matches!(args.format, Format::Json),
             Self::Jobs(args) => args.json,
             Self::Status(args) => args.json,
+            Self::Queue(args) => args.json,
             Self::Usage(args) => args.json,
             Self::Plan(args) => args.json,
             Self::Autoscale(args) => args.scaling.json,
@@ -98,8 +100,10 @@ pub enum Command {
     Top(Top),
     /// Serve a page, JSON and metrics for the whole team
     Web(web::Web),
-    /// Serve that page, and keep a history of waits, holders and findings
+    /// Serve that page, keep a history, and with --queue queue Ray's jobs
     Server(history::Server),
+    /// List the server's queue, or hold, release or reprioritise a job
+    Queue(queue::Queue),
     /// Add up from a history the GPU-hours and CPU-hours that were used and idle
     Usage(history::Usage),
     /// Save the cluster's state for `why` to read later

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 use rayfit_core::finding::Code;
-use rayfit_core::model::{Bundle, Strategy};
+use rayfit_core::model::Bundle;
 use rayfit_formats::config::typed_bundles;
 
 #[derive(Clone)]
@@ -32,10 +32,6 @@ pub fn price(text: &str) -> Result<(String, f64), String> {
     let (name, figure) =
         text.rsplit_once('=').ok_or("give a node type and its price per hour, such as gpu-group=3.06")?;
     Ok((name.trim().to_owned(), rayfit_formats::prices::price(figure)?))
-}
-
-pub fn strategy(text: &str) -> Result<Strategy, &'static str> {
-    Strategy::named(&text.to_uppercase().replace('-', "_")).ok_or("give PACK, SPREAD, STRICT_PACK or STRICT_SPREAD")
 }
 
 /// `30s`, `10m`, or a plain number of seconds.

@@ -6,8 +6,9 @@ use clap::ValueEnum;
 use rayfit_core::finding::Code;
 use rayfit_core::model::{Kind, Request, Strategy, Workload};
 use rayfit_formats::command::Version;
+use rayfit_formats::config::typed_strategy;
 
-use super::values::{Bundles, CodeParser, bundles, strategy};
+use super::values::{Bundles, CodeParser, bundles};
 use super::{Live, Package, scale};
 
 #[derive(clap::Args)]
@@ -106,7 +107,7 @@ pub struct Typed {
     #[arg(long, value_parser = bundles)]
     bundles: Option<Bundles>,
     /// Its strategy: PACK, SPREAD, STRICT_PACK or STRICT_SPREAD
-    #[arg(long, default_value = "PACK", value_parser = strategy, requires = "bundles")]
+    #[arg(long, default_value = "PACK", value_parser = typed_strategy, requires = "bundles")]
     strategy: Strategy,
 }
 

@@ -56,6 +56,7 @@ fn read(args: &Check, invocation: &Invocation) -> Result<Preflight, Failure> {
 
     let options = CheckOptions {
         typed: args.typed.workload(),
+        entrypoint: None,
         command: (!args.command.is_empty()).then(|| typed_command(&args.command)),
         framework_version: args.framework_version,
         objects: if args.objects { objects()? } else { Objects::default() },

@@ -8,6 +8,7 @@ pub mod jobs;
 pub mod live;
 pub mod past;
 pub mod plan;
+pub mod queue;
 pub mod reclaim;
 pub mod run;
 mod scaling;

@@ -1,19 +1,24 @@
 //! `rayfit server`.
 
 use std::env;
+use std::sync::Arc;
 use std::time::Duration;
 
 use rayfit_cluster::Address;
 use rayfit_cluster::http::Target;
-use rayfit_engine::history::{AskError, Notifier, Recorder, Service};
+use rayfit_core::queue::Limits;
+use rayfit_engine::history::{AskError, Notifier, Recorder, Service, now};
+use rayfit_engine::queue::{self, Queue, Settings, TeamsFile};
 use rayfit_engine::reclaim::Choice;
 use rayfit_engine::reclaim::janitor::Janitor;
 use rayfit_report::history;
+use rayfit_server::Guard;
 use rayfit_server::feed::{self, Recording};
 use tokio_util::sync::CancellationToken;
 
 use super::{Outcome, web};
 use crate::args::history::Server;
+use crate::args::queue::Queueing;
 use crate::failure::Failure;
 use crate::terminal;
 
@@ -21,16 +26,36 @@ use crate::terminal;
 const SLOWEST_ROUND: Duration = Duration::from_secs(30);
 
 pub fn run(args: &Server) -> Outcome {
-    let mut sweeping = None;
-    let outcome = web::serve(&args.page, Some(args.state.clone()), |stop| {
-        let service = service(args, stop)?;
+    let (mut sweeping, mut controller) = (None, None);
+    let outcome = web::serve(&args.page, Some(args.state.clone()), |guard, stop| {
+        let mut service = service(args, stop)?;
+        let queue = args.queueing.queue.then(|| open_queue(args, guard)).transpose()?;
+        service.queue_changes = queue.as_ref().map(|queue| queue.published());
         sweeping = Some(service.sweeping());
         let recording = Recording { service, on_event: |event| terminal::inform(&history::event(event)) };
-        Ok(feed::follow(web::live(&args.page), Some(recording)).map_err(Failure::Runtime)??)
+        let views = feed::follow(web::live(&args.page), Some(recording)).map_err(Failure::Runtime)??;
+        if let Some(queue) = &queue {
+            let (endpoint, teams) = (args.page.live.endpoint(), args.queueing.teams.clone().map(TeamsFile));
+            let report = |event: &queue::Event| terminal::inform(&rayfit_report::queue::event(event, now()));
+            controller =
+                Some(queue::spawn(queue.clone(), endpoint, teams, report, stop.clone()).map_err(Failure::Runtime)?);
+        }
+        Ok((views, queue))
     });
     // The janitor begins no removal after a signal, and finishes the one that is under way.
     sweeping.iter().for_each(|sweeping| drop(sweeping.blocking_lock()));
+    // The queue takes back what it has asked of the autoscaler, and gives up its lease.
+    controller.filter(|_| outcome.is_ok()).into_iter().for_each(|thread| drop(thread.join()));
     outcome
+}
+
+fn open_queue(args: &Server, guard: &Guard) -> Result<Arc<Queue>, Failure> {
+    let Queueing { teams, max_unknown, grace, .. } = &args.queueing;
+    let roster = teams.clone().map(|path| TeamsFile(path).read()).transpose();
+    let roster = roster.map_err(|error| Failure::Usage(error.to_string()))?.unwrap_or_default();
+    let limits = Limits { unknown: *max_unknown, ..Limits::default() };
+    let settings = Settings { limits, grace: *grace, keep: args.keep.as_millis() as u64, access: guard.queue_access() };
+    Ok(Arc::new(Queue::open(&args.state, roster, settings).map_err(AskError::Store)?))
 }
 
 fn service(args: &Server, stop: &CancellationToken) -> Result<Service, Failure> {
@@ -41,7 +66,7 @@ fn service(args: &Server, stop: &CancellationToken) -> Result<Service, Failure> 
     let webhook = webhook.map(|url| Target::parse(&url).ok_or_else(not_a_url)).transpose()?;
     let is_dashboard =
         matches!(Address::resolve(args.page.live.endpoint().address.as_deref()), Ok(Address::Dashboard(_)));
-    if args.reclaim_idle_for.is_some() && is_dashboard {
+    if (args.reclaim_idle_for.is_some() || args.queueing.queue) && is_dashboard {
         return Err(rayfit_cluster::Error::NeedsGcs.into());
     }
 

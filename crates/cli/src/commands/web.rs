@@ -4,9 +4,11 @@ use std::io::{self, Write};
 use std::net::{IpAddr, SocketAddr, TcpListener, ToSocketAddrs};
 use std::path::PathBuf;
 use std::process::{Command, ExitCode};
+use std::sync::Arc;
 use std::{env, slice};
 
 use rayfit_engine::preflight;
+use rayfit_engine::queue::Queue;
 use rayfit_formats::limits;
 use rayfit_report::health;
 use rayfit_server::{Access, AccessError, Guard, PasteError, Site, Views, feed};
@@ -21,17 +23,17 @@ pub fn run(args: &Web) -> Outcome {
     if args.answer_paste {
         return answer_paste();
     }
-    serve(&args.page, None, |_| match &args.snapshot {
-        Some(path) => Ok(feed::saved(files::read(slice::from_ref(path))?.into_snapshot()?)),
-        None => Ok(feed::follow(live(&args.page), None).map_err(Failure::Runtime)??),
+    serve(&args.page, None, |_, _| match &args.snapshot {
+        Some(path) => Ok((feed::saved(files::read(slice::from_ref(path))?.into_snapshot()?), None)),
+        None => Ok((feed::follow(live(&args.page), None).map_err(Failure::Runtime)??, None)),
     })
 }
 
-/// Serves the page until a signal comes. `views` starts what feeds it, once the address is known to be usable.
+/// Serves the page until a signal comes. `start` starts what feeds it, once the address is known to be usable.
 pub fn serve(
     args: &Page,
     history: Option<PathBuf>,
-    views: impl FnOnce(&CancellationToken) -> Result<Views, Failure>,
+    start: impl FnOnce(&Guard, &CancellationToken) -> Result<(Views, Option<Arc<Queue>>), Failure>,
 ) -> Outcome {
     let unusable = |reason: String| Failure::Usage(format!("cannot listen on {}: {reason}", args.listen));
     let found = args.listen.to_socket_addrs().map_err(|error| unusable(format!("{error}; give HOST:PORT")))?;
@@ -39,7 +41,8 @@ pub fn serve(
     let guard = guard(args, address.ip())?;
     let stop = live::stop_on_signals()?;
     let listener = TcpListener::bind(address).map_err(|error| unusable(error.to_string()))?;
-    let site = Site { views: views(&stop)?, history, paste_command };
+    let (views, queue) = start(&guard, &stop)?;
+    let site = Site { views, history, queue, paste_command };
     terminal::inform(&format!("Serving http://{}/", listener.local_addr().map_err(Failure::Runtime)?));
     rayfit_server::serve(listener, site, guard, &stop).map_err(Failure::Runtime)?;
     Ok(ExitCode::SUCCESS)

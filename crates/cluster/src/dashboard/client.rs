@@ -5,14 +5,15 @@ use std::time::{Duration, SystemTime};
 
 use headers::{Date, HeaderMapExt};
 use rayfit_core::model::Millis;
-use reqwest::{Method, StatusCode, Url};
+use reqwest::{Method, RequestBuilder, StatusCode, Upgraded, Url};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
+use tokio_tungstenite::tungstenite::handshake::client::generate_key;
 
-use crate::address::is_loopback;
+use crate::Error;
 use crate::error::root_cause;
+use crate::http::client_for;
 use crate::token::Token;
-use crate::{Error, tls};
 
 const LARGEST_REPLY: usize = 512 << 20;
 
@@ -20,6 +21,15 @@ const LARGEST_REPLY: usize = 512 << 20;
 #[derive(Deserialize)]
 pub struct Envelope<Data> {
     pub data: Data,
+}
+
+/// The body of a request.
+pub struct Payload {
+    /// What a message calls it.
+    pub what: &'static str,
+    pub bytes: Vec<u8>,
+    /// The statuses with which Ray refuses it for good.
+    pub refusals: &'static [StatusCode],
 }
 
 /// Makes HTTP calls to the dashboard, each under a deadline.
@@ -37,20 +47,8 @@ pub struct Client {
 impl Client {
     /// Makes a client that sends no token yet.
     pub fn new(url: &Url, deadline: Duration) -> Result<Self, Error> {
-        tls::install_provider();
         let address = url.origin().ascii_serialization();
-        // Old dashboards answer 500 to a request without a user agent.
-        let mut builder = reqwest::Client::builder()
-            .user_agent(concat!("rayfit/", env!("CARGO_PKG_VERSION")))
-            .redirect(reqwest::redirect::Policy::none());
-        if url.scheme() == "http" {
-            // Loading the system's certificates is slow, and fails on a machine that has none.
-            builder = builder.tls_certs_only([]);
-        }
-        if is_loopback(url) {
-            builder = builder.no_proxy();
-        }
-        let http = builder
+        let http = client_for(url)
             .build()
             .map_err(|error| Error::Unreachable { address: address.clone(), reason: root_cause(&error) })?;
         let mut base = url.clone();
@@ -85,7 +83,9 @@ impl Client {
 
     /// Sends JSON to a path below the dashboard's URL.
     pub async fn put(&self, path: &str, json: String) -> Result<(), Error> {
-        self.send(Method::PUT, path, &[], Some(json)).await.map(drop)
+        let refusals = &[StatusCode::BAD_REQUEST, StatusCode::INTERNAL_SERVER_ERROR];
+        let payload = Payload { what: "the config", bytes: json.into(), refusals };
+        self.send(Method::PUT, path, &[], Some(payload)).await.map(drop)
     }
 
     /// Makes a request that has no body, to a path below the dashboard's URL.
@@ -93,25 +93,54 @@ impl Client {
         self.send(Method::POST, path, &[], None).await.map(drop)
     }
 
-    async fn send(
+    /// Opens a websocket at a path below the dashboard's URL.
+    pub async fn upgrade(&self, path: &str) -> Result<Upgraded, Error> {
+        let key = generate_key();
+        let headers = [
+            ("connection", "Upgrade"),
+            ("upgrade", "websocket"),
+            ("sec-websocket-version", "13"),
+            ("sec-websocket-key", &key),
+        ];
+        let request =
+            headers.into_iter().fold(self.request(Method::GET, path)?, |it, (name, value)| it.header(name, value));
+        let upgraded = tokio::time::timeout(self.deadline, async { request.send().await?.upgrade().await }).await;
+        let upgraded =
+            upgraded.map_err(|_| Error::Silent { address: self.address.clone(), deadline: self.deadline })?;
+        upgraded.map_err(|error| self.failed(&Method::GET, path, root_cause(&error.without_url())))
+    }
+
+    fn request(&self, method: Method, path: &str) -> Result<RequestBuilder, Error> {
+        let url = self.base.join(path).map_err(|_| Error::BadAddress(self.address.clone()))?;
+        // A proxy in front may need the usual header for itself.
+        let name = if self.base.username().is_empty() { "authorization" } else { "x-ray-authorization" };
+        Ok(self
+            .token
+            .iter()
+            .fold(self.http.request(method, url), |request, token| request.header(name, token.header())))
+    }
+
+    /// Makes a request, and returns the reply's body.
+    pub async fn send(
         &self,
         method: Method,
         path: &str,
         query: &[(&str, &str)],
-        json: Option<String>,
+        payload: Option<Payload>,
     ) -> Result<Vec<u8>, Error> {
-        let body = self.send_if_found(method.clone(), path, query, json).await?;
+        let body = self.send_if_found(method.clone(), path, query, payload).await?;
         body.ok_or_else(|| self.failed(&method, path, StatusCode::NOT_FOUND.to_string()))
     }
 
-    async fn send_if_found(
+    /// Does the same, and returns `None` if there is no such thing.
+    pub async fn send_if_found(
         &self,
         method: Method,
         path: &str,
         query: &[(&str, &str)],
-        json: Option<String>,
+        payload: Option<Payload>,
     ) -> Result<Option<Vec<u8>>, Error> {
-        // The first PUT starts Serve.
+        // The first PUT starts Serve, and a package can be large.
         let deadline = if method == Method::PUT { self.deadline * 4 } else { self.deadline };
         let address = self.address.clone();
         let failed = |reason: String| self.failed(&method, path, reason);
@@ -120,15 +149,10 @@ impl Client {
             _ if error.is_connect() => Error::Unreachable { address: self.address.clone(), reason: root_cause(&error) },
             _ => failed(root_cause(&error.without_url())),
         };
-        let url = self.base.join(path).map_err(|_| Error::BadAddress(address.clone()))?;
-        let mut request = self.http.request(method.clone(), url).query(query).timeout(deadline);
-        if let Some(json) = json {
-            request = request.header("content-type", "application/json").body(json);
-        }
-        if let Some(token) = &self.token {
-            // A proxy in front may need the usual header for itself.
-            let name = if self.base.username().is_empty() { "authorization" } else { "x-ray-authorization" };
-            request = request.header(name, token.header());
+        let mut request = self.request(method.clone(), path)?.query(query).timeout(deadline);
+        let (what, refusals) = payload.as_ref().map(|payload| (payload.what, payload.refusals)).unwrap_or_default();
+        if let Some(payload) = payload {
+            request = request.header("content-type", "application/json").body(payload.bytes);
         }
         let mut response = request.send().await.map_err(broken)?;
         let date = response.headers().typed_get::<Date>().map(SystemTime::from);
@@ -141,11 +165,8 @@ impl Client {
                 return Err(token.refused_by(&address));
             }
             (StatusCode::UNAUTHORIZED, None) => return Err(Error::TokenMissing { address }),
-            (StatusCode::BAD_REQUEST | StatusCode::INTERNAL_SERVER_ERROR, _) if method == Method::PUT => {
-                return Err(Error::Rejected {
-                    what: "the config".to_owned(),
-                    reason: response.text().await.map_err(broken)?,
-                });
+            (status, _) if refusals.contains(&status) => {
+                return Err(Error::Rejected { what: what.to_owned(), reason: response.text().await.map_err(broken)? });
             }
             (status, _) => return Err(failed(status.to_string())),
         }

@@ -4,31 +4,38 @@
 //! under autoscaler v1, and is empty under v2.
 
 mod client;
+mod jobs_api;
 mod listing;
 mod measure;
 
 use rayfit_core::model::{Gap, GroupState, Job, Kind, RayVersion, Snapshot, Source, Table};
 use rayfit_formats::app::Instance;
+use rayfit_formats::snapshot_file;
 use rayfit_formats::state::deaths::MAX_FAILED_TASKS;
 use rayfit_formats::state::jobs::JobRow;
 use rayfit_formats::state::rows;
 use rayfit_formats::state::tables::{Death, Progress, Tables};
-use reqwest::Url;
+use reqwest::{Method, Url};
 use serde::Deserialize;
 
 use crate::token::Token;
 use crate::{Deadlines, Depth, Error, token};
 use client::Client;
+pub use jobs_api::JobsApi;
 use listing::{ACTORS, Filter, GROUPS, MAX_ROWS, NODES, TASKS};
 
 /// The Jobs API lists plain drivers too. The state API's list lacks times and runtime environments on old Ray.
 const JOBS: &str = "api/jobs/";
+/// Where a rayfit server with a queue gives its latest snapshot.
+pub const SNAPSHOT_ROUTE: &str = "api/snapshot";
 const SERVE: &str = "api/serve/applications/";
 
 /// A client of one dashboard.
 pub struct Dashboard {
     client: Client,
     version: Option<RayVersion>,
+    /// It is a rayfit server that speaks the Jobs API, and nothing else of the dashboard's.
+    pub is_queue: bool,
 }
 
 #[derive(Deserialize)]
@@ -36,6 +43,7 @@ struct Version {
     ray_version: String,
     /// Old Ray gives none.
     session_name: Option<String>,
+    rayfit_version: Option<String>,
 }
 
 impl Dashboard {
@@ -49,7 +57,9 @@ impl Dashboard {
         }
         client.deadline = deadlines.call;
         match version {
-            Ok(version) => Ok(Self { client, version: RayVersion::parse(&version.ray_version) }),
+            Ok(Version { ray_version, rayfit_version, .. }) => {
+                Ok(Self { client, version: RayVersion::parse(&ray_version), is_queue: rayfit_version.is_some() })
+            }
             Err(Error::Failed { address, .. }) => Err(Error::NotRay {
                 address,
                 expected: "dashboard",
@@ -62,6 +72,13 @@ impl Dashboard {
     /// Asks for the name that Ray gave this run of the cluster.
     pub async fn session_name(&self) -> Result<Option<String>, Error> {
         Ok(self.client.get::<Version>("api/version", &[]).await?.session_name)
+    }
+
+    /// Reads the snapshot that a rayfit server has taken.
+    pub async fn servers_snapshot(&self) -> Result<Snapshot, Error> {
+        let body = self.client.send(Method::GET, SNAPSHOT_ROUTE, &[], None).await?;
+        let (address, call) = (self.client.address.clone(), format!("GET /{SNAPSHOT_ROUTE}"));
+        snapshot_file::read(&body[..]).map_err(|error| Error::Failed { address, call, reason: error.to_string() })
     }
 
     /// Reads the cluster's state tables.

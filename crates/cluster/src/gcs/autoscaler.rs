@@ -6,12 +6,9 @@ use prost::Message;
 use rayfit_core::model::{Amount, Autoscaler, Gap, LaunchFailure, Millis, NodeType, Starting};
 use serde::Deserialize;
 
-use super::record::Record;
+use super::record::{Record, STALE_AFTER};
 use super::{rows, wire};
 use rayfit_formats::state::tables::{Tables, time};
-
-/// Autoscaler v1 reports every 5 s.
-const STALE_AFTER: Millis = 120_000;
 
 /// Adds the autoscaler's state to the tables. `rayfit` is the result of [`rayfit_record`].
 pub fn add(tables: &mut Tables, v2: Option<wire::AutoscalingState>, config: &[u8], v1: &[u8], rayfit: Option<Record>) {
@@ -72,7 +69,7 @@ pub fn rayfit_record(tables: &Tables, value: &[u8], has_rays_own: bool) -> Optio
 }
 
 fn is_silent(tables: &Tables, record: &Record) -> bool {
-    record.holder.is_empty() || tables.snapshot.age(Some(record.beat)).is_some_and(|age| age > STALE_AFTER)
+    !record.is_current(tables.snapshot.taken_at.unwrap_or_default())
 }
 
 fn node_types(config: &[u8]) -> Vec<NodeType> {

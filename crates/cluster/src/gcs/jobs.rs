@@ -3,11 +3,11 @@
 //! Ray keeps both for good, and can filter neither. So the table is read only when there are jobs to name, and of many
 //! submissions only those that matter.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::time::Duration;
 
 use prost::bytes::Bytes;
-use rayfit_core::model::{Id, Job, resource};
+use rayfit_core::model::{Id, Job, JobStatus, Queued, resource};
 use rayfit_formats::state::jobs::{self, DriverRow, JobRow};
 use rayfit_formats::state::tables::Tables;
 
@@ -98,6 +98,12 @@ impl Gcs {
     pub async fn submission(&self, id: &str) -> Result<Option<Job>, Error> {
         let row = self.submissions(vec![key(id)]).await?.pop();
         Ok(row.map(|row| row.into_job(&|text| self.mask(text))))
+    }
+
+    /// Reads the status of those of these submissions that Ray has, each with the queue's mark if it has one.
+    pub async fn statuses(&self, ids: &[&str]) -> Result<HashMap<String, (JobStatus, Option<Queued>)>, Error> {
+        let rows = self.submissions(ids.iter().map(|id| key(id)).collect()).await?;
+        Ok(rows.iter().map(|row| (row.id().to_owned(), (row.status(), row.queued()))).collect())
     }
 
     async fn submissions(&self, keys: Vec<Bytes>) -> Result<Vec<JobRow>, Error> {

@@ -26,6 +26,7 @@ pub struct Present {
     v1_report: Bytes,
     v1_floor: Bytes,
     record: Bytes,
+    pub(super) queue: Bytes,
 }
 
 impl Gcs {
@@ -37,7 +38,7 @@ impl Gcs {
 
     pub(crate) async fn present(&mut self) -> Result<Present, Error> {
         self.learn_version().await?;
-        let (status, nodes, usage, config, v1_report, v1_floor, record) = tokio::try_join!(
+        let (status, nodes, usage, config, v1_report, v1_floor, record, queue) = tokio::try_join!(
             self.client.call::<_, wire::GetClusterStatusReply>(STATUS, wire::Empty {}),
             self.client.call::<_, wire::GetAllNodeInfoReply>(NODES, wire::Empty {}),
             self.client.call::<_, wire::GetAllResourceUsageReply>(USAGE, wire::Empty {}),
@@ -45,6 +46,7 @@ impl Gcs {
             self.value("", "__autoscaling_status"),
             self.value("", "autoscaler_resource_request"),
             self.load(RECORD),
+            self.load(super::queue::RECORD),
         )?;
         self.client.check(NODES, nodes.status)?;
         self.client.check(USAGE, usage.status)?;
@@ -58,6 +60,7 @@ impl Gcs {
             v1_report,
             v1_floor,
             record,
+            queue,
         })
     }
 }

@@ -9,6 +9,9 @@ pub const RECORD: &str = "autoscaler";
 /// The only version of the record that this release reads and writes.
 pub const RECORD_VERSION: u32 = 1;
 
+/// An autoscaler that has not reported for this long has stopped. The slowest, v1 of Ray, reports every 5 s.
+pub const STALE_AFTER: Millis = 120_000;
+
 /// What the rayfit that scales a cluster keeps in its GCS.
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -26,6 +29,11 @@ pub struct Record {
 }
 
 impl Record {
+    /// Returns true if its holder has written it lately.
+    pub fn is_current(&self, now: Millis) -> bool {
+        !self.holder.is_empty() && now.saturating_sub(self.beat) <= STALE_AFTER
+    }
+
     /// A key that is not set gives a record with no holder. Returns `None` for a value that is damaged or has another
     /// version, because its writer may still be scaling the cluster.
     pub(super) fn parse(value: &[u8]) -> Option<Self> {

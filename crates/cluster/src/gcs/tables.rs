@@ -6,7 +6,7 @@ use rayfit_core::model::{Gap, GroupState, Source, Table};
 use rayfit_formats::state::tables::Tables;
 
 use super::present::Present;
-use super::{Gcs, Rows, gaps};
+use super::{Gcs, Rows, gaps, queue};
 use crate::{Depth, Error};
 
 /// Ray's default for how many pending groups it reports.
@@ -22,6 +22,7 @@ impl Gcs {
     /// Does the same for a small state that has been read already.
     pub(crate) async fn tables_around(&mut self, present: Present, depth: Depth) -> Result<Tables, Error> {
         let (is_quiet, reported) = (present.is_quiet(), present.pending_groups());
+        let queue_record = present.queue.clone();
         let mut tables = present.into_tables();
         // An autoscaler dates its own record by this machine's clock, and compares its rounds with that.
         if depth != Depth::Nodes {
@@ -29,6 +30,7 @@ impl Gcs {
             self.has_told_time = now.is_some();
             tables.snapshot.taken_at = now.or(tables.snapshot.taken_at);
         }
+        let has_queued_jobs = queue::add_state(&mut tables, &queue_record);
         (tables.snapshot.source, tables.snapshot.ray_version) = (Source::Gcs, self.version);
         if self.version.is_none() && depth == Depth::IdleTimes {
             let reason = "their states are numbered by Ray's version, which the cluster has not published".to_owned();
@@ -62,6 +64,9 @@ impl Gcs {
         let jobs = self.jobs(&tables, depth).await;
         let jobs = tables.or_gap(Table::Jobs, jobs);
         tables.set_jobs(jobs);
+        if has_queued_jobs && !matches!(depth, Depth::Nodes | Depth::Present) {
+            self.add_queued_jobs(&mut tables).await?;
+        }
         tables.keeps_ended_jobs = depth == Depth::AllJobs;
         let dropped = tables.or_gap(Table::Tasks, dropped.map(Some));
         tables.snapshot.gaps.extend(dropped.filter(|&count| count > 0).map(|count| Gap::DroppedTasks { count }));

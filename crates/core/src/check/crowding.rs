@@ -4,7 +4,7 @@ use super::combined::{self, Load, Rules};
 use crate::capacity::{self, Holder, NewNodes, Scenario, Scenarios};
 use crate::diagnose;
 use crate::finding::{Cause, Class, Code, Finding, Fix, Severity};
-use crate::model::{Demand, Kind, Request, Snapshot, Workload};
+use crate::model::{Demand, Kind, Need, Part, Request, Snapshot, Workload};
 use crate::place::{self, Capacity};
 use crate::search::binary_search_min;
 
@@ -82,6 +82,12 @@ fn inside_group(mut snapshot: Snapshot, demand: Demand, steps: u64) -> Crowding 
 /// A deadlock is left out, because it is between pieces of work that already run.
 fn is_about_free_room(finding: &Finding) -> bool {
     matches!(finding.code().class(), Class::Held | Class::Unknown) && finding.cause != Cause::Deadlock
+}
+
+/// Returns one request for all that a job needs.
+pub fn request_of(need: &Need) -> Request {
+    let workloads: Vec<Workload> = need.parts.iter().map(Part::workload).collect();
+    together(&Vec::from_iter(&workloads))
 }
 
 /// Returns one request for all the workloads at their minimum.

@@ -18,7 +18,7 @@ mod running;
 mod shortage;
 mod tune;
 
-pub use crowding::{Crowding, competing, crowding};
+pub use crowding::{Crowding, competing, crowding, request_of};
 pub use data::{ActorPool, DataOutcome, Operator, Program, adjustments, check_data, finishes};
 pub use gpu_memory::{MemoryOutcome, check_memory, with_engine_gpus};
 pub use jobs::{by_job, fit_at_once};

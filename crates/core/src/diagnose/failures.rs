@@ -82,7 +82,8 @@ fn is_retried(snapshot: &Snapshot, failure: &Failure) -> bool {
 
 /// The agent makes a job's supervisor at once, and tells it to run the entrypoint as soon as it is up.
 fn not_started(snapshot: &Snapshot, job: &Job) -> Option<Cause> {
-    if job.status != JobStatus::Pending || snapshot.age(job.started_at) < Some(JOB_START) {
+    if job.status != JobStatus::Pending || job.queue_wait().is_some() || snapshot.age(job.started_at) < Some(JOB_START)
+    {
         return None;
     }
     let is_its = |name: &str| supervised_job(name) == Some(&job.id);

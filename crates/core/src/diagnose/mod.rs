@@ -18,6 +18,7 @@ mod infeasible;
 mod inside;
 mod job_waits;
 mod never_fits;
+mod not_admitted;
 mod one_job;
 mod ownership;
 mod pods;
@@ -65,6 +66,7 @@ fn causes(context: &Context) -> Vec<Finding> {
     let snapshot = context.snapshot;
     let mut findings = direct_findings::findings(snapshot);
     findings.extend(failures::findings(snapshot, &context.scenarios.jobs));
+    findings.extend(not_admitted::findings(context));
     let mut behind = Vec::new();
     let examined: Vec<usize> =
         (0..snapshot.demands.len()).filter(|&index| one_job::is_asked_about(context, index)).collect();

@@ -101,6 +101,8 @@ pub enum Cause {
     JobFailed { reason: FailureReason },
     /// The finding's job is PENDING, and Ray's job agent does not start it, whether or not it `has_supervisor`.
     JobNotStarted { has_supervisor: bool },
+    /// rayfit's queue has not let the finding's jobs in, for the reason that the first of them has.
+    NotAdmitted,
     /// The demand is a pending group whose creator is gone, or else work inside a group that is gone.
     StaleDemand { is_group: bool },
     /// A message in a text says what is wrong, or is all that the text shows.
@@ -220,6 +222,7 @@ impl Cause {
                 FailureReason::Crash => Code::CrashLoop,
             },
             Self::JobNotStarted { .. } => Code::JobNotStarted,
+            Self::NotAdmitted => Code::NotAdmitted,
             Self::PlacerMiss { .. } => Code::PlacerMiss,
             Self::ReplicaLimit { unadvertised, .. } if !unadvertised.is_empty() => Code::ConfigMismatch,
             Self::ScaleLimit { .. } | Self::ReplicaLimit { .. } | Self::JointLimit { .. } => Code::ScaleLimit,

@@ -115,7 +115,7 @@ impl Finding {
         let subject = match self.waiting.first() {
             Some(&longest) => Subject::of_demand(&snapshot.demands[longest]),
             None => match (&self.cause, self.jobs.first()) {
-                (Cause::JobFailed { .. } | Cause::JobNotStarted { .. }, Some(&job)) => {
+                (Cause::JobFailed { .. } | Cause::JobNotStarted { .. } | Cause::NotAdmitted, Some(&job)) => {
                     Subject::Job(snapshot.jobs[job].id.clone())
                 }
                 (cause, _) => Subject::of_cause(cause, snapshot),

@@ -7,7 +7,7 @@ use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
 use super::levels::{Levels, Measure, NodeShare};
 use super::records::{Blamed, FindingRecord, JobKey, JobRecord, NodeRecord, Words};
 use crate::capacity::{Holder, Scenarios};
-use crate::finding::Finding;
+use crate::finding::{Cause, Finding};
 use crate::jobs::{Owner, standings};
 use crate::model::resource::{self, CPU, GPU};
 use crate::model::{Amount, Id, Job, JobStatus, Measurements, Node, Resources, Snapshot};
@@ -43,7 +43,10 @@ pub struct JobSample {
 
 /// Returns a number that stays the same for a finding from one snapshot to the next.
 fn finding_id(snapshot: &Snapshot, finding: &Finding) -> u64 {
-    hashed((finding.key(snapshot), finding.jobs.iter().map(|&job| &snapshot.jobs[job].id).collect::<Vec<_>>()))
+    // Jobs join the end of a queue all the time, so the first stands for them.
+    let named = if finding.cause == Cause::NotAdmitted { 1 } else { usize::MAX };
+    let jobs: Vec<_> = finding.jobs.iter().take(named).map(|&job| &snapshot.jobs[job].id).collect();
+    hashed((finding.key(snapshot), jobs))
 }
 
 fn hashed(value: impl Hash) -> u64 {
@@ -51,9 +54,10 @@ fn hashed(value: impl Hash) -> u64 {
 }
 
 impl JobKey {
-    /// Returns the key of one of Ray's jobs.
+    /// Returns the key of one of Ray's jobs. A job's wait in the queue and all its runs have the same key.
     pub fn of(job: &Job) -> Self {
-        Self { name: job.id.clone(), is_application: false, started_at: job.started_at.unwrap_or_default() }
+        let started_at = job.queued.as_ref().map(|queued| queued.submitted_at).or(job.started_at);
+        Self { name: job.queue_id().to_owned(), is_application: false, started_at: started_at.unwrap_or_default() }
     }
 
     fn of_owner(snapshot: &Snapshot, owner: Owner) -> Self {
@@ -88,7 +92,7 @@ impl Sample {
         let scenarios = Scenarios::new(snapshot);
         let mut levels = levels_by_owner(&scenarios, idle_actors);
         let measured = usage::usage(snapshot, measurements).jobs;
-        let mut jobs = BTreeMap::new();
+        let mut jobs: BTreeMap<JobKey, JobSample> = BTreeMap::new();
         let mut held_up: HashMap<usize, BTreeSet<String>> = HashMap::new();
         for (owner, standing) in standings(snapshot, findings) {
             let (key, job) = (JobKey::of_owner(snapshot, owner), owner.job().map(|job| &snapshot.jobs[job]));
@@ -106,9 +110,20 @@ impl Sample {
                 }
             }
             standing.finding.into_iter().for_each(|at| _ = held_up.entry(at).or_default().insert(key.name.clone()));
-            let wants = wants(&scenarios, owner, &standing.demands);
+            let wants = match job.and_then(Job::queue_wait) {
+                Some(wait) => wait.need.total().only(|name| !resource::is_marker(name)),
+                None => wants(&scenarios, owner, &standing.demands),
+            };
             let record = job.map(JobRecord::of).unwrap_or_default();
-            jobs.insert(key, JobSample { record, levels, wants, finding: standing.finding });
+            let mut sample = JobSample { record, levels, wants, finding: standing.finding };
+            // A preempted run can still hold something while its job waits or runs again.
+            if let Some(mut other) = jobs.remove(&key) {
+                if job.is_some_and(Job::has_ended) {
+                    std::mem::swap(&mut sample, &mut other);
+                }
+                sample.levels.add(&other.levels, 1.0);
+            }
+            jobs.insert(key, sample);
         }
 
         let mut ids = HashSet::new();

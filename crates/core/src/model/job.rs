@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Framework, Id, LastError, Millis};
+use super::{Framework, Id, LastError, Millis, QueueWait, Queued};
 
 /// How a job came to be.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -92,6 +92,8 @@ pub struct Job {
     /// Why it failed, if it did.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub error: Option<LastError>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub queued: Option<Queued>,
 }
 
 impl Job {
@@ -114,6 +116,16 @@ impl Job {
     /// Returns its submission id, if it has one.
     pub fn submission_id(&self) -> Option<&str> {
         (self.kind == JobKind::Submission).then_some(&self.id)
+    }
+
+    /// Returns the id that its user knows. That differs from Ray's for a later run of a job in the queue.
+    pub fn queue_id(&self) -> &str {
+        self.queued.as_ref().map_or(&self.id, |queued| &queued.id)
+    }
+
+    /// Returns where it stands in the queue, if Ray does not have it yet.
+    pub fn queue_wait(&self) -> Option<&QueueWait> {
+        self.queued.as_ref()?.wait.as_deref()
     }
 
     /// Returns the id by which its entrypoint refers to it: its first driver's, or until it has one its own.

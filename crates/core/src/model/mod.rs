@@ -16,9 +16,11 @@ mod group;
 mod inventory;
 mod job;
 mod measurements;
+mod need;
 mod node;
 mod node_type;
 mod pod;
+mod queue;
 pub mod resource;
 mod selector;
 mod snapshot;
@@ -42,12 +44,14 @@ pub use group::{Group, GroupState, Occupant, Reservation};
 pub use inventory::{Inventory, ResourceUsage, Unlisted};
 pub use job::{Driver, Job, JobIndex, JobKind, JobStatus};
 pub use measurements::{Measurements, NodeSample, Process};
+pub use need::{Need, NeedSource, Part};
 pub use node::{DeadNode, Node};
 pub use node_type::{
     ACCELERATOR_LABEL, Accelerator, Certainty, ClusterSpec, GROUP_LABEL, HEAD_GROUP, NodeType, Visibility,
     is_never_detected,
 };
 pub use pod::{Pod, Stall};
+pub use queue::{QueueState, QueueWait, Queued, Reason};
 pub use resource::Resources;
 pub use selector::{Constraint, Labels, NODE_ID_LABEL, Selector};
 pub use snapshot::{RayVersion, Snapshot, Source};

@@ -71,6 +71,11 @@ pub fn is_marker(name: &str) -> bool {
     is_node_pin(name) || accelerator_model(name).is_some()
 }
 
+/// Orders resources by how much they say about a request: devices, CPUs, the others, and last the markers.
+pub fn rank(name: &str) -> (bool, bool, bool) {
+    (!is_per_device(name), name != CPU, is_marker(name))
+}
+
 const SHORT_LIST: usize = 8;
 
 /// Amounts by resource name. A zero is never stored.

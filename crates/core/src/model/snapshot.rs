@@ -1,12 +1,13 @@
 //! Everything that is known of a cluster at one moment.
 
+use std::cmp::Reverse;
 use std::collections::{BTreeSet, HashMap};
 
 use serde::{Deserialize, Serialize};
 
 use super::{
     Amount, Autoscaler, Bounds, DeadNode, Demand, Driver, FailedApplication, Failure, Framework, Gap, Group, Inventory,
-    Job, Millis, Node, Pod, ResourceUsage, Symptom, Table, Unseen, Work,
+    Job, Millis, Node, Pod, QueueState, ResourceUsage, Symptom, Table, Unseen, Work,
 };
 
 /// Where a snapshot was read from.
@@ -61,6 +62,9 @@ pub struct Snapshot {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub failed_applications: Vec<FailedApplication>,
     pub autoscaler: Option<Autoscaler>,
+    /// rayfit's queue, if one feeds the cluster. Its waiting jobs are among `jobs`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub queue: Option<QueueState>,
     /// From Kubernetes. It is never stored.
     #[serde(skip)]
     pub pods: Vec<Pod>,
@@ -81,7 +85,13 @@ impl Snapshot {
     /// Finds the position of a job by one of its drivers' ids, or else by its submission id.
     pub fn job_index(&self, id: &str) -> Option<usize> {
         let has_driver = |job: &Job| job.drivers.iter().any(|driver| driver.id == id);
-        self.jobs.iter().position(has_driver).or_else(|| self.jobs.iter().position(|job| job.id == id))
+        // A job of the queue that was preempted has several runs, of which the current one stands for it.
+        let latest_run = || {
+            let runs = self.jobs.iter().enumerate().filter(|(_, job)| job.queue_id() == id);
+            runs.min_by_key(|(_, job)| (job.has_ended(), Reverse(job.started_at))).map(|(index, _)| index)
+        };
+        let by_rays_id = || self.jobs.iter().position(|job| job.id == id);
+        self.jobs.iter().position(has_driver).or_else(latest_run).or_else(by_rays_id)
     }
 
     /// Finds a job by one of its drivers' ids, or else by its submission id.

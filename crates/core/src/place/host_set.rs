@@ -40,6 +40,11 @@ impl HostSet {
         self.0.iter().all(|&word| word == 0)
     }
 
+    /// Returns true if the two sets have a host in common.
+    pub fn meets(&self, other: &Self) -> bool {
+        self.0.iter().zip(&other.0).any(|(word, other)| word & other != 0)
+    }
+
     /// Counts its hosts.
     pub fn len(&self) -> usize {
         self.0.iter().map(|word| word.count_ones() as usize).sum()

@@ -3,6 +3,7 @@
 mod budget;
 mod capacity;
 mod column;
+mod contention;
 mod devices;
 mod exact;
 mod fit;
@@ -17,6 +18,7 @@ mod verify;
 
 pub use budget::DEFAULT_STEPS;
 pub use capacity::Capacity;
+pub use contention::{Claim, Contention, Rival};
 pub use devices::Devices;
 pub(crate) use exact::fits_devices;
 pub use exact::{may_fit, solve};

@@ -19,8 +19,15 @@ pub use free_window::FreeWindow;
 pub use state::{Backoff, LaunchError, ScalerState};
 
 use crate::capacity::{Scenario, Scenarios};
-use crate::model::{Id, Snapshot};
+use crate::check::request_of;
+use crate::model::{Demand, Id, Kind, Snapshot};
 use instances::{InstanceState, Replica};
+
+/// Returns a demand for each job that the queue wants nodes for. A round adds them after the snapshot's own.
+pub fn queued_demands(snapshot: &Snapshot) -> Vec<Demand> {
+    let wanted = snapshot.queue.iter().flat_map(|queue| &queue.wanted);
+    wanted.map(|need| Demand { kind: Kind::Group, request: request_of(need), count: 1, ..Demand::default() }).collect()
+}
 
 /// Decides one round.
 ///

@@ -14,6 +14,7 @@ mod ladder_properties;
 mod picture;
 mod placer;
 mod planner;
+mod queue;
 mod reclaim;
 mod scaling;
 mod solver;

@@ -100,5 +100,9 @@ fn with_own_state(round: Round, listener: &impl Listener) -> Snapshot {
         failures: launch_failures(round, listener),
         ..Autoscaler::default()
     };
-    Snapshot { autoscaler: Some(autoscaler), ..round.snapshot.clone() }
+    let mut snapshot = Snapshot { autoscaler: Some(autoscaler), ..round.snapshot.clone() };
+    // The queue explains its own jobs' waits, which are no news for the running drivers.
+    let queued = snapshot.queue.as_ref().map_or(0, |queue| queue.wanted.len());
+    snapshot.demands.truncate(snapshot.demands.len().saturating_sub(queued));
+    snapshot
 }

@@ -258,7 +258,9 @@ impl<P: Provider, L: Listener> Autoscaler<P, L> {
             self.recent = RecentState::default();
             self.election.step_back();
         }
-        let (snapshot, records) = self.observer.read(async |connection| connection.observe_for_scaling().await).await?;
+        let (mut snapshot, records) =
+            self.observer.read(async |connection| connection.observe_for_scaling().await).await?;
+        snapshot.demands.extend(scale::queued_demands(&snapshot));
         self.recent.state_hash = Some(records.state_hash);
         Ok((snapshot, records))
     }

@@ -5,17 +5,10 @@ mod questions;
 mod recorder;
 mod service;
 
-use std::time::SystemTime;
-
-use rayfit_core::model::Millis;
-
 pub use notifier::Notifier;
 pub use questions::{Answer, AskError, Question, ROUTE, Source};
+/// A history spans sessions and their heads, so it keeps to this machine's clock.
+pub use rayfit_cluster::clock::now;
 pub use rayfit_store::{Error, Found, Reader};
 pub use recorder::Recorder;
 pub use service::{Event, Service, Wording};
-
-/// Returns the time on this machine. A history spans sessions and their heads, so it keeps to this one clock.
-pub fn now() -> Millis {
-    SystemTime::UNIX_EPOCH.elapsed().map_or(0, |since| since.as_millis() as Millis)
-}

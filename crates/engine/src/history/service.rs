@@ -11,11 +11,12 @@ use rayfit_core::finding::Finding;
 use rayfit_core::ledger::{Notice, Removal, Words};
 use rayfit_core::model::{Gap, Millis, Snapshot};
 use rayfit_core::reclaim::Case;
-use tokio::sync::Mutex;
+use tokio::sync::{Mutex, watch};
 
 use super::notifier::Notifier;
 use super::now;
 use super::recorder::Recorder;
+use crate::connection::Connection;
 use crate::observer::{Feed, Health, Observation};
 use crate::reclaim::Outcome;
 use crate::reclaim::janitor::{self, Janitor};
@@ -46,12 +47,23 @@ pub struct Service {
     /// When the snapshot was taken that the janitor last acted on.
     swept: Option<Millis>,
     sweeping: Arc<Mutex<()>>,
+    /// Hears of changes to the queue, which do not show in the nodes' figures.
+    pub queue_changes: Option<watch::Receiver<()>>,
 }
 
 impl Service {
     /// Puts the parts together.
     pub fn new(recorder: Recorder, notifier: Option<Notifier>, janitor: Option<Janitor>, wording: Wording) -> Self {
-        Self { recorder, notifier, janitor, wording, is_recording: true, swept: None, sweeping: Arc::default() }
+        Self {
+            recorder,
+            notifier,
+            janitor,
+            wording,
+            is_recording: true,
+            swept: None,
+            sweeping: Arc::default(),
+            queue_changes: None,
+        }
     }
 
     /// Returns a lock that is held during removals. Take it before the process exits, so that none is cut off.
@@ -70,6 +82,9 @@ impl Service {
         self.interrupt();
         loop {
             let is_unread = |gap: &Gap| matches!(gap, Gap::Unreadable { .. });
+            if self.queue_changes.as_mut().is_some_and(|changes| changes.borrow_and_update().has_changed()) {
+                feed.observer.connection().into_iter().for_each(Connection::expect_change);
+            }
             let back_off = feed.round().await;
             let observation = {
                 let published = published.borrow();

@@ -23,6 +23,8 @@ use super::{commands, program};
 pub struct CheckOptions {
     /// A placement group that was typed on the command line.
     pub typed: Option<Workload>,
+    /// What the entrypoint of a submitted job holds.
+    pub entrypoint: Option<Workload>,
     /// A command that was typed after `--`.
     pub command: Option<Script>,
     /// The release of the framework that the commands start.
@@ -111,7 +113,8 @@ impl Preflight {
         let mut configs = config::read(&mut files)?;
         configs.scripts.extend(options.command.clone());
         config::read_scripts(&files, &mut configs, options.framework_version)?;
-        configs.works.extend(options.typed.iter().map(typed_work));
+        configs.works.extend(options.typed.iter().map(|it| given_work("the placement group", it)));
+        configs.works.extend(options.entrypoint.iter().map(|it| given_work("the entrypoint", it)));
         configs.works.extend(options.objects.works.iter().cloned());
         configs.faults.extend(options.objects.faults.iter().cloned());
         Self::pair(files, configs, running, options)
@@ -230,9 +233,9 @@ impl ClusterCheck {
     }
 }
 
-fn typed_work(workload: &Workload) -> Work {
+fn given_work(name: &str, workload: &Workload) -> Work {
     Work {
-        name: "the placement group".to_owned(),
+        name: name.to_owned(),
         application: None,
         workload: workload.clone(),
         target: Target::Any,

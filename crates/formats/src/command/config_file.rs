@@ -1,23 +1,21 @@
 //! The YAML file that `--config` names, as the overrides that say the same.
 
-use std::path::Path;
-
 use crate::limits;
-use crate::shell::Word;
+use crate::shell::{Folder, Word};
 use crate::yaml::{self, Field};
 
 /// NeMo RL's configs inherit through `defaults`, rarely more than three deep.
 const MAX_ANCESTORS: usize = 8;
 
 /// Returns a config's values as `a.b=value` words, with those that it inherits first. `None` if a file cannot be read.
-pub fn overrides(path: &str, folder: &Path) -> Option<Vec<Word>> {
-    let first = [folder.join(path), path.into()].into_iter().find(|path| path.is_file())?;
+pub fn overrides(path: &str, folder: &Folder) -> Option<Vec<Word>> {
+    let first = folder.find(path, path)?;
     let (mut waiting, mut configs) = (vec![first], Vec::new());
     while let Some(path) = waiting.pop() {
-        if configs.len() > MAX_ANCESTORS || !path.is_file() {
+        if configs.len() > MAX_ANCESTORS {
             return None;
         }
-        let text = limits::SCRIPT.read_text(&path).ok()?;
+        let text = folder.read(&path)?;
         let root = yaml::documents(0, &text, 0).ok()?.into_iter().next().filter(Field::is_map)?;
         for parent in root.get("defaults").one_or_more() {
             waiting.push(path.parent()?.join(parent.text()?));

@@ -1,7 +1,6 @@
 //! Finds a framework's program and its settings in a call, behind any wrappers.
 
 use std::collections::BTreeMap;
-use std::path::Path;
 
 use rayfit_core::framework::{self, Size};
 use rayfit_core::model::resource::{CPU, GPU};
@@ -11,7 +10,7 @@ use super::config_file;
 use super::settings::{Obstacle, Settings};
 use super::version::{Version, VersionSource, Versions};
 use crate::job_submit::JobSubmit;
-use crate::shell::{Call, Word, file_name};
+use crate::shell::{Call, Folder, Word, file_name};
 
 /// The environment variables that change what a framework asks for.
 pub const VARIABLES: [&str; 2] = [PACK_STRATEGY, V2_EXECUTOR];
@@ -54,7 +53,7 @@ pub struct EngineKeys {
 
 impl Line {
     /// Finds the line in a call, if that starts a framework. Its config file is looked for from `folder`.
-    pub(crate) fn find(call: &Call, versions: &Versions, driver: Driver, folder: Option<&Path>) -> Option<Self> {
+    pub(crate) fn find(call: &Call, versions: &Versions, driver: Driver, folder: Option<&Folder>) -> Option<Self> {
         // A word with a space is a string for some other program, even if a command stands in it.
         let plain = call.words.iter().map(|word| word.text.as_str()).filter(|text| !text.contains(char::is_whitespace));
         let framework = framework::of_command(&plain.collect::<Vec<_>>().join(" "))?;

@@ -8,7 +8,8 @@ use rayfit_core::finding::{Code, Severity};
 use super::{ConfigError, Configs, Fault, Field, File, Files, Hidden, Origin, Role, Spot, Target, Work, slurm};
 use crate::command::{self, Command, Driver, Line, Obstacle, Part, Version, Versions, Written};
 use crate::limits;
-use crate::shell::{self, Call, Environment, ShellError, Source, Word};
+use crate::queue::JobRequest;
+use crate::shell::{self, Call, Environment, Folder, ShellError, Source, Word};
 
 /// A setting is looked for this many bytes after the start of the string or the array that holds it.
 const SEARCHED_BYTES: usize = 1 << 16;
@@ -125,9 +126,23 @@ impl Script {
     /// Describes a command that would run in the working directory with these environment variables.
     pub fn typed(words: &[String], variables: impl Iterator<Item = (String, String)>) -> Self {
         let words = words.iter().map(|text| Word::new(text, None)).collect();
-        let environment =
-            Environment { variables: variables.collect(), hidden_prefix: None, folder: Some(PathBuf::new()) };
+        let environment = Environment {
+            variables: variables.collect(),
+            hidden_prefix: None,
+            folder: Some(Folder::Disk(PathBuf::new())),
+        };
         Self { environment, ..Self::new(Place::Typed, Source::Words(words)) }
+    }
+
+    /// Describes the entrypoint of a submitted job, which runs in `folder` if it has a working directory.
+    pub fn submitted(request: &JobRequest, folder: Option<Folder>) -> Self {
+        let variables = request.variables().map(|(name, value)| (name.to_owned(), value.to_owned())).collect();
+        let is_on_head = request.entrypoint_bundle().is_ok_and(|bundle| bundle == Default::default());
+        Self {
+            environment: Environment { variables, hidden_prefix: None, folder },
+            driver: if is_on_head { Driver::Head } else { Driver::Anywhere },
+            ..Self::new(Place::Typed, Source::Words(vec![Word::new(&request.entrypoint, None)]))
+        }
     }
 
     /// Describes the file with this index, if it is a shell script or a Slurm batch file that was named.
@@ -142,7 +157,7 @@ impl Script {
         let place = Place::File { name: file.name.clone(), spot: Spot { file: index, start: 0, end: 0 } };
         let mut script = Self::new(place, Source::Script(file.text.to_string()));
         let folder = file.path.as_deref().and_then(Path::parent).filter(|_| file.role == Role::Given);
-        script.environment.folder = folder.map(Path::to_owned);
+        script.environment.folder = folder.map(|folder| Folder::Disk(folder.to_owned()));
         Some(script)
     }
 }
@@ -178,7 +193,7 @@ fn read_calls(files: &Files, configs: &mut Configs, mut script: Script, calls: &
     words
         .filter(|word| word.text.contains(':') || word.text.contains("=="))
         .for_each(|word| script.versions.note(&word.text));
-    let folder = script.environment.folder.as_deref();
+    let folder = script.environment.folder.as_ref();
     let find = |call: &Call| Some((Line::find(call, &script.versions, script.driver, folder)?, call.is_certain));
     let lines: Vec<(Line, bool)> = calls.iter().filter_map(find).take(limits::LAUNCHES.max() as usize + 1).collect();
     limits::LAUNCHES.check(lines.len())?;

@@ -46,7 +46,7 @@ pub use excerpt::Excerpt;
 pub use files::{File, Files, Role, Unopened};
 pub use renderable::{Renderable, Tool, renderables};
 pub(crate) use syntax::broken;
-pub use typed::typed_bundles;
+pub use typed::{typed_bundles, typed_strategy};
 
 pub use crate::yaml::{Edit, Field, Spot};
 

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use rayfit_core::model::{Amount, Bundle, Resources, resource};
+use rayfit_core::model::{Amount, Bundle, Resources, Strategy, resource};
 use regex_lite::Regex;
 
 use super::quantity;
@@ -47,6 +47,11 @@ pub fn typed_bundles(text: &str) -> Result<Vec<Bundle>, String> {
         return Err(UNCLOSED.to_owned());
     }
     if bundles.is_empty() { Err("give at least one bundle, such as {CPU:1}".to_owned()) } else { Ok(bundles) }
+}
+
+/// Parses a typed strategy. The error is a message.
+pub fn typed_strategy(text: &str) -> Result<Strategy, &'static str> {
+    Strategy::named(&text.to_uppercase().replace('-', "_")).ok_or("give PACK, SPREAD, STRICT_PACK or STRICT_SPREAD")
 }
 
 fn resources(entries: &str) -> Result<Resources, String> {

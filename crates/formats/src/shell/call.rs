@@ -1,8 +1,8 @@
 //! What a reading of a script starts from, and what comes of it.
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
 
+use super::folder::Folder;
 use super::word::Word;
 use crate::limits::Limit;
 
@@ -22,7 +22,7 @@ pub struct Environment {
     /// Variables whose names start with this may be set besides, so their defaults do not hold.
     pub hidden_prefix: Option<&'static str>,
     /// The folder from which other scripts are read. With `None`, no file is opened.
-    pub folder: Option<PathBuf>,
+    pub folder: Option<Folder>,
 }
 
 /// One program that a script starts.

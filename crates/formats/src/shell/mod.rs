@@ -5,6 +5,7 @@
 mod call;
 mod condition;
 mod expansion;
+mod folder;
 mod interpreter;
 mod programs;
 mod variables;
@@ -13,6 +14,7 @@ mod word;
 use std::thread;
 
 pub use call::{Call, Environment, ShellError, Source};
+pub use folder::Folder;
 pub use word::{UNKNOWN, Word, file_name};
 
 use interpreter::Interpreter;

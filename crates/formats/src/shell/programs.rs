@@ -1,7 +1,6 @@
 //! Simple commands: assignments, the shell's own commands, and programs, which may be shells themselves.
 
 use std::mem;
-use std::path::{Path, PathBuf};
 
 use rable::{Node, NodeKind};
 
@@ -10,7 +9,6 @@ use super::expansion::written;
 use super::interpreter::{End, Interpreter, Places, Status};
 use super::variables::Value;
 use super::word::{self, UNKNOWN, Word, file_name};
-use crate::limits;
 
 const DECLARATIONS: [&str; 5] = ["export", "local", "declare", "readonly", "typeset"];
 const SHELLS: [&str; 4] = ["bash", "sh", "zsh", "dash"];
@@ -157,16 +155,16 @@ impl Interpreter<'_> {
     }
 
     fn follow_file(&mut self, path: &Word) {
-        let Some(text) = self.find(&path.text).and_then(|path| limits::SCRIPT.read_text(&path).ok()) else { return };
+        let Some(text) = self.read_file(&path.text) else { return };
         self.follow_text(&Word::new(text, None));
         self.end.take_if(|end| *end == End::Return);
     }
 
     /// A path that starts with something unknown is taken to start at the script's folder, as `$(dirname $0)` does.
-    fn find(&self, path: &str) -> Option<PathBuf> {
+    fn read_file(&self, path: &str) -> Option<String> {
         let folder = self.environment.folder.as_ref()?;
         let relative = path.strip_prefix(UNKNOWN).map_or(path, |rest| rest.trim_start_matches('/'));
-        [folder.join(relative), Path::new(path).to_owned()].into_iter().find(|path| path.is_file())
+        folder.read(&folder.find(relative, path)?)
     }
 }
 

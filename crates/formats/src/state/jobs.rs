@@ -3,22 +3,20 @@
 use std::collections::{BTreeMap, HashMap};
 
 use rayfit_core::framework;
-use rayfit_core::model::{Driver, GroupState, Id, Job, JobKind, JobStatus, Millis, supervised_job};
+use rayfit_core::model::{Driver, GroupState, Id, Job, JobKind, JobStatus, Millis, Queued, supervised_job};
 use serde::Deserialize;
 use serde_json::Value;
 
 use super::errors;
 use super::rows::{number, or_default};
 use super::tables::{self, Progress, Tables, time};
+use crate::queue;
 
 /// The key under which Ray gives each driver of a submission that submission's id.
 const SUBMISSION_ID: &str = "job_submission_id";
 
 /// The dashboard's processes connect as drivers in a namespace that starts with this.
 const INTERNAL_NAMESPACE: &str = "_ray_internal_";
-
-/// A name, a user or a team is cut to this many characters.
-const LONGEST_LABEL: usize = 200;
 
 /// A job's metadata, which its user chooses.
 pub type Metadata = BTreeMap<String, String>;
@@ -82,18 +80,27 @@ impl JobRow {
         matches!(self.status.as_str(), "SUCCEEDED" | "FAILED" | "STOPPED")
     }
 
-    /// Converts the row. `mask` takes secrets out of a text.
-    pub fn into_job(self, mask: &impl Fn(&str) -> String) -> Job {
-        let is_submission = !self.submission_id.is_empty();
-        let status = match self.status.as_str() {
+    /// Returns the mark of a run that the queue has started.
+    pub fn queued(&self) -> Option<Queued> {
+        queue::queued(&self.metadata)
+    }
+
+    /// Returns how far the job has got.
+    pub fn status(&self) -> JobStatus {
+        match self.status.as_str() {
             "PENDING" => JobStatus::Pending,
-            "SUCCEEDED" if is_submission => JobStatus::Succeeded,
+            "SUCCEEDED" if !self.submission_id.is_empty() => JobStatus::Succeeded,
             // The dashboard says this of every plain driver that has exited, however it did.
             "SUCCEEDED" => JobStatus::Ended,
             "FAILED" => JobStatus::Failed,
             "STOPPED" => JobStatus::Stopped,
             _ => JobStatus::Running,
-        };
+        }
+    }
+
+    /// Converts the row. `mask` takes secrets out of a text.
+    pub fn into_job(self, mask: &impl Fn(&str) -> String) -> Job {
+        let (is_submission, status) = (!self.submission_id.is_empty(), self.status());
         let stored = self.runtime_env_json.as_deref().and_then(|json| serde_json::from_str(json).ok());
         let runtime_env = stored.unwrap_or_else(|| self.runtime_env.clone());
         let has_runtime_env = runtime_env.as_object().is_some_and(|fields| !fields.is_empty());
@@ -115,19 +122,16 @@ impl JobRow {
 
 /// Returns a job with what its command line and its metadata say.
 fn described(entrypoint: &str, metadata: &Metadata, started_at: Option<Millis>, mask: &impl Fn(&str) -> String) -> Job {
-    let label = |keys: &[&str]| {
-        let value =
-            keys.iter().filter_map(|key| metadata.get(*key)).map(|value| value.trim()).find(|it| !it.is_empty())?;
-        Some(mask(value).chars().take(LONGEST_LABEL).collect::<String>())
-    };
+    let label = |keys: &[&str]| queue::label(metadata, keys).map(|value| mask(&value));
     // Ray names a job after its submission id unless the user has given a name.
     let name = label(&["job_name"]).filter(|name| metadata.get(SUBMISSION_ID) != Some(name));
     Job {
         name: name.or_else(|| label(&["name"])),
-        user: label(&["rayfit/user", "user"]),
-        team: label(&["rayfit/team", "team"]),
+        user: label(&[queue::USER_KEY, "user"]),
+        team: label(&[queue::TEAM_KEY, "team"]),
         entrypoint: mask(entrypoint),
         framework: framework::of_command(entrypoint),
+        queued: queue::queued(metadata),
         started_at,
         ..Job::default()
     }

@@ -67,14 +67,17 @@ impl Explanation {
             },
             Code::NotAdmitted => Self {
                 code,
-                summary: "a queue or a quota has not let the pods in",
-                meaning: "Kueue, Volcano or a ResourceQuota holds the pods back before Kubernetes looks for nodes, so free \
-                    nodes make no difference. It is an error if waiting cannot help, and a warning if other work has \
+                summary: "a queue or a quota has not let the job or its pods in",
+                meaning: "In rayfit's queue, a job waits for its turn, for resources or for its team's quota, which is a \
+                    note. It is a warning if the end of every running job would not be enough, and an error if the \
+                    queue's server has stopped. On Kubernetes, Kueue, Volcano or a ResourceQuota holds pods back before \
+                    any node is looked for. That is an error if waiting cannot help, and a warning if other work has \
                     only to end.",
                 example: "The head and a worker need 7 CPUs, and the one flavor that suits them has a quota of 4.",
                 next: &[
                     "Ask for less, or have the quota raised.",
-                    "Check the queue's name, and that the pods' selector and tolerations suit one of its flavors.",
+                    "For rayfit's queue, `rayfit queue` shows what is ahead, and changes a job's priority.",
+                    "On Kubernetes, check the queue's name, and that the pods' selector and tolerations suit one of its flavors.",
                 ],
             },
             Code::WrongCluster => Self {

@@ -1,7 +1,7 @@
 //! The table of jobs.
 
 use super::page::Page;
-use super::table::table;
+use super::table::filled_columns;
 use crate::jobs::{Jobs, Share};
 use crate::phrases;
 
@@ -27,16 +27,8 @@ pub fn jobs(report: &Jobs, width: usize) -> String {
     let (stuck, others): (Vec<_>, Vec<_>) = applications.partition(|(is_stuck, _)| *is_stuck);
     let rows: Vec<Vec<String>> = stuck.into_iter().chain(jobs).chain(others).map(|(_, row)| row).collect();
     if !rows.is_empty() {
-        let shown = &rows[..rows.len().min(MAX_ROWS)];
-        let columns: Vec<usize> = (0..HEADER.len()).filter(|&at| shown.iter().any(|row| !row[at].is_empty())).collect();
-        let cells = |row: &Vec<String>| columns.iter().map(|&at| row[at].clone()).collect();
         page.gap();
-        table(
-            &mut page,
-            columns.iter().map(|&at| HEADER[at].to_owned()).collect(),
-            shown.iter().map(cells),
-            usize::MAX,
-        );
+        filled_columns(&mut page, &HEADER, &rows[..rows.len().min(MAX_ROWS)]);
         page.left_out(rows.len(), MAX_ROWS);
     }
     if let Some(command) = &report.next {

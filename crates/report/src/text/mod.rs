@@ -11,6 +11,7 @@ pub mod history;
 mod jobs;
 mod page;
 mod plan;
+pub mod queue;
 pub mod reclaim;
 mod status;
 mod table;

@@ -17,3 +17,10 @@ pub fn table(page: &mut Page, header: Vec<String>, rows: impl Iterator<Item = Ve
     page.text += &table.trim_fmt();
     page.gap();
 }
+
+/// Adds a table of text, without the columns that are empty in every row.
+pub fn filled_columns(page: &mut Page, header: &[&str], rows: &[Vec<String>]) {
+    let columns: Vec<usize> = (0..header.len()).filter(|&at| rows.iter().any(|row| !row[at].is_empty())).collect();
+    let cells = |row: &Vec<String>| columns.iter().map(|&at| row[at].clone()).collect();
+    table(page, columns.iter().map(|&at| header[at].to_owned()).collect(), rows.iter().map(cells), usize::MAX);
+}

@@ -5,9 +5,9 @@ use rayfit_core::diagnose::Owners;
 use rayfit_core::finding::{self, Cause, Finding, Severity, Unsettled};
 use rayfit_core::model::{Gap, Phase, Snapshot, Source, Unseen, resource};
 
-use super::failures;
 use super::fix::Fix;
 use super::signs::{AUTOSCALER_LOG, RUNTIME_ENV_LOG};
+use super::{failures, queue};
 
 const LIVE: Option<&str> = Some("rayfit why");
 
@@ -91,6 +91,7 @@ pub fn of(snapshot: &Snapshot, finding: &Finding, flags: &str) -> Option<Fix> {
         Cause::JobFailed { reason } => {
             Some(failures::advice_for_job(failures::job_of(snapshot, finding)?, *reason, flags))
         }
+        Cause::NotAdmitted => queue::advice(snapshot, finding, flags),
         Cause::JobNotStarted { .. } => say(
             "the agent on the head has hung or been replaced: once it answers, submit the job again under a new id; on the head, this shows its log",
             Some("tail -n 50 /tmp/ray/session_latest/logs/dashboard_agent.log"),

@@ -7,7 +7,7 @@ use rayfit_core::model::{Amount, DeadNode, Framework, Kind, Resources, Snapshot,
 use rayfit_core::place::Proof;
 
 use super::evidence::misfit;
-use super::{failures, holders, job_waits, signs, sizing};
+use super::{failures, holders, job_waits, queue, signs, sizing};
 use crate::phrases;
 
 /// Returns the notes under a finding.
@@ -70,6 +70,7 @@ pub fn of(snapshot: &Snapshot, finding: &Finding) -> Vec<String> {
             let error = failures::job_of(snapshot, finding).and_then(|job| job.error.as_ref());
             details.extend(error.into_iter().flat_map(failures::details));
         }
+        Cause::NotAdmitted => details.extend(queue::details(snapshot, finding)),
         Cause::JobNotStarted { has_supervisor } => details.push(match has_supervisor {
             true => "its entrypoint has its resources and its environment, and has not been told to run".to_owned(),
             false => "nothing has asked Ray for its entrypoint's resources, so it waits for none".to_owned(),

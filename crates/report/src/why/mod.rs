@@ -10,6 +10,7 @@ pub(crate) mod gaps;
 pub(crate) mod holders;
 mod job_waits;
 mod pods;
+mod queue;
 mod settings;
 mod signs;
 mod sizing;
@@ -33,6 +34,9 @@ pub use holders::{Holder, Job, holders};
 pub use waiting::Waiting;
 
 use crate::{jobs, phrases, shapes};
+
+/// A queue can have thousands of jobs with one finding. `rayfit queue` lists them all.
+const MAX_NAMED_JOBS: usize = 20;
 
 #[derive(Serialize, JsonSchema)]
 pub struct Report {
@@ -155,7 +159,8 @@ impl Finding {
         let described = |demands: &[Cow<Demand>]| demands.iter().map(|demand| Waiting::new(snapshot, demand)).collect();
         let (waiting, behind): (Vec<_>, Vec<_>) = (described(&own), described(&concerned(&finding.behind)));
         let (holders, left_out) = holders::largest(snapshot, &finding.holders, count);
-        let named = finding.jobs.iter().filter(|_| waiting.is_empty()).map(|&job| snapshot.jobs[job].reference());
+        let named = finding.jobs.iter().take(if waiting.is_empty() { MAX_NAMED_JOBS } else { 0 });
+        let named = named.map(|&job| snapshot.jobs[job].reference());
         let mut jobs = holders::jobs(snapshot, waiting.iter().flat_map(Waiting::jobs).chain(named));
         // Lists are cut short, so the jobs that wait come before those that hold.
         let holding = holders.iter().flat_map(|holder| &holder.job).filter(|id| jobs.iter().all(|job| job.id != **id));
@@ -201,6 +206,7 @@ fn headline(snapshot: &Snapshot, findings: &[finding::Finding]) -> String {
         let is_cause = finding.severity > Severity::Note && finding.code().class() != Class::Unknown;
         is_cause && matches!(finding.cause, Cause::Reported(_))
     };
+    let queued = snapshot.jobs.iter().filter(|job| job.queue_wait().is_some()).count() as u64;
     let subject = match &waiting[..] {
         [] if snapshot.gaps.iter().any(|gap| matches!(gap, model::Gap::Gcs { .. })) => {
             return "Only Kubernetes answered, so what waits is not known.".to_owned();
@@ -219,6 +225,9 @@ fn headline(snapshot: &Snapshot, findings: &[finding::Finding]) -> String {
         },
         [] if findings.iter().any(|finding| matches!(finding.cause, Cause::Failing { .. })) => {
             "Work is failing".to_owned()
+        }
+        [] if queued > 0 => {
+            format!("{} in the queue", phrases::counted(queued, "job") + if queued == 1 { " is" } else { " are" })
         }
         [] if snapshot.jobs.iter().any(|job| job.status == JobStatus::Pending) => "A job has yet to start".to_owned(),
         [] => "Nothing is waiting".to_owned(),

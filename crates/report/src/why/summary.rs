@@ -6,7 +6,7 @@ use rayfit_core::model::{Kind, Phase, Selector, Snapshot, Source, Strategy, Unse
 use rayfit_core::place::Proof;
 
 use super::evidence::misfit;
-use super::{failures, job_waits, signs};
+use super::{failures, job_waits, queue, signs};
 use crate::explain::Explanation;
 use crate::phrases::{self, and, or, quoted};
 
@@ -82,6 +82,7 @@ pub fn of(snapshot: &Snapshot, finding: &Finding) -> String {
         Cause::JobFailed { reason } => {
             failures::job_of(snapshot, finding).map(|job| failures::of_job(job, *reason)).unwrap_or_default()
         }
+        Cause::NotAdmitted => queue::summary(snapshot, finding),
         Cause::JobNotStarted { .. } => {
             format!("{} is PENDING, and Ray's job agent is not starting it", job_waits::jobs(snapshot, &finding.jobs))
         }

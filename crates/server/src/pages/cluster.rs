@@ -127,7 +127,7 @@ impl Cluster {
             share: &'a Share,
             findings: String,
         }
-        let name = snapshot.job(id).map_or(id, |job| &job.id);
+        let name = snapshot.job(id).map_or(id, |job| job.queue_id());
         let job = self.listed.jobs.iter().find(|job| job.id == name);
         let application = || self.listed.applications.iter().find(|it| it.name == name).map(|it| &it.share);
         let share = job.map(|job| &job.share).or_else(application)?;

@@ -24,11 +24,8 @@ pub fn node_link(id: &str) -> String {
 /// The GPUs come first among the figures, so that a narrow screen shows them.
 pub fn jobs(snapshot: &Snapshot, report: &Jobs, usage: &Usage, sample: &Sample) -> Table {
     let gauges: HashMap<&str, &usage::Row> = usage.jobs.iter().map(|row| (row.id.as_str(), row)).collect();
-    let gauges: HashMap<&str, &usage::Row> = snapshot
-        .jobs
-        .iter()
-        .filter_map(|job| Some((job.id.as_str(), *gauges.get(job.reference().as_str())?)))
-        .collect();
+    let gauges: HashMap<&str, &usage::Row> =
+        snapshot.jobs.iter().filter_map(|job| Some((job.queue_id(), *gauges.get(job.reference().as_str())?))).collect();
     let idle: HashMap<&str, f64> =
         sample.jobs.iter().map(|(key, job)| (key.name.as_str(), job.levels[Measure::GpuIdle])).collect();
     let entrypoints = Entrypoints::new(report.jobs.iter().map(|job| &job.entrypoint));

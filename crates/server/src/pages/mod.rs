@@ -6,6 +6,7 @@ mod entrypoints;
 mod findings;
 pub mod history;
 mod listings;
+pub mod queue;
 mod table;
 mod timeline;
 
@@ -19,7 +20,7 @@ pub use cluster::Cluster;
 pub use findings::of_paste;
 pub use table::Params;
 
-use crate::site::Shown;
+use crate::site::{Shown, Site};
 
 fn render(template: &impl Template) -> String {
     template.render().unwrap_or_default()
@@ -51,9 +52,15 @@ pub struct Page<'a> {
     /// The answer under the paste box, on a page that has the box.
     pub answer: Option<&'a str>,
     pub has_history: bool,
+    pub has_queue: bool,
 }
 
 impl Page<'_> {
+    /// Starts a page of a site.
+    pub fn of(site: &Site) -> Self {
+        Self { has_history: site.history.is_some(), has_queue: site.queue.is_some(), ..Self::default() }
+    }
+
     pub fn html(&self) -> String {
         render(&Page { title: &printable(self.title), live: self.live.clone(), ..*self })
     }

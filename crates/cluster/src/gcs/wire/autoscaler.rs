@@ -34,6 +34,12 @@ pub struct ClusterResourceConstraint {
 }
 
 #[derive(Message)]
+pub struct RequestClusterResourceConstraintRequest {
+    #[prost(message, optional, tag = "1")]
+    pub cluster_resource_constraint: Option<ClusterResourceConstraint>,
+}
+
+#[derive(Message)]
 pub struct NodeState {
     #[prost(bytes = "bytes", tag = "1")]
     pub node_id: Bytes,

@@ -1,0 +1,90 @@
+//! Ray's Jobs API, as the queue calls it. Details are passed on as Ray gives them, with their secrets.
+
+use std::sync::Arc;
+
+use futures_util::{Stream, StreamExt};
+use reqwest::{Method, StatusCode};
+use serde_json::Value;
+use tokio_tungstenite::WebSocketStream;
+use tokio_tungstenite::tungstenite::Message;
+use tokio_tungstenite::tungstenite::protocol::Role;
+
+use super::client::Payload;
+use super::{Dashboard, JOBS, job_path};
+use crate::Error;
+
+const REFUSALS: &[StatusCode] = &[StatusCode::BAD_REQUEST, StatusCode::PAYLOAD_TOO_LARGE];
+
+/// A client of one dashboard's Jobs API. Clones share it.
+#[derive(Clone)]
+pub struct JobsApi(pub(crate) Arc<Dashboard>);
+
+impl JobsApi {
+    /// Returns true if the dashboard has asked for a token.
+    pub fn needs_token(&self) -> bool {
+        self.0.client.token.is_some()
+    }
+
+    /// Reads the versions of the API and of Ray.
+    pub async fn version(&self) -> Result<Value, Error> {
+        self.0.client.get("api/version", &[]).await
+    }
+
+    /// Makes sure that Ray has a package, and keeps it for ten minutes. `bytes` is called only if Ray lacks it.
+    pub async fn provide<E: From<Error>>(
+        &self,
+        name: &str,
+        bytes: impl FnOnce() -> Result<Vec<u8>, E>,
+    ) -> Result<(), E> {
+        let path = format!("api/packages/gcs/{name}");
+        // It is this call that keeps the package, even if Ray does not have it yet.
+        if self.0.client.send_if_found(Method::GET, &path, &[], None).await?.is_none() {
+            let payload = Payload { what: "the package", bytes: bytes()?, refusals: REFUSALS };
+            self.0.client.send(Method::PUT, &path, &[], Some(payload)).await?;
+        }
+        Ok(())
+    }
+
+    /// Submits a job. Ray takes each submission id once, and fails a second call like any other that goes wrong.
+    pub async fn submit(&self, json: Vec<u8>) -> Result<(), Error> {
+        let payload = Payload { what: "the job", bytes: json, refusals: REFUSALS };
+        self.0.client.send(Method::POST, JOBS, &[], Some(payload)).await.map(drop)
+    }
+
+    /// Reads one job's details, by its submission id or its driver's.
+    pub async fn details(&self, id: &str) -> Result<Option<Value>, Error> {
+        self.0.client.find(&job_path(id)).await
+    }
+
+    /// Reads the details of every submission and driver.
+    pub async fn list(&self) -> Result<Vec<Value>, Error> {
+        self.0.client.get(JOBS, &[]).await
+    }
+
+    /// Stops a submission that is running.
+    pub async fn stop(&self, id: &str) -> Result<(), Error> {
+        self.0.stop_job(id).await
+    }
+
+    /// Deletes the record of a submission that has ended, if Ray has one.
+    pub async fn delete(&self, id: &str) -> Result<(), Error> {
+        self.0.client.send_if_found(Method::DELETE, &job_path(id), &[], None).await.map(drop)
+    }
+
+    /// Reads a submission's log, if Ray has the submission.
+    pub async fn logs(&self, id: &str) -> Result<Option<String>, Error> {
+        let reply: Option<Value> = self.0.client.find(&format!("{}/logs", job_path(id))).await?;
+        Ok(reply.map(|reply| reply["logs"].as_str().unwrap_or_default().to_owned()))
+    }
+
+    /// Follows a submission's log from its start. The stream ends when the job does, or when the connection is lost.
+    pub async fn tail(&self, id: &str) -> Result<impl Stream<Item = String> + use<>, Error> {
+        let socket = self.0.client.upgrade(&format!("{}/logs/tail", job_path(id))).await?;
+        let messages = WebSocketStream::from_raw_socket(socket, Role::Client, None).await;
+        let text = async |message| match message {
+            Ok(Message::Text(text)) => Some(text.as_str().to_owned()),
+            _ => None,
+        };
+        Ok(messages.take_while(|message| std::future::ready(message.is_ok())).filter_map(text))
+    }
+}

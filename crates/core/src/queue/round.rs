@@ -1,0 +1,416 @@
+//! One round of the queue: each waiting job in turn starts, gets a reservation, or waits.
+
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
+
+use super::admission::{Chance, Cluster};
+use super::estimate::Timeline;
+use super::occupancy::{self, Occupant};
+use super::order::{self, Size, Usage};
+use super::reservation::Reservation;
+use super::submission::{Stage, Submission};
+use super::teams::Teams;
+use super::{STEPS, claims, preemption};
+use crate::capacity::{Scenario, Scenarios};
+use crate::check;
+use crate::ledger::Blamed;
+use crate::model::resource::GPU;
+use crate::model::{Amount, JobStatus, Millis, Need, NeedSource, Reason, Snapshot};
+use crate::place::may_fit;
+
+/// Behind a reservation, at most this many different needs are put to the solver in one round.
+const MAX_TRIED: usize = 200;
+/// Further teams that are at their quota get reservations that let nothing go ahead.
+const MAX_RESERVATIONS: usize = 8;
+/// Only this many of the first jobs get a start estimate, or have nodes asked for.
+const FOREMOST: usize = 100;
+const MAX_HOLDERS: usize = 3;
+
+/// How many jobs may be in a state that costs the head memory or time.
+#[derive(Clone, Copy)]
+pub struct Limits {
+    /// Running jobs whose need is not known.
+    pub unknown: u64,
+    /// Jobs that have been let in, and that Ray is not running yet.
+    pub starting: u64,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self { unknown: 8, starting: 32 }
+    }
+}
+
+/// Why one job goes on waiting.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Verdict {
+    /// From 1. A job that is held has none.
+    pub place: Option<u64>,
+    pub reason: Reason,
+    pub starts_at: Option<Millis>,
+    /// Who has most of what it waits for.
+    pub holders: Arc<[Blamed]>,
+}
+
+/// What a round has decided.
+#[derive(Default)]
+pub struct Decision<'a> {
+    /// The jobs to let in. One whose estimate could never be met comes with `true`, and starts as of unknown need.
+    pub starts: Vec<(&'a Submission, bool)>,
+    /// The other waiting jobs, in order.
+    pub waits: Vec<(&'a Submission, Verdict)>,
+    /// The job that has the cluster's reservation.
+    pub reserved: Option<&'a Submission>,
+    pub victims: Vec<&'a Submission>,
+    /// The running jobs that now hold more than ever.
+    pub peaks: Vec<(&'a Submission, Need)>,
+    /// What admitted jobs have yet to ask Ray for.
+    pub promised: Need,
+    /// The waiting jobs that more nodes would serve, in order.
+    pub wanted: Vec<&'a Submission>,
+    /// Each team's present share of the cluster.
+    pub shares: BTreeMap<String, f64>,
+    /// The GPUs that each team holds or has been promised.
+    pub gpus: BTreeMap<String, Amount>,
+}
+
+/// The GPUs that a team holds or has been promised.
+#[derive(Clone, Copy, Default)]
+struct Charged {
+    all: Amount,
+    /// The part that is not preemptible, which may never exceed the quota.
+    firm: Amount,
+}
+
+enum Outcome {
+    Starts { is_estimate_dropped: bool },
+    Waits(Reason),
+}
+
+struct Round<'a, 's> {
+    cluster: Cluster<'s>,
+    teams: &'a Teams,
+    limits: Limits,
+    now: Millis,
+    charged: BTreeMap<&'s str, Charged>,
+    unknown: u64,
+    starting: u64,
+    /// The reservation that binds every job, and those of jobs at their quota, each of which binds one team.
+    first: Option<Reservation<'a>>,
+    of_teams: BTreeMap<&'a str, Reservation<'a>>,
+    /// Room only shrinks within a round, so a need that was refused stays so.
+    refused: HashMap<&'a Need, Reason>,
+    held_back: HashMap<(&'a Need, &'a str, [bool; 3]), Reason>,
+    decision: Decision<'a>,
+}
+
+/// Decides one round for all the submissions that have not ended.
+pub fn decide<'a>(
+    snapshot: &Snapshot,
+    submissions: &[&'a Submission],
+    teams: &'a Teams,
+    usage: &Usage,
+    limits: Limits,
+    now: Millis,
+) -> Decision<'a> {
+    let snapshot = &*occupancy::settled(snapshot);
+    let scenarios = Scenarios::new(snapshot);
+    let admitted: Vec<&Submission> = submissions.iter().copied().filter(|job| job.run().is_some()).collect();
+    let occupants = occupancy::occupants(&scenarios, &admitted, teams, now);
+
+    let (size, mut decision) = (Size::of(snapshot), Decision::default());
+    let mut charged: BTreeMap<&str, Charged> = BTreeMap::new();
+    for occupant in &occupants {
+        charged.entry(occupant.team).or_default().add(occupant);
+        *decision.shares.entry(occupant.team.to_owned()).or_default() += size.share(|name| occupant.charge(name));
+    }
+    let peaks =
+        admitted.iter().zip(&occupants).filter_map(|(&job, occupant)| Some((job, occupant.new_peak(snapshot)?)));
+    decision.peaks = peaks.collect();
+
+    let waiting = submissions.iter().copied().filter(|job| job.stage == Stage::Waiting);
+    let queue = order::sorted(waiting.clone().filter(|job| !job.is_held), teams, usage, &decision.shares, size, now);
+    let mut round = Round {
+        cluster: Cluster::new(&scenarios, occupants),
+        unknown: admitted.iter().filter(|job| job.need.parts.is_empty()).count() as u64,
+        starting: admitted.iter().filter(|job| job.status() == JobStatus::Pending).count() as u64,
+        first: None,
+        of_teams: BTreeMap::new(),
+        refused: HashMap::new(),
+        held_back: HashMap::new(),
+        teams,
+        limits,
+        now,
+        charged,
+        decision,
+    };
+    let mut borrowers = Vec::new();
+    for (job, team) in queue {
+        match round.would_borrow(job, team) && !order::is_overdue(job, now) {
+            true => borrowers.push((job, team)),
+            false => round.consider(job, team, &admitted),
+        }
+    }
+    borrowers.into_iter().for_each(|(job, team)| round.consider(job, team, &admitted));
+
+    let mut decision = round.finish();
+    let held =
+        waiting.filter(|job| job.is_held).map(|job| (job, Verdict { reason: Reason::Held, ..Verdict::default() }));
+    decision.waits.extend(held);
+    decision
+}
+
+impl Charged {
+    fn add(&mut self, occupant: &Occupant) {
+        self.all += occupant.charge(GPU);
+        self.firm += occupant.charge(GPU).when(!occupant.is_preemptible());
+    }
+}
+
+impl<'a: 's, 's> Round<'a, 's> {
+    fn charged(&self, team: &str) -> Charged {
+        self.charged.get(team).copied().unwrap_or_default()
+    }
+
+    fn would_borrow(&self, job: &Submission, team: &str) -> bool {
+        let quota = self.teams.quota(team).filter(|_| job.is_preemptible && !job.need.gpus().is_zero());
+        quota.is_some_and(|quota| self.charged(team).all + job.need.gpus() > quota)
+    }
+
+    fn consider(&mut self, job: &'a Submission, team: &'a str, admitted: &[&'a Submission]) {
+        let is_estimate_dropped = match self.judge(job, team, admitted) {
+            Outcome::Starts { is_estimate_dropped } => is_estimate_dropped,
+            Outcome::Waits(reason) => {
+                let place = Some(self.decision.waits.len() as u64 + 1);
+                return self.decision.waits.push((job, Verdict { place, reason, ..Verdict::default() }));
+            }
+        };
+        let unknown = Need::default();
+        let need = if is_estimate_dropped { &unknown } else { &job.need };
+        for reservation in self.first.iter_mut().chain(self.of_teams.get_mut(team)) {
+            if !is_estimate_dropped && reservation.is_outlasted_by(job, self.now) {
+                reservation.note(&self.cluster, job, team);
+            }
+        }
+        let occupant = Occupant::admitted(job, need, self.teams, self.now);
+        self.charged.entry(team).or_default().add(&occupant);
+        self.cluster.admit(occupant);
+        self.unknown += u64::from(need.parts.is_empty());
+        self.starting += 1;
+        self.decision.starts.push((job, is_estimate_dropped));
+    }
+
+    fn judge(&mut self, job: &'a Submission, team: &'a str, admitted: &[&'a Submission]) -> Outcome {
+        let (need, quota) = (&job.need, self.teams.quota(team).filter(|_| !job.is_preemptible));
+        let exceeds_quota = quota.is_some_and(|quota| need.gpus() > quota);
+        let is_estimate_dropped =
+            need.source == NeedSource::LastRun && (exceeds_quota || self.cluster.best_chance(need) == Chance::Never);
+        let wait = match need.parts.is_empty() || is_estimate_dropped {
+            true => self.wait_of_unknown(team, quota),
+            false => self.wait_of_known(job, team, quota, admitted),
+        };
+        wait.map_or(Outcome::Starts { is_estimate_dropped }, Outcome::Waits)
+    }
+
+    /// A job of unknown need is let in at once, unless its team's quota is full or another job is overdue.
+    fn wait_of_unknown(&self, team: &str, quota: Option<Amount>) -> Option<Reason> {
+        let used = self.charged(team).firm;
+        let mut reserved = self.first.iter().chain(self.of_teams.get(team)).map(|reservation| reservation.job);
+        if let Some(quota) = quota.filter(|&quota| used >= quota && !used.is_zero()) {
+            Some(Reason::Quota { quota, used })
+        } else if let Some(overdue) = reserved.find(|job| order::is_overdue(job, self.now)) {
+            Some(Reason::Behind { job: overdue.id.clone() })
+        } else if self.unknown >= self.limits.unknown {
+            Some(Reason::UnknownLimit(self.limits.unknown))
+        } else {
+            self.starting_limit()
+        }
+    }
+
+    fn starting_limit(&self) -> Option<Reason> {
+        (self.starting >= self.limits.starting).then_some(Reason::StartingLimit(self.limits.starting))
+    }
+
+    fn wait_of_known(
+        &mut self,
+        job: &'a Submission,
+        team: &'a str,
+        quota: Option<Amount>,
+        admitted: &[&'a Submission],
+    ) -> Option<Reason> {
+        let (need, used) = (&job.need, self.charged(team).firm);
+        let quota = quota.filter(|_| !need.gpus().is_zero());
+        let is_behind_team = self.of_teams.contains_key(team);
+        if let Some(quota) = quota.filter(|&quota| used + need.gpus() > quota) {
+            if !is_behind_team && need.gpus() <= quota && self.cluster.best_chance(need) > Chance::Never {
+                let reservation = match self.of_teams.len() < MAX_RESERVATIONS {
+                    true => Reservation::new(&self.cluster, job, team, Some(quota)),
+                    false => Reservation::strict(job, team, Some(quota)),
+                };
+                self.of_teams.insert(team, reservation);
+            }
+            return Some(Reason::Quota { quota, used });
+        }
+
+        let may_reserve = self.first.is_none() && !is_behind_team;
+        if !may_reserve && let Some(reason) = self.starting_limit() {
+            return Some(reason);
+        }
+        let Some(reason) = self.lack_of_room(need, team) else {
+            let reason = self.starting_limit().or_else(|| self.reservation_in_the_way(job, team));
+            // It keeps its turn while it waits for other jobs to start.
+            self.decision.reserved = self.decision.reserved.or(Some(job).filter(|_| may_reserve && reason.is_some()));
+            return reason;
+        };
+        let is_hopeless = match may_reserve {
+            true => self.cluster.best_chance(need) == Chance::Never,
+            false => self.cluster.horizon().short_of(need).is_some(),
+        };
+        if is_hopeless {
+            return Some(self.why_hopeless(need));
+        }
+        if !may_reserve || self.decision.reserved.is_some() {
+            return Some(reason);
+        }
+        Some(self.reserve(job, team, quota, admitted).unwrap_or(reason))
+    }
+
+    /// Gives a job the cluster's reservation. Returns its reason to wait, if borrowers are stopped for it.
+    fn reserve(
+        &mut self,
+        job: &'a Submission,
+        team: &'a str,
+        quota: Option<Amount>,
+        admitted: &[&'a Submission],
+    ) -> Option<Reason> {
+        let is_owner = self.teams.quota(team).is_some() && !job.need.gpus().is_zero() && !self.would_borrow(job, team);
+        // An estimate is no reason to stop anything.
+        let may_preempt = is_owner && job.need.source != NeedSource::LastRun;
+        let victims = may_preempt.then(|| preemption::victims(&self.cluster, self.teams, job, team)).flatten();
+        for &victim in victims.iter().flatten() {
+            let occupant = &mut self.cluster.occupants[victim];
+            (occupant.is_ending, occupant.ends_at) = (true, Some(self.now));
+            self.decision.victims.push(admitted[victim]);
+        }
+        self.first = Some(Reservation::new(&self.cluster, job, team, quota));
+        self.decision.reserved = Some(job);
+        let is_preempted = |it: &&&Submission| it.run().is_some_and(|run| run.stop == Some(super::Stop::Preemption));
+        let stopping = admitted.iter().filter(is_preempted).chain(&self.decision.victims);
+        let jobs: Vec<String> = stopping.map(|victim| victim.id.clone()).collect();
+        (!jobs.is_empty()).then_some(Reason::Preempting { jobs })
+    }
+
+    fn lack_of_room(&mut self, need: &'a Need, team: &str) -> Option<Reason> {
+        let room = &self.cluster.now;
+        if let Some(name) = room.short_of(need) {
+            return Some(Reason::Short { resource: name.to_owned(), free: room.unclaimed(name) });
+        }
+        if let Some(reason) = self.refused.get(need) {
+            return Some(reason.clone());
+        }
+        let reservation = self.first.as_ref().or(self.of_teams.get(team));
+        if let Some(reservation) = reservation.filter(|_| self.refused.len() + self.held_back.len() >= MAX_TRIED) {
+            return Some(Reason::Behind { job: reservation.job.id.clone() });
+        }
+        if self.held_back.keys().any(|(known, ..)| *known == need) && self.decision.starts.is_empty() {
+            return None;
+        }
+        if self.cluster.admits(need, room) {
+            return None;
+        }
+        let reason = if self.cluster.suits(need, room) { Reason::Contested } else { Reason::Fragmented };
+        Some(self.refused.entry(need).or_insert(reason).clone())
+    }
+
+    fn reservation_in_the_way(&mut self, job: &'a Submission, team: &'a str) -> Option<Reason> {
+        let outlasted = [self.first.as_ref(), self.of_teams.get(team)]
+            .map(|reservation| reservation.filter(|it| it.is_outlasted_by(job, self.now)));
+        let key = (&job.need, team, [outlasted[0].is_some(), outlasted[1].is_some(), job.is_preemptible]);
+        if let Some(reason) = self.held_back.get(&key) {
+            return Some(reason.clone());
+        }
+        let delayed = outlasted.into_iter().flatten().find(|it| !it.allows(&self.cluster, job, team))?;
+        Some(self.held_back.entry(key).or_insert(Reason::Behind { job: delayed.job.id.clone() }).clone())
+    }
+
+    fn why_hopeless(&mut self, need: &'a Need) -> Reason {
+        let emptied = self.cluster.scenarios.at(Scenario::Emptied);
+        let is_short = need.total().iter().any(|(name, amount)| emptied.free(name).at_most < amount);
+        let has_lasting = || self.cluster.occupants.iter().any(|occupant| occupant.held != occupant.passing);
+        match !is_short && has_lasting() && may_fit(&check::request_of(need), emptied, STEPS) {
+            true => Reason::LastingHolders,
+            false => Reason::NeedsNodes,
+        }
+    }
+
+    /// Adds to each wait its holders and its estimate, and lists what more nodes would serve.
+    fn finish(mut self) -> Decision<'a> {
+        let mut waits = std::mem::take(&mut self.decision.waits);
+        let mut holders: HashMap<(&str, Option<&str>, bool), Arc<[Blamed]>> = HashMap::new();
+        let mut timeline = Some(Timeline::new(&self.cluster, self.now));
+        let mut asked: BTreeMap<&str, Amount> = BTreeMap::new();
+        for (index, (job, verdict)) in waits.iter_mut().enumerate() {
+            let (job, team) = (*job, self.teams.charged(job.team.as_deref(), job.user.as_deref()));
+            let subject = match &verdict.reason {
+                Reason::Quota { .. } => Some((GPU, Some(team), false)),
+                Reason::Short { resource, .. } => {
+                    let mut names = job.need.bundles().flat_map(|(bundle, _)| bundle.resources.names());
+                    names.find(|name| name == resource).map(|name| (name, None, false))
+                }
+                Reason::Fragmented | Reason::Contested | Reason::Behind { .. } => {
+                    Some((job.need.main_resource(), None, false))
+                }
+                Reason::LastingHolders => Some((job.need.main_resource(), None, true)),
+                _ => None,
+            };
+            if let Some(subject) = subject {
+                verdict.holders = holders.entry(subject).or_insert_with(|| self.holders(subject)).clone();
+            }
+            if index >= FOREMOST {
+                continue;
+            }
+
+            let own = self.first.iter().chain(self.of_teams.get(team)).find(|it| std::ptr::eq(it.job, job));
+            let waits_for_room = matches!(
+                verdict.reason,
+                Reason::Short { .. } | Reason::Fragmented | Reason::Contested | Reason::Behind { .. }
+            );
+            verdict.starts_at = own.and_then(|reservation| reservation.at);
+            if waits_for_room {
+                let earliest = own.map_or(Some(self.now), |reservation| reservation.at);
+                let start = timeline.as_mut().zip(earliest).and_then(|(it, at)| it.start(&self.cluster, job, at));
+                timeline.take_if(|_| start.is_none());
+                verdict.starts_at = verdict.starts_at.or(start.filter(|&start| start > self.now));
+            }
+
+            let asked = asked.entry(team).or_insert_with(|| self.charged(team).all);
+            let is_in_quota =
+                job.need.gpus().is_zero() || self.teams.quota(team).is_none_or(|it| *asked + job.need.gpus() <= it);
+            let needs_room = waits_for_room || matches!(verdict.reason, Reason::NeedsNodes | Reason::LastingHolders);
+            if needs_room && is_in_quota && !job.need.parts.is_empty() {
+                *asked += job.need.gpus();
+                self.decision.wanted.push(job);
+            }
+        }
+        let silent = self.cluster.occupants.iter().filter(|occupant| !occupant.has_demand && !occupant.is_ending);
+        let promised = claims::as_need(&claims::merged(silent.flat_map(|occupant| occupant.unshown.clone())));
+        let gpus = self.charged.iter().map(|(team, charged)| ((*team).to_owned(), charged.all)).collect();
+        Decision { waits, promised, gpus, ..self.decision }
+    }
+
+    /// Lists who has most of a resource: of all, of one team's firm jobs, or of what outlasts every job.
+    fn holders(&self, (name, team, is_lasting): (&str, Option<&str>, bool)) -> Arc<[Blamed]> {
+        let counts =
+            |it: &&Occupant| !it.name.is_empty() && team.is_none_or(|team| it.team == team && !it.is_preemptible());
+        let amount =
+            |it: &Occupant| if is_lasting { it.held.get(name) - it.passing.get(name) } else { it.charge(name) };
+        let mut amounts: Vec<_> =
+            self.cluster.occupants.iter().filter(counts).map(|it| (Reverse(amount(it)), it.name)).collect();
+        amounts.sort_unstable();
+        let largest = amounts.into_iter().take(MAX_HOLDERS).filter(|(amount, _)| !amount.0.is_zero());
+        largest
+            .map(|(amount, owner)| Blamed { name: owner.to_owned(), holds: [(name, amount.0)].into_iter().collect() })
+            .collect()
+    }
+}

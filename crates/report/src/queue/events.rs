@@ -1,0 +1,42 @@
+//! The queue's lines in the server's log, and the failures of `rayfit queue`.
+
+use rayfit_cluster::http::HttpError;
+use rayfit_core::model::Millis;
+use rayfit_engine::history::AskError;
+use rayfit_engine::queue::Event;
+
+use super::{clients, waits};
+use crate::phrases;
+
+/// Words an event.
+pub fn event(event: &Event, now: Millis) -> String {
+    match event {
+        Event::Condition(condition) => match waits::stoppage(condition) {
+            Some(stoppage) => format!("No job is let in: {stoppage}."),
+            None => "The queue is letting jobs in.".to_owned(),
+        },
+        Event::Admitted { job, waited } => format!("Job {job} is let in, after {}.", phrases::age(*waited)),
+        Event::Preempting { job, owner } => format!("Job {job} is being preempted for job {owner}."),
+        Event::RunEnded(entry) if entry.wait.is_some() => format!("Job {} is queued again.", entry.submission.id),
+        Event::RunEnded(entry) => clients::sentence(entry, now),
+        Event::TeamsRead => "The file of teams has been read again.".to_owned(),
+        Event::TeamsRefused(error) => {
+            format!("The teams stay as they were, because of a mistake in their file: {error}.")
+        }
+    }
+}
+
+/// Says why a server's queue gave no answer, and what to do.
+pub fn error(error: &AskError) -> String {
+    match error {
+        AskError::Http(HttpError::Refused { origin, status: 401, .. }) => {
+            format!("{origin} wants a token; set RAY_AUTH_TOKEN to the one with which you submit jobs")
+        }
+        AskError::Http(HttpError::Refused { origin, status: 404, body }) if !body.starts_with("Job ") => {
+            format!("{origin} has no queue; `rayfit server --queue` has one, and --server or RAYFIT_SERVER says where")
+        }
+        AskError::Http(HttpError::Refused { status: 400 | 404, body, .. }) => phrases::cut(body.trim(), 500),
+        AskError::Http(HttpError::Unreachable { .. }) => format!("{error}; give the queue's address with --server"),
+        _ => crate::history::error(error),
+    }
+}

@@ -1,0 +1,49 @@
+//! The finding of jobs that rayfit's queue has not let in. It is worded from the first of them.
+
+use rayfit_core::finding::Finding;
+use rayfit_core::model::{Job, QueueWait, Reason, Snapshot};
+
+use super::fix::Fix;
+use crate::phrases;
+use crate::queue::{self, Standing};
+
+fn first<'a>(snapshot: &'a Snapshot, finding: &Finding) -> Option<(&'a Job, &'a QueueWait)> {
+    let job = &snapshot.jobs[*finding.jobs.first()?];
+    Some((job, job.queue_wait()?))
+}
+
+fn has_stopped(snapshot: &Snapshot, wait: &QueueWait) -> bool {
+    wait.reason != Reason::Held && snapshot.queue.as_ref().is_some_and(|queue| queue.has_stopped)
+}
+
+pub fn summary(snapshot: &Snapshot, finding: &Finding) -> String {
+    let Some((job, wait)) = first(snapshot, finding) else { return String::new() };
+    let reason = match has_stopped(snapshot, wait) {
+        true => "its server has stopped".to_owned(),
+        false => queue::reason(wait, job.team.as_deref()),
+    };
+    format!("the queue has not let job {} in: {reason}", job.id)
+}
+
+pub fn details(snapshot: &Snapshot, finding: &Finding) -> Vec<String> {
+    let Some((job, wait)) = first(snapshot, finding) else { return Vec::new() };
+    let standing = Standing::new(wait, job.team.as_deref(), snapshot.taken_at);
+    let others = finding.jobs.len() as u64 - 1;
+    let details = [
+        (!wait.need.parts.is_empty()).then(|| format!("it asks for {}", queue::need(&wait.need))),
+        standing.place.map(|place| format!("it is number {place} in the queue")),
+        queue::estimate(&standing).filter(|_| !has_stopped(snapshot, wait)),
+        (others > 0).then(|| format!("the same holds up {}", phrases::counted(others, "later job"))),
+    ];
+    details.into_iter().flatten().collect()
+}
+
+pub fn advice(snapshot: &Snapshot, finding: &Finding, flags: &str) -> Option<Fix> {
+    let (job, wait) = first(snapshot, finding)?;
+    if has_stopped(snapshot, wait) {
+        return Some(Fix::advice("start `rayfit server --queue` again with the same --state, and it carries on", None));
+    }
+    let fallback = ("see what is ahead of it", Some("rayfit queue".to_owned()));
+    let (summary, command) = queue::advice(&job.id, wait, None, flags).unwrap_or(fallback);
+    Some(Fix::advice(summary, command.as_deref()))
+}
