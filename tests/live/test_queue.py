@@ -82,7 +82,7 @@ def test_rays_command_line_works_unchanged_and_every_view_shows_the_wait(three_g
         print(rayfit("why", "--job", "hello", "--address", three_gpus.address).stdout, three_gpus.text("jobs"), queue.describe())
         assert Jobs(three_gpus).listed()["hello"]["queue"]["place"] == 1
         assert "none is free" in urlopen(f"{queue.url}/queue").read().decode()
-        assert re.search(r'rayfit_queue_jobs{.*reason="resources".*} 1', urlopen(f"{queue.url}/metrics").read().decode())
+        assert re.search(r'rayfit_queue_jobs{.*state="waiting".*} 1', urlopen(f"{queue.url}/metrics").read().decode())
         wait_for(lambda: "not-admitted" in rayfit("why", "--job", "hello", "--state", queue.state).stdout)
 
         assert "was stopped" in ray_job(queue, "stop", "hog").stdout
@@ -90,7 +90,7 @@ def test_rays_command_line_works_unchanged_and_every_view_shows_the_wait(three_g
     assert "hello from Zanzibar" in ray_job(queue, "logs", "-f", "hello").stdout
     assert not any(b"Zanzibar" in file.read_bytes() for file in queue.state.iterdir())
     usage = json.loads(rayfit("usage", "--by", "user", "--json", "--state", queue.state).stdout)
-    assert next(row for row in usage["rows"] if row["name"] == "ana")["waited_hours"] > 0
+    assert next(row for row in usage["rows"] if row["name"] == "ana")["waited_seconds"] > 0
 
     assert "deleted" in ray_job(queue, "delete", "hello").stdout
     queue.submit("hello", "{GPU:1}", "echo again; exit 3")
@@ -105,7 +105,7 @@ def test_a_need_is_read_from_the_job_and_what_can_never_fit_is_refused(three_gpu
     assert refused.returncode == 1 and "error[misspelled-resource]" in refused.stdout
     (work := tmp_path / "work").mkdir()
     (work / "run.sh").write_text("python -m verl.trainer.main_ppo trainer.n_gpus_per_node=8 trainer.nnodes=1\n")
-    with pytest.raises(RuntimeError, match="trainer.n_gpus_per_node") as refusal:
+    with pytest.raises(RuntimeError, match="verl's global_pool needs") as refusal:
         queue.client.submit_job(entrypoint="bash run.sh", runtime_env={"working_dir": str(work)})
     print(refusal.value)
 

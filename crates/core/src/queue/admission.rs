@@ -7,8 +7,11 @@ use super::occupancy::Occupant;
 use super::{STEPS, claims};
 use crate::capacity::{Holder, Scenario, Scenarios, predict_request};
 use crate::check;
-use crate::model::{Amount, Need, Part, Resources};
+use crate::model::{Amount, Millis, Need, Part, Resources};
 use crate::place::{Capacity, Claim, Contention, Prediction, Rival, may_fit};
+
+/// A job is taken to ask for its resources within this long of its admission.
+const START_UP: Millis = 60_000;
 
 /// How surely a need is placed in a capacity that it has to itself.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -32,6 +35,8 @@ pub struct Cluster<'a> {
     pub scenarios: &'a Scenarios<'a>,
     pub occupants: Vec<Occupant<'a>>,
     pub now: Room,
+    time: Millis,
+    soon: OnceCell<Option<Room>>,
     horizon: OnceCell<Room>,
     best_chances: RefCell<HashMap<Need, Chance>>,
 }
@@ -133,15 +138,33 @@ fn joined(first: &[Rival], second: &[Rival]) -> Vec<Rival> {
 
 impl<'a> Cluster<'a> {
     /// Starts a round.
-    pub fn new(scenarios: &'a Scenarios<'a>, occupants: Vec<Occupant<'a>>) -> Self {
+    pub fn new(scenarios: &'a Scenarios<'a>, occupants: Vec<Occupant<'a>>, time: Millis) -> Self {
         let now = Room::new(scenarios.at(Scenario::Free).clone(), occupants.iter().flat_map(|it| &it.unshown));
-        Self { scenarios, occupants, now, horizon: OnceCell::new(), best_chances: RefCell::default() }
+        let (soon, horizon, best_chances) = Default::default();
+        Self { scenarios, occupants, now, time, soon, horizon, best_chances }
     }
 
     /// Adds a job that is let in.
     pub fn admit(&mut self, occupant: Occupant<'a>) {
         self.now.claim(occupant.unshown.iter().map(|claim| self.now.contention.rival_later(claim.clone())).collect());
         self.occupants.push(occupant);
+    }
+
+    /// Counts an occupant as ending.
+    pub fn stop(&mut self, position: usize) {
+        let occupant = &mut self.occupants[position];
+        (occupant.is_ending, occupant.ends_at) = (true, Some(self.time));
+        self.soon.take();
+    }
+
+    /// Returns the room that a job which is let in now may find when it asks.
+    pub fn soon(&self) -> &Room {
+        let ends_soon = |&at: &usize| self.occupants[at].ends_at.is_some_and(|end| end <= self.time + START_UP);
+        let without_those = || {
+            let leaving: Vec<usize> = (0..self.occupants.len()).filter(ends_soon).collect();
+            (!leaving.is_empty()).then(|| self.without(&leaving))
+        };
+        self.soon.get_or_init(without_those).as_ref().unwrap_or(&self.now)
     }
 
     /// Returns the room once every job has ended.
@@ -159,10 +182,27 @@ impl<'a> Cluster<'a> {
 
     /// Returns the room once the occupants at these positions have ended.
     pub fn without(&self, leaving: &[usize]) -> Room {
+        let (capacity, claims) = self.left_by(leaving);
+        Room::new(capacity, claims.iter())
+    }
+
+    /// Returns that room as it is at a later time, by which each claim has gone to a host where it fits soon.
+    pub fn later_without(&self, leaving: &[usize]) -> Room {
+        let (capacity, claims) = self.left_by(leaving);
+        let mut room = Room::new(capacity, [].iter());
+        let rival = |claim: Claim| {
+            let at_once = Some(self.soon().contention.rival_now(claim.clone())).filter(|it| !it.hosts.is_empty());
+            at_once.unwrap_or_else(|| room.contention.rival_later(claim))
+        };
+        room.claim(claims.into_iter().map(rival).collect());
+        room
+    }
+
+    fn left_by(&self, leaving: &[usize]) -> (Capacity, Vec<Claim>) {
         let holders: Vec<Holder> = leaving.iter().flat_map(|&at| &self.occupants[at].holders).copied().collect();
         let gone: HashSet<&usize> = leaving.iter().collect();
         let staying = self.occupants.iter().enumerate().filter(|(at, _)| !gone.contains(at));
-        Room::new(self.scenarios.without(&holders), staying.flat_map(|(_, occupant)| &occupant.unshown))
+        (self.scenarios.without(&holders), claims::merged(staying.flat_map(|(_, occupant)| occupant.unshown.clone())))
     }
 
     /// Returns true if the totals would allow the need once these occupants have ended. It is a cheap first test.
@@ -193,9 +233,14 @@ impl<'a> Cluster<'a> {
         }
     }
 
+    /// Returns true if the need is placed in this room, wherever the claims there have gone.
+    pub fn holds(&self, need: &Need, room: &Room) -> bool {
+        room.short_of(need).is_none() && self.suits(need, room) && room.keeps(&room.rivals(need), &[])
+    }
+
     /// Returns true if the need may be let into this room: it and every claim there are placed, whichever asks first.
     pub fn admits(&self, need: &Need, room: &Room) -> bool {
-        if room.short_of(need).is_some() || !self.suits(need, room) {
+        if !self.holds(need, room) {
             return false;
         }
         let own = room.rivals(need);
@@ -207,6 +252,6 @@ impl<'a> Cluster<'a> {
                 || (!room.is_sure(&room.claims, index)
                     && self.horizon().contention.is_untouched(&all[index].claim.bundle, &Vec::from_iter(&own)))
         };
-        room.keeps(&own, &[]) && (0..room.claims.len()).all(is_safe)
+        (0..room.claims.len()).all(is_safe)
     }
 }

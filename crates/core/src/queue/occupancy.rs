@@ -136,21 +136,21 @@ pub fn occupants<'a>(
         snapshot.jobs.iter().enumerate().filter_map(|(index, job)| Some((job.submission_id()?, index))).collect();
     let (mut occupants, mut positions) = (Vec::new(), BTreeMap::new());
     for (&submission, run) in admitted.iter().filter_map(|submission| Some((submission, submission.run()?))) {
-        positions.extend(submissions.get(run.id.as_str()).map(|&job| (Owner::Job(job), occupants.len())));
+        positions.extend(submissions.get(run.id.as_str()).map(|&job| (Some(Owner::Job(job)), occupants.len())));
         let occupant = Occupant::admitted(submission, &Need::default(), teams, run.admitted_at);
         let ends_at = if run.stop.is_some() { Some(now) } else { occupant.ends_at.map(|end| end.max(now)) };
         occupants.push(Occupant { ends_at, is_ending: run.stop.is_some(), ..occupant });
     }
 
     for hold in scenarios.holds() {
-        let Some(owner) = Owner::of_holder(snapshot, &scenarios.jobs, hold.holder) else { continue };
+        let owner = Owner::of_holder(snapshot, &scenarios.jobs, hold.holder);
         let position = *positions.entry(owner).or_insert_with(|| {
             occupants.push(outsider(snapshot, owner, teams, now));
             occupants.len() - 1
         });
         let occupant = &mut occupants[position];
         occupant.held.add(hold.resources);
-        if owner.job().is_some_and(|job| ends_with_job(snapshot, &snapshot.jobs[job], hold)) {
+        if !is_detached(snapshot, hold) && owner.is_none_or(|owner| will_end(snapshot, owner)) {
             occupant.passing.add(hold.resources);
             occupant.holders.extend((occupant.holders.last() != Some(&hold.holder)).then_some(hold.holder));
         }
@@ -165,10 +165,11 @@ pub fn occupants<'a>(
     occupants
 }
 
-fn outsider<'a>(snapshot: &'a Snapshot, owner: Owner<'a>, teams: &'a Teams, now: Millis) -> Occupant<'a> {
+fn outsider<'a>(snapshot: &'a Snapshot, owner: Option<Owner<'a>>, teams: &'a Teams, now: Millis) -> Occupant<'a> {
     match owner {
-        Owner::Application(name) => Occupant { name, ..Occupant::default() },
-        Owner::Job(job) => {
+        None => Occupant::default(),
+        Some(Owner::Application(name)) => Occupant { name, ..Occupant::default() },
+        Some(Owner::Job(job)) => {
             let job = &snapshot.jobs[job];
             let is_ending = job.has_ended() && has_just_ended(snapshot, job);
             Occupant {
@@ -186,26 +187,29 @@ fn has_just_ended(snapshot: &Snapshot, job: &Job) -> bool {
     snapshot.age(job.ended_at).is_some_and(|age| age < LONG)
 }
 
-fn ends_with_job(snapshot: &Snapshot, job: &Job, hold: &Hold) -> bool {
-    let is_detached = match hold.holder {
+fn will_end(snapshot: &Snapshot, owner: Owner) -> bool {
+    owner.job().map(|job| &snapshot.jobs[job]).is_some_and(|job| !job.has_ended() || has_just_ended(snapshot, job))
+}
+
+fn is_detached(snapshot: &Snapshot, hold: &Hold) -> bool {
+    match hold.holder {
         Holder::Group(index) => snapshot.groups[index].is_detached,
         // Ray makes a job's supervisor detached, and ends it with the job all the same.
         Holder::Work(index) => snapshot.work[index].is_detached && !snapshot.work[index].is_entrypoint(),
-    };
-    !is_detached && (!job.has_ended() || has_just_ended(snapshot, job))
+    }
 }
 
 /// Counts what already waits in Ray.
 ///
 /// The group that an admitted job of unknown need waits for is taken as its need. Any other demand counts only if it
 /// fits now, since Ray is then about to place it.
-fn add_demands(scenarios: &Scenarios, positions: &BTreeMap<Owner, usize>, occupants: &mut Vec<Occupant>) {
+fn add_demands(scenarios: &Scenarios, positions: &BTreeMap<Option<Owner>, usize>, occupants: &mut Vec<Occupant>) {
     let mut about_to_start = Vec::new();
     for demand in scenarios.snapshot.demands.iter().filter(|demand| demand.inside.is_none()).take(MAX_DEMANDS) {
         let as_claims = |count| claims::of(&Need { parts: vec![Part::new(&demand.request, count)], ..Need::default() });
         let mut unclaimed = demand.count;
         for waiter in &demand.waiters {
-            let position = Owner::of(&scenarios.jobs, &waiter.name, &waiter.job).and_then(|it| positions.get(&it));
+            let position = Owner::of(&scenarios.jobs, &waiter.name, &waiter.job).and_then(|it| positions.get(&Some(it)));
             let Some(occupant) = position.map(|&position| &mut occupants[position]) else { continue };
             let is_unknown = occupant.submission.is_some_and(|it| it.need.source == NeedSource::Unknown);
             if is_unknown && demand.kind == Kind::Group && occupant.held.is_empty() && occupant.unshown.is_empty() {

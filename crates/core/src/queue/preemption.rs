@@ -24,8 +24,9 @@ pub fn victims(cluster: &Cluster, teams: &Teams, job: &Submission, team: &str) -
     let gpus = |at: usize| occupants[at].passing_gpus();
 
     let may_go = |&at: &usize| {
-        let has_run = occupants[at].submission.is_some_and(|it| it.run().is_some());
-        has_run && occupants[at].is_preemptible() && !gpus(at).is_zero() && !borrowed(occupants[at].team).is_zero()
+        let is_outranked = |it: &Submission| occupants[at].team != team || it.priority <= job.priority;
+        let may_yield = occupants[at].submission.is_some_and(|it| it.run().is_some() && is_outranked(it));
+        may_yield && occupants[at].is_preemptible() && !gpus(at).is_zero() && !borrowed(occupants[at].team).is_zero()
     };
     let mut borrowers: Vec<usize> = staying.into_iter().filter(may_go).collect();
     borrowers.sort_by_key(|&at| {

@@ -53,7 +53,7 @@ impl<'a> Reservation<'a> {
                 && cluster.has_totals_without(&total, leaving)
         };
         let room_without =
-            |leaving: &[usize]| may_do(leaving).then(|| cluster.without(leaving)).filter(|it| cluster.admits(need, it));
+            |leaving: &[usize]| may_do(leaving).then(|| cluster.later_without(leaving)).filter(|it| cluster.holds(need, it));
 
         let mut limited: Vec<usize> = (0..occupants.len()).filter(|&at| occupants[at].ends_at.is_some()).collect();
         limited.sort_by_key(|&at| occupants[at].ends_at);
@@ -84,12 +84,12 @@ impl<'a> Reservation<'a> {
             return false;
         }
         let rivals = [&self.ahead[..], &rivals(cluster, job)].concat();
-        let is_kept = |room: &Room| room.keeps(&room.rivals(&self.job.need), &rivals);
-        self.room.as_ref().is_some_and(is_kept) || {
-            let horizon = self.horizon(cluster);
-            let rivals = Vec::from_iter(&rivals);
-            claims::of(&self.job.need).iter().all(|own| horizon.contention.is_untouched(&own.bundle, &rivals))
+        if let Some(room) = &self.room {
+            return room.keeps(&room.rivals(&self.job.need), &rivals);
         }
+        let (claims, rivals) = (claims::of(&self.job.need), Vec::from_iter(&rivals));
+        let is_untouched = |room: &Room| claims.iter().all(|own| room.contention.is_untouched(&own.bundle, &rivals));
+        is_untouched(cluster.horizon()) && is_untouched(self.horizon(cluster))
     }
 
     /// Counts a job that has gone ahead and outlasts the reservation.
@@ -114,7 +114,7 @@ impl<'a> Reservation<'a> {
 }
 
 fn rivals(cluster: &Cluster, job: &Submission) -> Vec<Rival> {
-    claims::of(&job.need).into_iter().map(|claim| cluster.now.contention.rival_now(claim)).collect()
+    claims::of(&job.need).into_iter().map(|claim| cluster.soon().contention.rival_now(claim)).collect()
 }
 
 /// Returns the occupants that must end before the need can start, in whichever order the jobs end.
@@ -125,7 +125,7 @@ fn indispensable(cluster: &Cluster, need: &Need, fills_quota: impl Fn(&Occupant)
         let is_short = |(name, amount)| cluster.horizon().unclaimed(name) - occupant.passing.get(name) < amount;
         fills_quota(occupant)
             || total.iter().any(is_short)
-            || (is_few && !cluster.admits(need, &cluster.with_only(|other| std::ptr::eq(other, occupant))))
+            || (is_few && !cluster.suits(need, &cluster.with_only(|other| std::ptr::eq(other, occupant))))
     };
     (0..cluster.occupants.len()).filter(|&at| is_in_the_way(&cluster.occupants[at])).collect()
 }

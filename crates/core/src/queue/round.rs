@@ -18,6 +18,7 @@ use crate::ledger::Blamed;
 use crate::model::resource::GPU;
 use crate::model::{Amount, JobStatus, Millis, Need, NeedSource, Reason, Snapshot};
 use crate::place::may_fit;
+use crate::thresholds::LONG;
 
 /// Behind a reservation, at most this many different needs are put to the solver in one round.
 const MAX_TRIED: usize = 200;
@@ -132,7 +133,7 @@ pub fn decide<'a>(
     let waiting = submissions.iter().copied().filter(|job| job.stage == Stage::Waiting);
     let queue = order::sorted(waiting.clone().filter(|job| !job.is_held), teams, usage, &decision.shares, size, now);
     let mut round = Round {
-        cluster: Cluster::new(&scenarios, occupants),
+        cluster: Cluster::new(&scenarios, occupants, now),
         unknown: admitted.iter().filter(|job| job.need.parts.is_empty()).count() as u64,
         starting: admitted.iter().filter(|job| job.status() == JobStatus::Pending).count() as u64,
         first: None,
@@ -145,9 +146,15 @@ pub fn decide<'a>(
         charged,
         decision,
     };
+    // A victim must not take back the room that it was stopped for.
+    let reserved_since = waiting.clone().find_map(|job| job.reserved_since);
+    let has_given_way = |job: &Submission| {
+        let is_requeued = !job.earlier_runs.is_empty() && job.reserved_since.is_none();
+        is_requeued && reserved_since.is_some_and(|since| job.waiting_since >= since)
+    };
     let mut borrowers = Vec::new();
     for (job, team) in queue {
-        match round.would_borrow(job, team) && !order::is_overdue(job, now) {
+        match (round.would_borrow(job, team) && !order::is_overdue(job, now)) || has_given_way(job) {
             true => borrowers.push((job, team)),
             false => round.consider(job, team, &admitted),
         }
@@ -286,11 +293,10 @@ impl<'a: 's, 's> Round<'a, 's> {
     ) -> Option<Reason> {
         let is_owner = self.teams.quota(team).is_some() && !job.need.gpus().is_zero() && !self.would_borrow(job, team);
         // An estimate is no reason to stop anything.
-        let may_preempt = is_owner && job.need.source != NeedSource::LastRun;
+        let may_preempt = is_owner && job.need.source != NeedSource::LastRun && !self.may_soon_fit(&job.need);
         let victims = may_preempt.then(|| preemption::victims(&self.cluster, self.teams, job, team)).flatten();
         for &victim in victims.iter().flatten() {
-            let occupant = &mut self.cluster.occupants[victim];
-            (occupant.is_ending, occupant.ends_at) = (true, Some(self.now));
+            self.cluster.stop(victim);
             self.decision.victims.push(admitted[victim]);
         }
         self.first = Some(Reservation::new(&self.cluster, job, team, quota));
@@ -299,6 +305,12 @@ impl<'a: 's, 's> Round<'a, 's> {
         let stopping = admitted.iter().filter(is_preempted).chain(&self.decision.victims);
         let jobs: Vec<String> = stopping.map(|victim| victim.id.clone()).collect();
         (!jobs.is_empty()).then_some(Reason::Preempting { jobs })
+    }
+
+    /// Returns true if the need may fit as soon as the jobs that have just been let in have taken their places.
+    fn may_soon_fit(&self, need: &Need) -> bool {
+        let is_starting = |it: &Occupant| !it.unshown.is_empty() && it.admitted_at > self.now.checked_sub(LONG);
+        self.refused.get(need) == Some(&Reason::Contested) && self.cluster.occupants.iter().any(is_starting)
     }
 
     fn lack_of_room(&mut self, need: &'a Need, team: &str) -> Option<Reason> {

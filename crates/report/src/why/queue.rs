@@ -31,11 +31,19 @@ pub fn details(snapshot: &Snapshot, finding: &Finding) -> Vec<String> {
     let others = finding.jobs.len() as u64 - 1;
     let details = [
         (!wait.need.parts.is_empty()).then(|| format!("it asks for {}", queue::need(&wait.need))),
+        promised(snapshot, wait),
         standing.place.map(|place| format!("it is number {place} in the queue")),
         queue::estimate(&standing).filter(|_| !has_stopped(snapshot, wait)),
         (others > 0).then(|| format!("the same holds up {}", phrases::counted(others, "later job"))),
     ];
     details.into_iter().flatten().collect()
+}
+
+/// Explains why the queue counts less as free than Ray does.
+fn promised(snapshot: &Snapshot, wait: &QueueWait) -> Option<String> {
+    let Reason::Short { resource, free } = &wait.reason else { return None };
+    let promised = Some(snapshot.usage(resource).free.at_least - *free).filter(|promised| !promised.is_zero())?;
+    Some(format!("jobs that were let in have yet to take {}, which is kept for them", phrases::quantity(resource, promised)))
 }
 
 pub fn advice(snapshot: &Snapshot, finding: &Finding, flags: &str) -> Option<Fix> {

@@ -61,7 +61,7 @@ fn a_burst_from_one_team_takes_turns_with_another_teams_jobs() {
     let of =
         |team: &'static str, arrives| (1..4).map(move |at| job(&format!("{team}{at}"), "GPU 4", arrives, 10).of(team));
     let world = world(&["GPU 4"], &[("a", 8), ("b", 8)], of("a", 0).chain(of("b", 1)).collect());
-    assert_eq!(starts(world), "a1 0, a2 10, a3 50, b1 20, b2 30, b3 40");
+    assert_eq!(starts(world), "a1 0, a2 10, a3 30, b1 20, b2 40, b3 50");
 }
 
 #[test]
@@ -199,4 +199,24 @@ fn a_run_is_repeated_only_if_ray_cannot_have_had_it_or_it_is_preemptible() {
     assert_eq!(after(sent(Some(Stop::Preemption)), Some(JobStatus::Stopped), true), None);
     let succeeded = JobStatus::Succeeded;
     assert_eq!(after(sent(Some(Stop::Preemption)), Some(succeeded), true), Some(Ending::Ran(succeeded)));
+}
+
+#[test]
+fn a_job_preempts_none_of_its_own_team_that_has_a_higher_priority() {
+    let urgent = job("urgent", "GPU 2", 0, 100).of("a").preemptible().with(|it| it.priority = 1);
+    assert_eq!(starts(world(&["GPU 2"], &[("a", 2)], vec![urgent, job("firm", "GPU 2", 5, 10).of("a")])), "urgent 0, firm 100");
+}
+
+#[test]
+fn a_victim_with_a_high_priority_does_not_take_the_room_back() {
+    let borrower = |id, bundle| job(id, bundle, 0, 100).of("a").preemptible().with(|it| it.priority = 9);
+    let jobs = vec![borrower("x", "GPU 1"), borrower("y", "GPU 3"), job("owner", "GPU 4", 5, 10).of("b")];
+    assert_eq!(starts(world(&["GPU 4"], &[("a", 2), ("b", 4)], jobs)), "x 0*, y 0*, owner 5");
+}
+
+#[test]
+fn a_long_job_goes_ahead_on_a_node_that_the_reservation_does_not_count_on() {
+    let first = [job("soon", "GPU 4", 0, 60).limited(), job("late", "GPU 3", 1, 600).limited()];
+    let later = [job("large", "GPU 4", 2, 10), job("long", "GPU 1", 3, 999)];
+    assert_eq!(starts(world(&["GPU 4"; 2], &[], [first, later].concat())), "soon 0, late 1, large 60, long 3");
 }

@@ -85,6 +85,8 @@ impl World {
         while self.step(Millis::MAX) {
             while schedule(self) {
                 self.settle();
+                let runs = |&index: &usize| self.jobs[index].submission.earlier_runs.len();
+                assert!(self.live.iter().map(runs).max() < Some(50), "a job is preempted again and again");
             }
         }
     }
