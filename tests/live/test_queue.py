@@ -3,7 +3,7 @@
 import json
 import re
 import subprocess
-from urllib.request import urlopen
+from urllib.request import Request, urlopen
 
 import pytest
 from commands import Running
@@ -186,10 +186,26 @@ def test_quotas_borrowing_and_preemption(three_gpus, tmp_path):
         stop(queue)
 
 
+def test_a_job_that_ray_refuses_or_could_mistake_harms_no_other(queue, tmp_path):
+    queue.submit("bystander", "{GPU:1}", entrypoint("hold", "gpus=1", "used=0", f"until='{tmp_path}/bystander.end'"))
+    # The agent refuses a request of over 1 MiB, which this one is once the head has escaped it.
+    oversized = {"entrypoint": "true", "submission_id": "oversized", "metadata": {"note": "é" * 300_000}}
+    body = json.dumps(oversized, ensure_ascii=False).encode()
+    urlopen(Request(f"{queue.url}/api/jobs/", body, bearer(queue.token)))
+    queue.until_status("oversized", "FAILED")
+    assert "Ray refused" in queue.message("oversized") and "413" in queue.message("oversized")
+
+    driver = wait_for(lambda: queue.client.get_job_info("bystander").job_id)
+    queue.submit(driver, "{GPU:1}")
+    wait_for(lambda: not queue.listed()[driver]["queue"])
+    queue.client.stop_job(driver)
+    queue.until_status(driver, "STOPPED")
+    assert queue.finish("bystander") == [1] and "No job is let in" not in queue.server.err
+
+
 def test_a_second_queue_stands_by(three_gpus, queue, tmp_path):
     queue.server.until("The queue is letting jobs in")
     (tmp_path / "second").mkdir()
     with Queue(three_gpus.address, tmp_path / "second") as second:
-        second.server.until("another rayfit queue is at work")
         with pytest.raises(RuntimeError, match="submit to that one"):
             second.submit("refused")

@@ -27,11 +27,11 @@ impl Packages {
         Ok(self.database.execute("UPDATE packages SET used_at = ? WHERE name = ?", (now, name))? > 0)
     }
 
-    /// Stores a package, in place of any of that name.
+    /// Stores a package that is not here yet.
     pub fn put(&mut self, name: &str, bytes: &[u8], now: Millis) -> Result<(), Error> {
         let transaction = self.database.transaction()?;
-        transaction.execute("INSERT OR REPLACE INTO packages VALUES (?, ?, ?)", (name, bytes.len(), now))?;
-        transaction.execute("INSERT OR REPLACE INTO contents VALUES (?, ?)", (name, bytes))?;
+        transaction.execute("INSERT INTO packages VALUES (?, ?, ?)", (name, bytes.len(), now))?;
+        transaction.execute("INSERT INTO contents VALUES (?, ?)", (name, bytes))?;
         Ok(transaction.commit()?)
     }
 

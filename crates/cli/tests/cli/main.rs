@@ -20,6 +20,7 @@ mod pastes;
 mod plans;
 mod pods;
 mod price_tables;
+mod queue;
 mod reference;
 mod released_json;
 mod run;

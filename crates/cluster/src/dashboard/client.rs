@@ -28,8 +28,8 @@ pub struct Payload {
     /// What a message calls it.
     pub what: &'static str,
     pub bytes: Vec<u8>,
-    /// The statuses with which Ray refuses it for good.
-    pub refusals: &'static [StatusCode],
+    /// Tells by a reply's status and text whether Ray refuses it for good.
+    pub is_refusal: fn(StatusCode, &str) -> bool,
 }
 
 /// Makes HTTP calls to the dashboard, each under a deadline.
@@ -83,8 +83,9 @@ impl Client {
 
     /// Sends JSON to a path below the dashboard's URL.
     pub async fn put(&self, path: &str, json: String) -> Result<(), Error> {
-        let refusals = &[StatusCode::BAD_REQUEST, StatusCode::INTERNAL_SERVER_ERROR];
-        let payload = Payload { what: "the config", bytes: json.into(), refusals };
+        let is_refusal =
+            |status, _: &str| matches!(status, StatusCode::BAD_REQUEST | StatusCode::INTERNAL_SERVER_ERROR);
+        let payload = Payload { what: "the config", bytes: json.into(), is_refusal };
         self.send(Method::PUT, path, &[], Some(payload)).await.map(drop)
     }
 
@@ -150,7 +151,7 @@ impl Client {
             _ => failed(root_cause(&error.without_url())),
         };
         let mut request = self.request(method.clone(), path)?.query(query).timeout(deadline);
-        let (what, refusals) = payload.as_ref().map(|payload| (payload.what, payload.refusals)).unwrap_or_default();
+        let sent = payload.as_ref().map(|payload| (payload.what, payload.is_refusal));
         if let Some(payload) = payload {
             request = request.header("content-type", "application/json").body(payload.bytes);
         }
@@ -165,10 +166,14 @@ impl Client {
                 return Err(token.refused_by(&address));
             }
             (StatusCode::UNAUTHORIZED, None) => return Err(Error::TokenMissing { address }),
-            (status, _) if refusals.contains(&status) => {
-                return Err(Error::Rejected { what: what.to_owned(), reason: response.text().await.map_err(broken)? });
+            (status, _) => {
+                let Some((what, is_refusal)) = sent else { return Err(failed(status.to_string())) };
+                let reason = response.text().await.map_err(broken)?;
+                return Err(match is_refusal(status, &reason) {
+                    true => Error::Rejected { what: what.to_owned(), reason },
+                    false => failed(status.to_string()),
+                });
             }
-            (status, _) => return Err(failed(status.to_string())),
         }
         let mut body = Vec::new();
         while let Some(chunk) = response.chunk().await.map_err(broken)? {

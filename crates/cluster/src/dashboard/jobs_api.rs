@@ -13,7 +13,12 @@ use super::client::Payload;
 use super::{Dashboard, JOBS, job_path};
 use crate::Error;
 
-const REFUSALS: &[StatusCode] = &[StatusCode::BAD_REQUEST, StatusCode::PAYLOAD_TOO_LARGE];
+/// The head passes on its agent's refusal as a 500 that quotes the status. An id that is taken may be this very run.
+fn is_refusal(status: StatusCode, text: &str) -> bool {
+    let is_given =
+        |refusal: StatusCode| status == refusal || text.contains(&format!("status code {}", refusal.as_u16()));
+    (is_given(StatusCode::BAD_REQUEST) || is_given(StatusCode::PAYLOAD_TOO_LARGE)) && !text.contains("already exists")
+}
 
 /// A client of one dashboard's Jobs API. Clones share it.
 #[derive(Clone)]
@@ -39,7 +44,7 @@ impl JobsApi {
         let path = format!("api/packages/gcs/{name}");
         // It is this call that keeps the package, even if Ray does not have it yet.
         if self.0.client.send_if_found(Method::GET, &path, &[], None).await?.is_none() {
-            let payload = Payload { what: "the package", bytes: bytes()?, refusals: REFUSALS };
+            let payload = Payload { what: "the package", bytes: bytes()?, is_refusal };
             self.0.client.send(Method::PUT, &path, &[], Some(payload)).await?;
         }
         Ok(())
@@ -47,7 +52,7 @@ impl JobsApi {
 
     /// Submits a job. Ray takes each submission id once, and fails a second call like any other that goes wrong.
     pub async fn submit(&self, json: Vec<u8>) -> Result<(), Error> {
-        let payload = Payload { what: "the job", bytes: json, refusals: REFUSALS };
+        let payload = Payload { what: "the job", bytes: json, is_refusal };
         self.0.client.send(Method::POST, JOBS, &[], Some(payload)).await.map(drop)
     }
 

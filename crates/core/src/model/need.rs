@@ -69,6 +69,11 @@ impl Need {
         self.amount(resource::GPU)
     }
 
+    /// Returns true if the job may take GPUs that nothing has told of. An entrypoint's own CPUs say nothing of its work.
+    pub fn may_hide_gpus(&self) -> bool {
+        matches!(self.source, NeedSource::Unknown | NeedSource::Entrypoint) && self.gpus().is_zero()
+    }
+
     /// Adds up every resource.
     pub fn total(&self) -> Resources {
         let amounts = self

@@ -209,7 +209,8 @@ fn add_demands(scenarios: &Scenarios, positions: &BTreeMap<Option<Owner>, usize>
         let as_claims = |count| claims::of(&Need { parts: vec![Part::new(&demand.request, count)], ..Need::default() });
         let mut unclaimed = demand.count;
         for waiter in &demand.waiters {
-            let position = Owner::of(&scenarios.jobs, &waiter.name, &waiter.job).and_then(|it| positions.get(&Some(it)));
+            let position =
+                Owner::of(&scenarios.jobs, &waiter.name, &waiter.job).and_then(|it| positions.get(&Some(it)));
             let Some(occupant) = position.map(|&position| &mut occupants[position]) else { continue };
             let is_unknown = occupant.submission.is_some_and(|it| it.need.source == NeedSource::Unknown);
             if is_unknown && demand.kind == Kind::Group && occupant.held.is_empty() && occupant.unshown.is_empty() {

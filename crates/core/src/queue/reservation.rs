@@ -52,8 +52,9 @@ impl<'a> Reservation<'a> {
             quota.is_none_or(|quota| used_without(leaving) + need.gpus() <= quota)
                 && cluster.has_totals_without(&total, leaving)
         };
-        let room_without =
-            |leaving: &[usize]| may_do(leaving).then(|| cluster.later_without(leaving)).filter(|it| cluster.holds(need, it));
+        let room_without = |leaving: &[usize]| {
+            may_do(leaving).then(|| cluster.later_without(leaving)).filter(|it| cluster.holds(need, it))
+        };
 
         let mut limited: Vec<usize> = (0..occupants.len()).filter(|&at| occupants[at].ends_at.is_some()).collect();
         limited.sort_by_key(|&at| occupants[at].ends_at);

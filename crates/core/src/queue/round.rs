@@ -213,20 +213,20 @@ impl<'a: 's, 's> Round<'a, 's> {
         let exceeds_quota = quota.is_some_and(|quota| need.gpus() > quota);
         let is_estimate_dropped =
             need.source == NeedSource::LastRun && (exceeds_quota || self.cluster.best_chance(need) == Chance::Never);
-        let wait = match need.parts.is_empty() || is_estimate_dropped {
-            true => self.wait_of_unknown(team, quota),
-            false => self.wait_of_known(job, team, quota, admitted),
+        let used = self.charged(team).firm;
+        let full_quota = quota.filter(|&quota| used >= quota && !used.is_zero());
+        let wait = match full_quota.filter(|_| need.may_hide_gpus() || is_estimate_dropped) {
+            Some(quota) => Some(Reason::Quota { quota, used }),
+            None if need.parts.is_empty() || is_estimate_dropped => self.wait_of_unknown(team),
+            None => self.wait_of_known(job, team, quota, admitted),
         };
         wait.map_or(Outcome::Starts { is_estimate_dropped }, Outcome::Waits)
     }
 
-    /// A job of unknown need is let in at once, unless its team's quota is full or another job is overdue.
-    fn wait_of_unknown(&self, team: &str, quota: Option<Amount>) -> Option<Reason> {
-        let used = self.charged(team).firm;
+    /// A job of unknown need is let in at once, unless another job is overdue.
+    fn wait_of_unknown(&self, team: &str) -> Option<Reason> {
         let mut reserved = self.first.iter().chain(self.of_teams.get(team)).map(|reservation| reservation.job);
-        if let Some(quota) = quota.filter(|&quota| used >= quota && !used.is_zero()) {
-            Some(Reason::Quota { quota, used })
-        } else if let Some(overdue) = reserved.find(|job| order::is_overdue(job, self.now)) {
+        if let Some(overdue) = reserved.find(|job| order::is_overdue(job, self.now)) {
             Some(Reason::Behind { job: overdue.id.clone() })
         } else if self.unknown >= self.limits.unknown {
             Some(Reason::UnknownLimit(self.limits.unknown))

@@ -129,7 +129,13 @@ impl State {
         let (mut id, mut number) = (job.id.clone(), 1);
         loop {
             let is_anothers = id != job.id && self.submissions.contains_key(&id);
-            if !is_anothers && !job.earlier_runs.contains(&id) && self.file.is_run_id_free(&id, job.number)? {
+            // Ray takes such an id for a driver's first, and would stop or show that driver's job.
+            let is_like_drivers = id.len() == 8 && id.bytes().all(|byte| byte.is_ascii_hexdigit());
+            if !is_anothers
+                && !is_like_drivers
+                && !job.earlier_runs.contains(&id)
+                && self.file.is_run_id_free(&id, job.number)?
+            {
                 return Ok(id);
             }
             number += 1;

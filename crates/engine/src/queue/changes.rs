@@ -103,9 +103,8 @@ impl Queue {
         };
         for run in &runs {
             // After a new cluster has started, a job that came past the queue can have the id.
-            if let Some(ray) = &ray
-                && ray.details(run).await?.is_some_and(|details| self.state().owner_of(&details).as_ref() == Some(&id))
-            {
+            let ray = ray.as_ref().ok_or(Refusal::NoCluster)?;
+            if ray.details(run).await?.is_some_and(|details| self.state().owner_of(&details).as_ref() == Some(&id)) {
                 ray.delete(run).await?;
             }
         }

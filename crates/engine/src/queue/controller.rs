@@ -161,12 +161,13 @@ impl Controller {
         let standing_by = self.take_lease(&gcs).await?;
         let known = self.queue.state().ray.clone();
         let jobs = match known {
-            Some(jobs) => jobs,
-            None => self.find_dashboard().await?,
+            Some(jobs) => Ok(jobs),
+            None => self.find_dashboard().await,
         };
         if let Some(condition) = standing_by {
             return self.read(was_woken).await.map(|_| condition);
         }
+        let jobs = jobs?;
         let lease = self.term.as_ref().map(|term| term.lease.clone()).ok_or(Error::Conflict)?;
         lease.keep_during(self.work(&Ray { gcs: &gcs, session: &session, jobs: &jobs }, &lease, was_woken)).await
     }

@@ -1,7 +1,7 @@
 //! Takes packages and submissions. These calls wait for the disk, so they are for a thread that may block.
 
 use rayfit_cluster::clock::now;
-use rayfit_core::model::{Need, NeedSource};
+use rayfit_core::model::Need;
 use rayfit_core::queue::{Submission, Teams};
 use rayfit_formats::queue::{Folder, JobRequest, TEAM_KEY, Terms, USER_KEY, is_package_name};
 use rayfit_formats::{limits, redact};
@@ -23,16 +23,16 @@ impl Queue {
         Ok(self.packages().touch(name, now())?)
     }
 
-    /// Stores a package. One that a waiting job needs is never replaced, since that would change what the job runs.
+    /// Stores a package. One that is here is never replaced, since that would change what another job runs.
     pub fn put_package(&self, caller: &Caller, name: &str, bytes: &[u8]) -> Result<(), Refusal> {
         caller.may_write()?;
         if !is_package_name(name) {
             return Err(Refusal::BadRequest("a package's name may have only letters, digits and _-.+!".to_owned()));
         }
-        if self.state().live().any(|job| job.packages.iter().any(|needed| needed == name)) {
+        let mut packages = self.packages();
+        if packages.touch(name, now())? {
             return Ok(());
         }
-        let mut packages = self.packages();
         limits::PACKAGES.check(packages.size()? + bytes.len() as u64).map_err(Refusal::Full)?;
         Ok(packages.put(name, bytes, now())?)
     }
@@ -103,8 +103,10 @@ impl Queue {
             return Err(Refusal::StandingBy);
         }
         limits::QUEUED_JOBS.check(state.live().count() + 1).map_err(Refusal::Full)?;
-        if submission.need.source == NeedSource::Unknown {
-            submission.need = state.file.peak(submission.team.as_deref(), &submission.entrypoint)?.unwrap_or_default();
+        if submission.need.may_hide_gpus() {
+            let peak = state.file.peak(submission.team.as_deref(), &submission.entrypoint)?;
+            let says_more = |peak: &Need| submission.need.parts.is_empty() || !peak.gpus().is_zero();
+            submission.need = peak.filter(says_more).unwrap_or(submission.need);
         }
         (submission.number, submission.submitted_at) = (state.last_number + 1, now());
         submission.waiting_since = submission.submitted_at;

@@ -19,6 +19,7 @@ use super::state::{Condition, Queue};
 
 /// A place can change many times a second, and a stream reports it no more often than this.
 const REPORT_EVERY: Duration = Duration::from_secs(1);
+const MAX_TRIES: u32 = 10;
 
 /// A piece of a job's log.
 pub enum LogPart {
@@ -92,7 +93,7 @@ impl Queue {
             Found::Rays(ray, details) => return relay(&ray, details["submission_id"].as_str()?, &mut 0, &parts).await,
         };
         let mut rounds = self.rounds.subscribe();
-        let (mut runs_done, mut bytes_sent, mut reported) = (0, 0, None);
+        let (mut runs_done, mut bytes_sent, mut failures, mut reported) = (0, 0, 0, None);
         loop {
             let entry = self.entry(&id)?;
             let job = &entry.submission;
@@ -107,15 +108,18 @@ impl Queue {
                 if relayed.is_some() && !is_over {
                     self.next_round().await;
                 }
+                // A dashboard that fails for a moment must not cut the log of an ended run short.
+                failures = if relayed.is_some() || matches!(ray, Ok(None)) { 0 } else { failures + u32::from(is_over) };
+                let is_over = is_over && !(1..MAX_TRIES).contains(&failures);
                 let now = self.entry(&id)?.submission;
                 if is_over || (relayed.is_some() && now.run().is_none_or(|current| current.id != run)) {
-                    let missing = (relayed.is_none() && bytes_sent == 0).then_some(LogPart::Missing);
+                    let missing = relayed.is_none().then_some(LogPart::Missing);
                     for part in
                         missing.into_iter().chain((runs_done < now.earlier_runs.len()).then_some(LogPart::Requeued))
                     {
                         parts.send(part).await.ok()?;
                     }
-                    (runs_done, bytes_sent) = (runs_done + 1, 0);
+                    (runs_done, bytes_sent, failures) = (runs_done + 1, 0, 0);
                 } else {
                     sleep(REPORT_EVERY).await;
                 }

@@ -10,6 +10,7 @@ use rayfit_core::model::{JobStatus, Millis, Occupant, Queued, Snapshot, supervis
 use rayfit_core::queue::{End, Ending, Run, Stage, Stop, Submission};
 use rayfit_formats::queue::{ID_KEY, JobRequest, SUBMITTED_AT_KEY};
 use rayfit_formats::redact;
+use tokio::sync::Mutex;
 use tokio::time::Instant;
 
 use super::controller::Event;
@@ -112,13 +113,14 @@ impl Runs {
         Ok(has_changed)
     }
 
-    /// Sends the runs that Ray does not have yet, and stops those that are to stop. Returns the first failure.
+    /// Sends the runs that Ray does not have yet, and stops those that are to stop. Fails if the cluster does not answer.
     pub async fn act(&mut self, queue: &Queue, ray: &Ray<'_>, snapshot: &Snapshot) -> Result<(), Refusal> {
         let mut due = admitted(queue);
         due.retain(|(_, run)| run.status.is_none() != run.stop.is_some());
         due.retain(|(_, run)| self.called_at.get(&run.id).is_none_or(|at| at.elapsed() >= RETRY_AFTER));
+        let uploading = Mutex::new(());
         let calls = due.iter().map(async |(job, run)| match run.stop {
-            None => send(queue, ray, job, run).await,
+            None => send(queue, ray, job, run, &uploading).await,
             Some(_) => stop(ray, snapshot, run).await,
         });
         let outcomes = join_all(calls).await;
@@ -128,8 +130,13 @@ impl Runs {
                 self.called_at.insert(run.id.clone(), Instant::now());
             }
         }
-        outcomes.into_iter().collect()
+        outcomes.into_iter().filter(|outcome| !outcome.as_ref().is_err_and(is_about_one_job)).collect()
     }
+}
+
+/// Returns true if the dashboard has answered, so that other jobs may fare better.
+fn is_about_one_job(failure: &Refusal) -> bool {
+    matches!(failure, Refusal::Ray(Error::Failed { .. }))
 }
 
 /// Marks the runs that have reached their time limits.
@@ -141,13 +148,15 @@ pub fn enforce_limits(queue: &Queue) -> Result<(), rayfit_store::Error> {
     over.try_for_each(|(job, _)| update_run(queue, &job.id, |run| run.stop = run.stop.or(Some(Stop::TimeLimit))))
 }
 
-async fn send(queue: &Queue, ray: &Ray<'_>, job: &Submission, run: &Run) -> Result<(), Refusal> {
+async fn send(queue: &Queue, ray: &Ray<'_>, job: &Submission, run: &Run, uploading: &Mutex<()>) -> Result<(), Refusal> {
     let mut was_sent = run.sent_at.is_some();
     let outcome = async {
         let missing =
             |what: &str| Error::Rejected { what: "the job".to_owned(), reason: format!("{what} is no longer stored") };
         let mut request: JobRequest = queue.state().file.request(&job.id)?.ok_or_else(|| missing("its request"))?;
         for name in &job.packages {
+            // The jobs of a sweep share a package, which only the first of them then has to upload.
+            let _turn = uploading.lock().await;
             ray.jobs
                 .provide(name, || Ok::<_, Refusal>(queue.packages().get(name)?.ok_or_else(|| missing(name))?))
                 .await?;
@@ -156,7 +165,7 @@ async fn send(queue: &Queue, ray: &Ray<'_>, job: &Submission, run: &Run) -> Resu
         request.metadata.insert(ID_KEY.to_owned(), job.id.clone());
         request.metadata.insert(SUBMITTED_AT_KEY.to_owned(), job.submitted_at.to_string());
         if job.is_preemptible {
-            request.set_default_variable(GRACE_VARIABLE, queue.settings.grace.as_secs().max(1).to_string());
+            request.cap_variable(GRACE_VARIABLE, queue.settings.grace.as_secs().max(1));
         }
 
         update_run(queue, &job.id, |run| (run.sent_at, run.admitted_at) = (Some(now()), now()))?;
@@ -173,13 +182,14 @@ async fn send(queue: &Queue, ray: &Ray<'_>, job: &Submission, run: &Run) -> Resu
     let mut state = queue.state();
     if let Refusal::Ray(Error::Rejected { reason, .. }) = &failure {
         let mut details = state.file.details(&job.id)?.unwrap_or_default();
-        details["message"] = redact::quote(reason.trim_end().lines().last().unwrap_or_default()).into();
+        let last_words = reason.lines().rfind(|line| line.contains(char::is_alphabetic)).unwrap_or_default();
+        details["message"] = redact::quote(last_words).into();
         state.file.set_details(&job.id, &details)?;
         let end = End { at: now(), ending: Ending::Refused, run: None };
         return Ok(state.update(&job.id, |job| job.stage = Stage::Ended(end))?);
     }
     state.troubles.insert(job.id.clone(), failure.to_string());
-    if !was_sent {
+    if !was_sent && !is_about_one_job(&failure) {
         // Ray cannot have it, so it goes back to its place, and outlives this cluster.
         state.update(&job.id, |job| {
             if let Stage::Admitted(run) = &mut job.stage {

@@ -18,6 +18,8 @@ use super::access::Access;
 
 pub(super) const USAGE: &str = "usage";
 pub(super) const DASHBOARD: &str = "dashboard";
+/// A cluster that is slow is no reason to keep a client waiting for longer than this.
+const PATIENCE: Duration = Duration::from_secs(5);
 
 /// How a queue behaves.
 pub struct Settings {
@@ -144,9 +146,13 @@ impl Queue {
         self.round_after(begun).await;
     }
 
-    /// A cluster that is slow is no reason to keep a client waiting for long.
+    /// Waits a little while it is not known whether another queue is at work, or has only been killed.
+    pub async fn lease_known(&self) {
+        let is_known = |_: &u64| self.state().condition != Condition::AwaitingLease;
+        let _ = tokio::time::timeout(PATIENCE, self.rounds.subscribe().wait_for(is_known)).await;
+    }
+
     async fn round_after(&self, number: u64) {
-        const PATIENCE: Duration = Duration::from_secs(5);
         let _ = tokio::time::timeout(PATIENCE, self.rounds.subscribe().wait_for(|&ended| ended > number)).await;
     }
 }

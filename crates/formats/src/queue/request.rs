@@ -96,12 +96,11 @@ impl JobRequest {
         variables.filter_map(|(name, value)| Some((name.as_str(), value.as_str()?)))
     }
 
-    /// Sets an environment variable, unless the job has set it.
-    pub fn set_default_variable(&mut self, name: &str, value: String) {
+    /// Sets an environment variable to a number, unless the job has set a lower one.
+    pub fn cap_variable(&mut self, name: &str, most: u64) {
         let variables = self.runtime_env.entry("env_vars").or_insert(Value::Null);
-        if variables.get(name).is_none() {
-            variables[name] = value.into();
-        }
+        let own = variables[name].as_str().and_then(|own| own.parse().ok());
+        variables[name] = own.map_or(most, |own| most.min(own)).to_string().into();
     }
 
     /// Returns the name of the uploaded package that is its working directory.
@@ -133,7 +132,7 @@ fn check_id(id: &str) -> Result<(), String> {
     if id.len() > LONGEST_ID {
         return Err(format!("a submission id may have at most {LONGEST_ID} bytes"));
     }
-    match id.chars().find(|&c| c.is_control() || "/\\?#%".contains(c)) {
+    match id.chars().find(|&c| c.is_control() || "/\\?#%{}".contains(c)) {
         Some(bad) => Err(format!("a submission id cannot have {bad:?} in it")),
         None if id.trim_matches(['.', ' ']).is_empty() || id.trim() != id => {
             Err("a submission id cannot start or end with a space, or be only dots".to_owned())
@@ -201,6 +200,7 @@ mod tests {
             (json!({"entrypoint": "ls", "priority": 1}), "unknown field `priority`"),
             (json!({"entrypoint": "ls", "metadata": {"rayfit/priority": 1}}), "metadata.rayfit/priority"),
             (json!({"entrypoint": "ls", "submission_id": "../x"}), "cannot have '/'"),
+            (json!({"entrypoint": "ls", "submission_id": "sweep-{lr}"}), "cannot have '{'"),
             (json!({"entrypoint": "ls", "submission_id": ".."}), "only dots"),
             (json!({"entrypoint": "ls", "runtime_env": {"env_vars": {"N": 1}}}), "in quotes"),
             (json!({"entrypoint": "ls", "entrypoint_num_gpus": 1.5}), "whole number"),
@@ -208,6 +208,17 @@ mod tests {
         ] {
             let error = read(body).unwrap_err();
             assert!(error.contains(words), "{error}");
+        }
+    }
+
+    #[test]
+    fn a_job_may_shorten_its_grace_and_not_lengthen_it() {
+        for (variables, wanted) in
+            [(json!(null), "30"), (json!({"GRACE": "5"}), "5"), (json!({"GRACE": "86400"}), "30")]
+        {
+            let mut request = read(json!({"entrypoint": "ls", "runtime_env": {"env_vars": variables}})).unwrap();
+            request.cap_variable("GRACE", 30);
+            assert_eq!(Vec::from_iter(request.variables()), [("GRACE", wanted)]);
         }
     }
 

@@ -43,7 +43,10 @@ pub fn details(snapshot: &Snapshot, finding: &Finding) -> Vec<String> {
 fn promised(snapshot: &Snapshot, wait: &QueueWait) -> Option<String> {
     let Reason::Short { resource, free } = &wait.reason else { return None };
     let promised = Some(snapshot.usage(resource).free.at_least - *free).filter(|promised| !promised.is_zero())?;
-    Some(format!("jobs that were let in have yet to take {}, which is kept for them", phrases::quantity(resource, promised)))
+    Some(format!(
+        "jobs that were let in have yet to take {}, which is kept for them",
+        phrases::quantity(resource, promised)
+    ))
 }
 
 pub fn advice(snapshot: &Snapshot, finding: &Finding, flags: &str) -> Option<Fix> {

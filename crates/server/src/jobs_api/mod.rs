@@ -102,6 +102,7 @@ async fn put_package(State(queue): Shared, Extension(caller): Asker, Path(name):
 
 async fn submit(State(queue): Shared, Extension(caller): Asker, body: Body) -> Reply {
     let body = read(body, limits::SUBMISSION, "the request").await?;
+    queue.lease_known().await;
     let attempt = async || {
         let (caller, body) = (caller.clone(), body.clone());
         blocking(&queue, move |queue| queue.submit(&caller, &body, words::never_fits)).await

@@ -59,7 +59,7 @@ fn gpus_of(world: &World, counts: impl Fn(&Submission) -> bool) -> Amount {
 }
 
 fn play(mut world: World, mut watch: impl FnMut(&World, &Decision)) -> World {
-    world.play(|world| world.round(|w, d| { if std::env::var("TRACE").is_ok() { trace(w, d); } watch(w, d) }));
+    world.play(|world| world.round(&mut watch));
     world
 }
 
@@ -140,14 +140,4 @@ proptest! {
 
 fn end_of(job: &Played) -> Option<Millis> {
     if let Stage::Ended(end) = &job.submission.stage { Some(end.at) } else { None }
-}
-
-fn trace(w: &World, d: &Decision) {
-    let j = |s: &Submission| format!("{}/{}/p{}{}{:?}[{}x{:?} {:?}]", s.id, team(s), s.priority, if s.is_preemptible {"P"} else {""}, s.time_limit, s.need.parts[0].bundles[0].1, s.need.parts[0].bundles[0].0.resources.iter().map(|x| x.1.to_f64()).collect::<Vec<_>>(), s.need.parts[0].strategy);
-    let r = |v: &Vec<rayfit_core::model::Resources>| v.iter().map(|r| (r.get("CPU").to_f64(), r.get("GPU").to_f64())).collect::<Vec<_>>();
-    eprintln!("T {} nodes {:?} free {:?} quotas {:?}", w.now, r(&w.nodes), r(&w.free), w.teams.0.values().map(|t| t.gpus.unwrap().to_f64()).collect::<Vec<_>>());
-    for p in &w.jobs { if let Some(run) = p.submission.run() { eprintln!("T   runs {} since {} on {:?}", j(&p.submission), run.admitted_at, p.placement.as_ref().map(|g| g[0].iter().map(|x| x.0).collect::<Vec<_>>())); } }
-    for s in &d.starts { eprintln!("T   START {}", j(s.0)); }
-    for s in &d.victims { eprintln!("T   VICTIM {}", j(s)); }
-    for (s, v) in &d.waits { eprintln!("T   waits {} {:?} {:?} {}", j(s), v.reason, v.starts_at, if d.reserved.is_some_and(|r| r.id == s.id) {"RESERVED"} else {""}); }
 }

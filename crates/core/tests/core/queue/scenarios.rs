@@ -204,7 +204,10 @@ fn a_run_is_repeated_only_if_ray_cannot_have_had_it_or_it_is_preemptible() {
 #[test]
 fn a_job_preempts_none_of_its_own_team_that_has_a_higher_priority() {
     let urgent = job("urgent", "GPU 2", 0, 100).of("a").preemptible().with(|it| it.priority = 1);
-    assert_eq!(starts(world(&["GPU 2"], &[("a", 2)], vec![urgent, job("firm", "GPU 2", 5, 10).of("a")])), "urgent 0, firm 100");
+    assert_eq!(
+        starts(world(&["GPU 2"], &[("a", 2)], vec![urgent, job("firm", "GPU 2", 5, 10).of("a")])),
+        "urgent 0, firm 100"
+    );
 }
 
 #[test]
@@ -219,4 +222,12 @@ fn a_long_job_goes_ahead_on_a_node_that_the_reservation_does_not_count_on() {
     let first = [job("soon", "GPU 4", 0, 60).limited(), job("late", "GPU 3", 1, 600).limited()];
     let later = [job("large", "GPU 4", 2, 10), job("long", "GPU 1", 3, 999)];
     assert_eq!(starts(world(&["GPU 4"; 2], &[], [first, later].concat())), "soon 0, late 1, large 60, long 3");
+}
+
+#[test]
+fn a_full_quota_holds_back_a_job_unless_it_has_declared_that_it_needs_no_gpu() {
+    let own_cpu = job("entrypoint", "CPU 1", 1, 1).with(|it| it.need.source = NeedSource::Entrypoint);
+    let jobs = [job("full", "GPU 2", 0, 10), unknown("unknown", 1, 1), own_cpu, job("declared", "CPU 1", 1, 1)];
+    let world = world(&["CPU 4, GPU 4"], &[("a", 2)], jobs.map(|job| job.of("a")).into());
+    assert_eq!(starts(world), "full 0, unknown 10, entrypoint 10, declared 1");
 }
