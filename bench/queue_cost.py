@@ -99,8 +99,10 @@ def main() -> int:
         is_met = rounds(Path(name))
         cluster = Cluster()
         cluster.add_node(num_cpus=2, num_gpus=1, object_store_memory=80 << 20, dashboard_port=8265)
-        server = subprocess.Popen([RAYFIT, "server", "--queue", "--address", cluster.address, "--state", f"{name}/state"],
-                                  stderr=subprocess.DEVNULL)
+        server = subprocess.Popen(
+            [RAYFIT, "server", "--queue", "--address", cluster.address, "--state", f"{name}/state"],
+            stderr=subprocess.DEVNULL,
+        )
         try:
             while subprocess.run([RAYFIT, "queue"], capture_output=True).returncode != 0:
                 time.sleep(0.5)

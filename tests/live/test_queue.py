@@ -69,8 +69,17 @@ def test_rays_command_line_works_unchanged_and_every_view_shows_the_wait(three_g
     (work := tmp_path / "work").mkdir()
     (work / "main.sh").write_text('echo "hello from $PLACE"')
     terms = json.dumps({"rayfit/bundles": "{GPU:1}", "user": "ana"})
-    flags = ["--working-dir", work, "--metadata-json", terms, "--runtime-env-json", '{"env_vars": {"PLACE": "Zanzibar"}}']
-    with Running(RAY, "job", "submit", "--address", queue.url, "--submission-id", "hello", *flags, "--", "sh", "main.sh") as client:
+    flags = [
+        "--working-dir",
+        work,
+        "--metadata-json",
+        terms,
+        "--runtime-env-json",
+        '{"env_vars": {"PLACE": "Zanzibar"}}',
+    ]
+    with Running(
+        RAY, "job", "submit", "--address", queue.url, "--submission-id", "hello", *flags, "--", "sh", "main.sh"
+    ) as client:
         client.until("Job hello is number 1 in the queue: it needs 1 GPU, and none is free. Held by hog (3 GPU).")
         assert "should start in about" in plain(ray_job(queue, "status", "hello").stdout)
         listing = ray_job(queue, "list").stdout
@@ -79,7 +88,11 @@ def test_rays_command_line_works_unchanged_and_every_view_shows_the_wait(three_g
         for address in (three_gpus.address, queue.url):
             finding = wait_for(lambda: Report("--job", "hello", "--address", address).findings)[0]  # noqa: B023
             assert (finding["code"], finding["severity"]) == ("not-admitted", "note")
-        print(rayfit("why", "--job", "hello", "--address", three_gpus.address).stdout, three_gpus.text("jobs"), queue.describe())
+        print(
+            rayfit("why", "--job", "hello", "--address", three_gpus.address).stdout,
+            three_gpus.text("jobs"),
+            queue.describe(),
+        )
         assert Jobs(three_gpus).listed()["hello"]["queue"]["place"] == 1
         assert "none is free" in urlopen(f"{queue.url}/queue").read().decode()
         assert re.search(r'rayfit_queue_jobs{.*state="waiting".*} 1', urlopen(f"{queue.url}/metrics").read().decode())
@@ -150,7 +163,9 @@ def test_priority_backfill_holds_and_time_limits(queue):
 @pytest.mark.any_ray
 def test_quotas_borrowing_and_preemption(three_gpus, tmp_path):
     teams = {"vision": {"gpus": 1, "users": {"ana": ANA}}, "speech": {"gpus": 2, "users": {"ben": BEN}}}
-    queue = Queue(three_gpus.address, tmp_path, "--grace", "20s", teams=teams | {"ops": {"admin": True, "users": {"root": ROOT}}})
+    queue = Queue(
+        three_gpus.address, tmp_path, "--grace", "20s", teams=teams | {"ops": {"admin": True, "users": {"root": ROOT}}}
+    )
     queue.token = ROOT
     with queue:
         ana, ben = queue.client_of(ANA), queue.client_of(BEN)
@@ -193,7 +208,7 @@ def test_a_job_that_ray_refuses_or_could_mistake_harms_no_other(queue, tmp_path)
     body = json.dumps(oversized, ensure_ascii=False).encode()
     urlopen(Request(f"{queue.url}/api/jobs/", body, bearer(queue.token)))
     queue.until_status("oversized", "FAILED")
-    assert "Ray refused" in queue.message("oversized") and "413" in queue.message("oversized")
+    assert "Ray refused" in queue.message("oversized") and "TooLarge" in queue.message("oversized")
 
     driver = wait_for(lambda: queue.client.get_job_info("bystander").job_id)
     queue.submit(driver, "{GPU:1}")

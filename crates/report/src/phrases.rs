@@ -266,6 +266,15 @@ pub fn age(millis: Millis) -> String {
     }
 }
 
+/// Gives a time to the minute, as in `3h 59m`, for when someone plans by it.
+pub fn span(seconds: u64) -> String {
+    match (seconds / 3_600, seconds / 60 % 60) {
+        (hours @ 1.., 0) => format!("{hours}h"),
+        (hours @ 1.., minutes) => format!("{hours}h {minutes}m"),
+        _ => age(seconds * 1_000),
+    }
+}
+
 /// Enough of a group's or an actor's id to be unique.
 pub fn short_id(id: &str) -> &str {
     id.get(..12).unwrap_or(id)

@@ -179,6 +179,6 @@ fn format_1_opens_whole() {
 
     let package = jobs.iter().find_map(|job| job["runtime_env"]["working_dir"].as_str()?.strip_prefix("gcs://"));
     assert_eq!(server.call(&format!("GET /api/packages/gcs/{}", package.unwrap()), "", "").0, 200);
-    server.call("POST /api/jobs/", "", r#"{"entrypoint": "python peak.py", "submission_id": "again"}"#);
+    server.call("POST /api/jobs/", "", r#"{"entrypoint": "python peak.py", "metadata": {"team": "default"}}"#);
     assert!(server.queue(&[]).stdout.contains("as in its last run"));
 }

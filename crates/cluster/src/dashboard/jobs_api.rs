@@ -13,11 +13,11 @@ use super::client::Payload;
 use super::{Dashboard, JOBS, job_path};
 use crate::Error;
 
-/// The head passes on its agent's refusal as a 500 that quotes the status. An id that is taken may be this very run.
+/// The head passes on its agent's refusal as a 500 that quotes it. An id that is taken may be this very run.
 fn is_refusal(status: StatusCode, text: &str) -> bool {
-    let is_given =
-        |refusal: StatusCode| status == refusal || text.contains(&format!("status code {}", refusal.as_u16()));
-    (is_given(StatusCode::BAD_REQUEST) || is_given(StatusCode::PAYLOAD_TOO_LARGE)) && !text.contains("already exists")
+    let is_quoted = ["status code 400", "HTTPRequestEntityTooLarge"].iter().any(|words| text.contains(words));
+    let is_given = matches!(status, StatusCode::BAD_REQUEST | StatusCode::PAYLOAD_TOO_LARGE);
+    (is_given || is_quoted) && !text.contains("already exists")
 }
 
 /// A client of one dashboard's Jobs API. Clones share it.

@@ -114,7 +114,7 @@ pub fn reason(wait: &QueueWait, team: Option<&str>) -> String {
 pub fn estimate(standing: &Standing) -> Option<String> {
     Some(match standing.starts_in_seconds? {
         0 => "by the time limits it should start at any moment".to_owned(),
-        seconds => format!("by the time limits it should start in about {}", phrases::age(seconds * 1_000)),
+        seconds => format!("by the time limits it should start in about {}", phrases::span(seconds)),
     })
 }
 

@@ -50,7 +50,7 @@ pub fn changed(report: &QueueReport, width: usize) -> String {
 }
 
 fn row(job: &QueueJob) -> Vec<String> {
-    let time = |seconds: Option<u64>| seconds.map(|seconds| phrases::age(seconds * 1_000)).unwrap_or_default();
+    let time = |seconds: Option<u64>| seconds.map(phrases::span).unwrap_or_default();
     let standing = job.queue.as_ref().filter(|standing| standing.place.is_some());
     let preemptible = job.preemptible.then(|| "preemptible".to_owned());
     let priority = (job.priority != 0).then(|| job.priority.to_string()).into_iter().chain(preemptible);

@@ -15,9 +15,8 @@ pub fn page(report: &QueueReport, params: &Params) -> String {
         report: &'a QueueReport,
         jobs: String,
     }
-    let time = |seconds: Option<u64>| {
-        seconds.map_or_else(Cell::default, |it| Cell::figure(phrases::age(it * 1_000), it as f64))
-    };
+    let time =
+        |seconds: Option<u64>| seconds.map_or_else(Cell::default, |it| Cell::figure(phrases::span(it), it as f64));
     let row = |(index, job): (usize, &QueueJob)| {
         let owners = [&job.user, &job.team].into_iter().flatten().cloned().collect::<Vec<_>>().join(", ");
         let cells = vec![
