@@ -11,9 +11,9 @@ import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from urllib.request import Request, urlopen
 
 import crowds
-import requests
 from measure import measure, median
 from ray.cluster_utils import Cluster
 from ray.job_submission import JobSubmissionClient
@@ -74,7 +74,7 @@ def starts(folder: Path) -> bool:
     times = [[start_time(client, folder / "started") for client in clients] for _ in range(STARTS + 1)]
     direct, queued = map(statistics.median, zip(*times[1:], strict=True))
     print(f"From submission to start: {direct:.3f} s on Ray, {queued:.3f} s through the queue, {queued / direct:.3f}x.")
-    return queued <= 1.1 * direct
+    return bool(queued <= 1.1 * direct)
 
 
 def burst() -> bool:
@@ -82,7 +82,8 @@ def burst() -> bool:
 
     def submit(_: int) -> str:
         job = {"entrypoint": "sleep 600", "metadata": {"rayfit/bundles": "{GPU:1}"}}
-        return str(requests.post(f"{QUEUE}/api/jobs/", json=job, headers=headers, timeout=60).json()["submission_id"])
+        with urlopen(Request(f"{QUEUE}/api/jobs/", json.dumps(job).encode(), headers), timeout=60) as reply:
+            return str(json.load(reply)["submission_id"])
 
     before = time.monotonic()
     with ThreadPoolExecutor(50) as pool:

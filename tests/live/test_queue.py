@@ -221,6 +221,5 @@ def test_a_job_that_ray_refuses_or_could_mistake_harms_no_other(queue, tmp_path)
 def test_a_second_queue_stands_by(three_gpus, queue, tmp_path):
     queue.server.until("The queue is letting jobs in")
     (tmp_path / "second").mkdir()
-    with Queue(three_gpus.address, tmp_path / "second") as second:
-        with pytest.raises(RuntimeError, match="submit to that one"):
-            second.submit("refused")
+    with Queue(three_gpus.address, tmp_path / "second") as second, pytest.raises(RuntimeError, match="submit to that"):
+        second.submit("refused")

@@ -1,17 +1,17 @@
 //! One round of the queue: each waiting job in turn starts, gets a reservation, or waits.
 
-use std::cmp::Reverse;
+mod summary;
+
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
 use super::admission::{Chance, Cluster};
-use super::estimate::Timeline;
 use super::occupancy::{self, Occupant};
 use super::order::{self, Size, Usage};
 use super::reservation::Reservation;
 use super::submission::{Stage, Submission};
 use super::teams::Teams;
-use super::{STEPS, claims, preemption};
+use super::{STEPS, preemption};
 use crate::capacity::{Scenario, Scenarios};
 use crate::check;
 use crate::ledger::Blamed;
@@ -24,9 +24,6 @@ use crate::thresholds::LONG;
 const MAX_TRIED: usize = 200;
 /// Further teams that are at their quota get reservations that let nothing go ahead.
 const MAX_RESERVATIONS: usize = 8;
-/// Only this many of the first jobs get a start estimate, or have nodes asked for.
-const FOREMOST: usize = 100;
-const MAX_HOLDERS: usize = 3;
 
 /// How many jobs may be in a state that costs the head memory or time.
 #[derive(Clone, Copy)]
@@ -354,75 +351,5 @@ impl<'a: 's, 's> Round<'a, 's> {
             true => Reason::LastingHolders,
             false => Reason::NeedsNodes,
         }
-    }
-
-    /// Adds to each wait its holders and its estimate, and lists what more nodes would serve.
-    fn finish(mut self) -> Decision<'a> {
-        let mut waits = std::mem::take(&mut self.decision.waits);
-        let mut holders: HashMap<(&str, Option<&str>, bool), Arc<[Blamed]>> = HashMap::new();
-        let mut timeline = Some(Timeline::new(&self.cluster, self.now));
-        let mut asked: BTreeMap<&str, Amount> = BTreeMap::new();
-        for (index, (job, verdict)) in waits.iter_mut().enumerate() {
-            let (job, team) = (*job, self.teams.charged(job.team.as_deref(), job.user.as_deref()));
-            let subject = match &verdict.reason {
-                Reason::Quota { .. } => Some((GPU, Some(team), false)),
-                Reason::Short { resource, .. } => {
-                    let mut names = job.need.bundles().flat_map(|(bundle, _)| bundle.resources.names());
-                    names.find(|name| name == resource).map(|name| (name, None, false))
-                }
-                Reason::Fragmented | Reason::Contested | Reason::Behind { .. } => {
-                    Some((job.need.main_resource(), None, false))
-                }
-                Reason::LastingHolders => Some((job.need.main_resource(), None, true)),
-                _ => None,
-            };
-            if let Some(subject) = subject {
-                verdict.holders = holders.entry(subject).or_insert_with(|| self.holders(subject)).clone();
-            }
-            if index >= FOREMOST {
-                continue;
-            }
-
-            let own = self.first.iter().chain(self.of_teams.get(team)).find(|it| std::ptr::eq(it.job, job));
-            let waits_for_room = matches!(
-                verdict.reason,
-                Reason::Short { .. } | Reason::Fragmented | Reason::Contested | Reason::Behind { .. }
-            );
-            verdict.starts_at = own.and_then(|reservation| reservation.at);
-            if waits_for_room {
-                let earliest = own.map_or(Some(self.now), |reservation| reservation.at);
-                let start = timeline.as_mut().zip(earliest).and_then(|(it, at)| it.start(&self.cluster, job, at));
-                timeline.take_if(|_| start.is_none());
-                verdict.starts_at = verdict.starts_at.or(start.filter(|&start| start > self.now));
-            }
-
-            let asked = asked.entry(team).or_insert_with(|| self.charged(team).all);
-            let is_in_quota =
-                job.need.gpus().is_zero() || self.teams.quota(team).is_none_or(|it| *asked + job.need.gpus() <= it);
-            let needs_room = waits_for_room || matches!(verdict.reason, Reason::NeedsNodes | Reason::LastingHolders);
-            if needs_room && is_in_quota && !job.need.parts.is_empty() {
-                *asked += job.need.gpus();
-                self.decision.wanted.push(job);
-            }
-        }
-        let silent = self.cluster.occupants.iter().filter(|occupant| !occupant.has_demand && !occupant.is_ending);
-        let promised = claims::as_need(&claims::merged(silent.flat_map(|occupant| occupant.unshown.clone())));
-        let gpus = self.charged.iter().map(|(team, charged)| ((*team).to_owned(), charged.all)).collect();
-        Decision { waits, promised, gpus, ..self.decision }
-    }
-
-    /// Lists who has most of a resource: of all, of one team's firm jobs, or of what outlasts every job.
-    fn holders(&self, (name, team, is_lasting): (&str, Option<&str>, bool)) -> Arc<[Blamed]> {
-        let counts =
-            |it: &&Occupant| !it.name.is_empty() && team.is_none_or(|team| it.team == team && !it.is_preemptible());
-        let amount =
-            |it: &Occupant| if is_lasting { it.held.get(name) - it.passing.get(name) } else { it.charge(name) };
-        let mut amounts: Vec<_> =
-            self.cluster.occupants.iter().filter(counts).map(|it| (Reverse(amount(it)), it.name)).collect();
-        amounts.sort_unstable();
-        let largest = amounts.into_iter().take(MAX_HOLDERS).filter(|(amount, _)| !amount.0.is_zero());
-        largest
-            .map(|(amount, owner)| Blamed { name: owner.to_owned(), holds: [(name, amount.0)].into_iter().collect() })
-            .collect()
     }
 }
