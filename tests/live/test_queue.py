@@ -102,7 +102,8 @@ def test_rays_command_line_works_unchanged_and_every_view_shows_the_wait(three_g
         assert client.status() == 0 and "hello from Zanzibar" in client.out
     assert "hello from Zanzibar" in ray_job(queue, "logs", "-f", "hello").stdout
     assert not any(b"Zanzibar" in file.read_bytes() for file in queue.state.iterdir())
-    usage = json.loads(rayfit("usage", "--by", "user", "--json", "--state", queue.state).stdout)
+    assert "succeeded" in rayfit("why", "--job", "hello", "--address", queue.url).stdout
+    usage = json.loads(rayfit("usage", "--by", "user", "--json", env={"RAY_ADDRESS": queue.url}).stdout)
     assert next(row for row in usage["rows"] if row["name"] == "ana")["waited_seconds"] > 0
 
     assert "deleted" in ray_job(queue, "delete", "hello").stdout
@@ -156,6 +157,7 @@ def test_priority_backfill_holds_and_time_limits(queue):
     assert "on hold" in queue.ask("hold", "older").stdout
     assert queue.finish("long", "runs", "urgent") == [1, 1, 1]
     assert queue.until_waits("older", "held") and queue.runs("older") == 0
+    wait_for(lambda: "older in: it is on hold" in plain(rayfit("why", "--job", "older", "--state", queue.state).stdout))
     assert queue.ask("release", "older").returncode == 0
     assert queue.finish("older") == [1]
 

@@ -57,7 +57,7 @@ impl Cluster {
     /// Reads the cluster's state. The first snapshot takes two seconds longer if it meets work of unknown age, to see whether that is new.
     pub async fn snapshot(&mut self, depth: Depth) -> Result<Snapshot, Error> {
         if let Some(server) = self.queue_server() {
-            return server.servers_snapshot().await;
+            return server.servers_snapshot(depth).await;
         }
         let is_first = self.first_seen.is_none();
         let first_seen = self.first_seen.get_or_insert_default();

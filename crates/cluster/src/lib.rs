@@ -24,7 +24,7 @@ mod token;
 
 pub use address::Address;
 pub use client::Cluster;
-pub use dashboard::{JobsApi, SNAPSHOT_ROUTE};
+pub use dashboard::{ALL_JOBS_ROUTE, JobsApi, SNAPSHOT_ROUTE};
 pub use error::Error;
 pub use gcs::{AutoscalerRecords, Gcs, Record};
 pub use jobs::{Activity, DriverProcess};

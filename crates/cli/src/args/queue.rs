@@ -42,6 +42,9 @@ pub struct Queue {
 
 #[derive(clap::Subcommand)]
 pub enum Change {
+    /// List the jobs and the teams, as `rayfit queue` alone does
+    #[command(after_help = "Examples:\n  rayfit queue list")]
+    List,
     /// Keep a waiting job from starting
     #[command(after_help = "Examples:\n  rayfit queue hold train-7")]
     Hold {

@@ -20,7 +20,21 @@ use crate::{prices, terminal};
 
 /// Returns the server in the environment, if there is one.
 pub fn default_server() -> Option<String> {
-    env::var("RAYFIT_SERVER").ok().filter(|url| !url.is_empty())
+    variable("RAYFIT_SERVER")
+}
+
+/// Returns the URL to which `ray job` submits, if the environment has one.
+pub fn submission_url() -> Option<String> {
+    ["RAY_API_SERVER_ADDRESS", "RAY_ADDRESS"].into_iter().filter_map(variable).find(|it| it.starts_with("http"))
+}
+
+/// Returns the page's token, if the environment has one.
+pub fn web_token() -> Option<String> {
+    variable("RAYFIT_WEB_TOKEN")
+}
+
+fn variable(name: &str) -> Option<String> {
+    env::var(name).ok().map(|value| value.trim().to_owned()).filter(|value| !value.is_empty())
 }
 
 fn ask(history: &History, question: &Question) -> Result<Answer, Failure> {
@@ -29,10 +43,14 @@ fn ask(history: &History, question: &Question) -> Result<Answer, Failure> {
         (Some(folder), _) => Source::Folder(folder.clone()),
         (None, Some(url)) => Source::Server {
             target: args::server(&url).ok_or_else(|| usage("the server's address is not an http or https URL"))?,
-            token: env::var("RAYFIT_WEB_TOKEN").ok().map(|token| token.trim().to_owned()),
+            token: web_token(),
         },
         (None, None) => {
-            return Err(usage("the past is in the history of `rayfit server`: give --state DIR or --server URL"));
+            // The address to which jobs are submitted may be a queue's, whose users' tokens open its history too.
+            let unnamed = || usage("the past is in the history of `rayfit server`: give --state DIR or --server URL");
+            let target = submission_url().and_then(|url| args::server(&url)).ok_or_else(unnamed)?;
+            let source = Source::Server { target, token: web_token().or_else(rayfit_cluster::local_token) };
+            return live::block_on(async { source.ask(question).await.map_err(|_| unnamed()) });
         }
     };
     live::block_on(async { Ok(source.ask(question).await?) })

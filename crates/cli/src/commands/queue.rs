@@ -1,6 +1,5 @@
 //! `rayfit queue`.
 
-use std::env;
 use std::process::ExitCode;
 
 use rayfit_cluster::http::HttpError;
@@ -19,11 +18,13 @@ const DEFAULT_SERVER: &str = "http://127.0.0.1:8270";
 
 pub fn run(args: &Queue) -> Outcome {
     let client = client(args)?;
-    let command = args.change.as_ref().map(|change| match change {
-        args::Change::Hold { job } => Command { job: job.clone(), change: Change::Hold },
-        args::Change::Release { job } => Command { job: job.clone(), change: Change::Release },
-        args::Change::Priority { job, priority } => Command { job: job.clone(), change: Change::Priority(*priority) },
-    });
+    let command = |job: &String, change| Some(Command { job: job.clone(), change });
+    let command = match &args.change {
+        None | Some(args::Change::List) => None,
+        Some(args::Change::Hold { job }) => command(job, Change::Hold),
+        Some(args::Change::Release { job }) => command(job, Change::Release),
+        Some(args::Change::Priority { job, priority }) => command(job, Change::Priority(*priority)),
+    };
     let report = live::block_on(async {
         match &command {
             Some(command) => client.send(command).await.map(|entry| QueueReport::of_change(&entry, now())),
@@ -40,14 +41,11 @@ pub fn run(args: &Queue) -> Outcome {
 }
 
 fn client(args: &Queue) -> Result<Client, Failure> {
-    let variable = |name: &str| env::var(name).ok().map(|value| value.trim().to_owned()).filter(|it| !it.is_empty());
-    let of_ray =
-        || ["RAY_API_SERVER_ADDRESS", "RAY_ADDRESS"].into_iter().filter_map(variable).find(|it| it.starts_with("http"));
-    let url = args.server.clone().or_else(past::default_server).or_else(of_ray);
+    let url = args.server.clone().or_else(past::default_server).or_else(past::submission_url);
     let target = server(url.as_deref().unwrap_or(DEFAULT_SERVER));
     Ok(Client {
         target: target.ok_or_else(|| Failure::Usage("the server's address is not an http or https URL".to_owned()))?,
-        tokens: rayfit_cluster::local_token().into_iter().chain(variable("RAYFIT_WEB_TOKEN")).collect(),
+        tokens: rayfit_cluster::local_token().into_iter().chain(past::web_token()).collect(),
     })
 }
 

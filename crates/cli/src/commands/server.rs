@@ -35,10 +35,9 @@ pub fn run(args: &Server) -> Outcome {
         let recording = Recording { service, on_event: |event| terminal::inform(&history::event(event)) };
         let views = feed::follow(web::live(&args.page), Some(recording)).map_err(Failure::Runtime)??;
         if let Some(queue) = &queue {
-            let (endpoint, teams) = (args.page.live.endpoint(), args.queueing.teams.clone().map(TeamsFile));
+            let teams = args.queueing.teams.clone().map(TeamsFile);
             let report = |event: &queue::Event| terminal::inform(&rayfit_report::queue::event(event, now()));
-            controller =
-                Some(queue::spawn(queue.clone(), endpoint, teams, report, stop.clone()).map_err(Failure::Runtime)?);
+            controller = Some(queue::spawn(queue.clone(), teams, report, stop.clone()).map_err(Failure::Runtime)?);
         }
         Ok((views, queue))
     });
@@ -54,7 +53,8 @@ fn open_queue(args: &Server, guard: &Guard) -> Result<Arc<Queue>, Failure> {
     let roster = teams.clone().map(|path| TeamsFile(path).read()).transpose();
     let roster = roster.map_err(|error| Failure::Usage(error.to_string()))?.unwrap_or_default();
     let limits = Limits { unknown: *max_unknown, ..Limits::default() };
-    let settings = Settings { limits, grace: *grace, keep: args.keep.as_millis() as u64, access: guard.queue_access() };
+    let (endpoint, keep) = (args.page.live.endpoint(), args.keep.as_millis() as u64);
+    let settings = Settings { endpoint, limits, grace: *grace, keep, access: guard.queue_access() };
     Ok(Arc::new(Queue::open(&args.state, roster, settings).map_err(AskError::Store)?))
 }
 

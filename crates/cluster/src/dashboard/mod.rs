@@ -28,6 +28,8 @@ use listing::{ACTORS, Filter, GROUPS, MAX_ROWS, NODES, TASKS};
 const JOBS: &str = "api/jobs/";
 /// Where a rayfit server with a queue gives its latest snapshot.
 pub const SNAPSHOT_ROUTE: &str = "api/snapshot";
+/// Where it takes a new one, with the jobs that have ended.
+pub const ALL_JOBS_ROUTE: &str = "api/snapshot/all-jobs";
 const SERVE: &str = "api/serve/applications/";
 
 /// A client of one dashboard.
@@ -75,9 +77,10 @@ impl Dashboard {
     }
 
     /// Reads the snapshot that a rayfit server has taken.
-    pub async fn servers_snapshot(&self) -> Result<Snapshot, Error> {
-        let body = self.client.send(Method::GET, SNAPSHOT_ROUTE, &[], None).await?;
-        let (address, call) = (self.client.address.clone(), format!("GET /{SNAPSHOT_ROUTE}"));
+    pub async fn servers_snapshot(&self, depth: Depth) -> Result<Snapshot, Error> {
+        let route = if depth == Depth::AllJobs { ALL_JOBS_ROUTE } else { SNAPSHOT_ROUTE };
+        let body = self.client.send(Method::GET, route, &[], None).await?;
+        let (address, call) = (self.client.address.clone(), format!("GET /{route}"));
         snapshot_file::read(&body[..]).map_err(|error| Error::Failed { address, call, reason: error.to_string() })
     }
 

@@ -69,6 +69,7 @@ pub struct Ledger {
 }
 
 struct OpenJob {
+    queue_reason: Option<u64>,
     since: Millis,
     record: JobRecord,
     series: Series,
@@ -184,7 +185,13 @@ impl Ledger {
                 Entry::Vacant(entry) => {
                     let (series, part) = Series::begin(now, &seen.levels);
                     changes.extend([of_job(now), of_part(Some(key), part)]);
-                    entry.insert(OpenJob { since: now, record: seen.record.clone(), series, wait: None })
+                    entry.insert(OpenJob {
+                        since: now,
+                        record: seen.record.clone(),
+                        series,
+                        wait: None,
+                        queue_reason: None,
+                    })
                 }
                 Entry::Occupied(entry) => {
                     let job = entry.into_mut();
@@ -252,9 +259,10 @@ impl OpenJob {
         let code = finding.map(|finding| finding.code.clone());
         let holders = finding.iter().flat_map(|finding| &finding.holders).filter(|holder| holder.name != key.name);
 
+        let has_same_reason = std::mem::replace(&mut self.queue_reason, seen.queue_reason) == seen.queue_reason;
         let mut changes = Vec::new();
         if let Some(wait) = &mut self.wait {
-            if is_waiting && wait.value.code == code && wait.may_go_on(now) {
+            if is_waiting && wait.value.code == code && has_same_reason && wait.may_go_on(now) {
                 let behind = &mut wait.value.behind;
                 let is_new = |holder: &&Blamed| behind.iter().all(|known| known.name != holder.name);
                 let new: Vec<Blamed> = holders.filter(is_new).take(MAX_HOLDERS - behind.len()).cloned().collect();

@@ -39,14 +39,23 @@ pub struct JobSample {
     pub wants: Resources,
     /// The finding that explains its wait.
     pub finding: Option<usize>,
+    /// It changes with the queue's reason, since all of those have one code.
+    pub queue_reason: Option<u64>,
 }
 
 /// Returns a number that stays the same for a finding from one snapshot to the next.
 fn finding_id(snapshot: &Snapshot, finding: &Finding) -> u64 {
     // Jobs join the end of a queue all the time, so the first stands for them.
-    let named = if finding.cause == Cause::NotAdmitted { 1 } else { usize::MAX };
-    let jobs: Vec<_> = finding.jobs.iter().take(named).map(|&job| &snapshot.jobs[job].id).collect();
+    if let (Cause::NotAdmitted, Some(&first)) = (&finding.cause, finding.jobs.first()) {
+        return hashed((finding.key(snapshot), queue_reason(snapshot, &snapshot.jobs[first])));
+    }
+    let jobs: Vec<_> = finding.jobs.iter().map(|&job| &snapshot.jobs[job].id).collect();
     hashed((finding.key(snapshot), jobs))
+}
+
+fn queue_reason(snapshot: &Snapshot, job: &Job) -> Option<u64> {
+    let has_stopped = snapshot.queue.as_ref().is_some_and(|queue| queue.has_stopped);
+    Some(hashed((std::mem::discriminant(&job.queue_wait()?.reason), has_stopped)))
 }
 
 fn hashed(value: impl Hash) -> u64 {
@@ -115,7 +124,8 @@ impl Sample {
                 None => wants(&scenarios, owner, &standing.demands),
             };
             let record = job.map(JobRecord::of).unwrap_or_default();
-            let mut sample = JobSample { record, levels, wants, finding: standing.finding };
+            let queue_reason = job.and_then(|job| queue_reason(snapshot, job));
+            let mut sample = JobSample { record, levels, wants, finding: standing.finding, queue_reason };
             // A preempted run can still hold something while its job waits or runs again.
             if let Some(mut other) = jobs.remove(&key) {
                 if job.is_some_and(Job::has_ended) {

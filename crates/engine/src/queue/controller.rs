@@ -19,7 +19,7 @@ use super::refusal::Refusal;
 use super::runs::{self, Ray, Runs};
 use super::state::{Condition, DASHBOARD, DashboardFacts, Queue};
 use super::teams_file::TeamsFile;
-use crate::connection::{Connection, Endpoint};
+use crate::connection::Connection;
 use crate::lease::{Candidate, Confirmation, Lease, Liveness, Terms};
 use crate::observer::{Monitor, Observer};
 use crate::runtime;
@@ -69,13 +69,12 @@ struct Term {
 /// Runs a queue on a thread of its own until it is stopped. After a panic it starts again from what is stored.
 pub fn spawn(
     queue: Arc<Queue>,
-    endpoint: Endpoint,
     teams: Option<TeamsFile>,
     report: fn(&Event),
     stop: CancellationToken,
 ) -> io::Result<JoinHandle<()>> {
     let run = move || {
-        let controller = Controller::new(queue.clone(), endpoint.clone(), report);
+        let controller = Controller::new(queue.clone(), report);
         runtime::block_on(controller.run(teams.as_ref(), &stop)).is_ok()
     };
     thread::Builder::new().stack_size(runtime::STACK_SIZE).spawn(move || {
@@ -86,8 +85,8 @@ pub fn spawn(
 }
 
 impl Controller {
-    fn new(queue: Arc<Queue>, endpoint: Endpoint, report: fn(&Event)) -> Self {
-        let observer = Observer::new(endpoint, Monitor::new(|_| {}));
+    fn new(queue: Arc<Queue>, report: fn(&Event)) -> Self {
+        let observer = Observer::new(queue.settings.endpoint.clone(), Monitor::new(|_| {}));
         let (runs, admission) = Default::default();
         Self { queue, observer, candidate: Candidate::new(TERMS), runs, admission, report, term: None }
     }

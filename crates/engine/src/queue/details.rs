@@ -1,6 +1,7 @@
 //! Jobs as Ray's Jobs API shows them: the queue's own, and those that came past it.
 
-use rayfit_cluster::JobsApi;
+use rayfit_cluster::{Depth, JobsApi};
+use rayfit_core::model::Snapshot;
 use rayfit_formats::queue::{self, ID_KEY, SUBMITTED_AT_KEY, USER_KEY, masked_details};
 use serde_json::{Value, json};
 
@@ -8,6 +9,8 @@ use super::access::Caller;
 use super::listing::Entry;
 use super::refusal::Refusal;
 use super::state::{Queue, State};
+use crate::observer::{Contents, Feed, Source};
+use crate::runtime;
 
 /// One job, with nothing in it that its caller may not see.
 pub struct Details {
@@ -46,6 +49,13 @@ impl Queue {
         let mut version = known.unwrap_or_else(|| json!({"version": "4", "ray_version": "2.61.0", "ray_commit": ""}));
         version["rayfit_version"] = env!("CARGO_PKG_VERSION").into();
         version
+    }
+
+    /// Reads the cluster with the jobs that have ended, for a command that was given the queue's address. It blocks.
+    pub fn snapshot_of_all_jobs(&self) -> Result<Snapshot, Refusal> {
+        let source = Source { endpoint: self.settings.endpoint.clone(), resource: None };
+        let read = Feed::read_once(source, Contents { depth: Depth::AllJobs, ..Contents::CAUSES });
+        Ok(runtime::block_on(read).map_err(|_| Refusal::NoCluster)??.snapshot)
     }
 
     /// Finds a job by its id, or by Ray's id of one of its runs or drivers.

@@ -14,7 +14,7 @@ pub enum Refusal {
     // The next two are in Ray's own words, which scripts look for.
     #[error("Job {0} does not exist")]
     NoSuchJob(String),
-    #[error("Job with submission_id {0} already exists. Please use a different submission_id.")]
+    #[error("Job with submission_id {0} already exists. Please use a different submission_id")]
     Exists(String),
     #[error("this token or address may only look at the queue; use a user's token from the server's file of teams")]
     ReadOnly,

@@ -15,6 +15,7 @@ use serde_json::Value;
 use tokio::sync::{Notify, watch};
 
 use super::access::Access;
+use crate::connection::Endpoint;
 
 pub(super) const USAGE: &str = "usage";
 pub(super) const DASHBOARD: &str = "dashboard";
@@ -23,6 +24,7 @@ const PATIENCE: Duration = Duration::from_secs(5);
 
 /// How a queue behaves.
 pub struct Settings {
+    pub endpoint: Endpoint,
     pub limits: Limits,
     /// How long a preempted job has between SIGTERM and SIGKILL.
     pub grace: Duration,

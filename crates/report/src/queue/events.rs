@@ -21,7 +21,7 @@ pub fn event(event: &Event, now: Millis) -> String {
         Event::RunEnded(entry) => clients::sentence(entry, now),
         Event::TeamsRead => "The file of teams has been read again.".to_owned(),
         Event::TeamsRefused(error) => {
-            format!("The teams stay as they were, because of a mistake in their file: {error}.")
+            format!("The teams stay as they were, because of a mistake in their file: {error}")
         }
     }
 }
@@ -30,7 +30,9 @@ pub fn event(event: &Event, now: Millis) -> String {
 pub fn error(error: &AskError) -> String {
     match error {
         AskError::Http(HttpError::Refused { origin, status: 401, .. }) => {
-            format!("{origin} wants a token; set RAY_AUTH_TOKEN to the one with which you submit jobs")
+            format!(
+                "{origin} wants a token, and took none that is set; put yours from its teams in RAY_AUTH_TOKEN, or the cluster's if users have none"
+            )
         }
         AskError::Http(HttpError::Refused { origin, status: 404, body }) if !body.starts_with("Job ") => {
             format!("{origin} has no queue; `rayfit server --queue` has one, and --server or RAYFIT_SERVER says where")

@@ -33,7 +33,7 @@ pub fn queue(report: &QueueReport, width: usize) -> String {
     }
     if let Some(error) = &report.teams_error {
         page.gap();
-        page.paragraph("", &format!("The latest edit of the teams is not in force: {error}."), 0);
+        page.paragraph("", &format!("The latest edit of the teams is not in force: {error}"), 0);
     }
     if let Some(first) = waiting.first().filter(|_| report.is_admitting) {
         page.gap();
@@ -46,6 +46,9 @@ pub fn queue(report: &QueueReport, width: usize) -> String {
 pub fn changed(report: &QueueReport, width: usize) -> String {
     let mut page = Page::new(width);
     page.paragraph("", &report.summary, 0);
+    for job in report.jobs.iter().filter(|job| job.priority != 0) {
+        page.paragraph("", &format!("Its priority is {}.", job.priority), 0);
+    }
     page.text
 }
 

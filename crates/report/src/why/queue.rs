@@ -22,19 +22,21 @@ pub fn summary(snapshot: &Snapshot, finding: &Finding) -> String {
         true => "its server has stopped".to_owned(),
         false => queue::reason(wait, job.team.as_deref()),
     };
-    format!("the queue has not let job {} in: {reason}", job.id)
+    match (&wait.reason, finding.jobs.len()) {
+        (Reason::Starting, _) if !has_stopped(snapshot, wait) => format!("the queue is handing job {} to Ray", job.id),
+        (_, 1) => format!("the queue has not let job {} in: {reason}", job.id),
+        (_, count) => format!("the queue has not let {count} jobs in. The first is {}: {reason}", job.id),
+    }
 }
 
 pub fn details(snapshot: &Snapshot, finding: &Finding) -> Vec<String> {
     let Some((job, wait)) = first(snapshot, finding) else { return Vec::new() };
     let standing = Standing::new(wait, job.team.as_deref(), snapshot.taken_at);
-    let others = finding.jobs.len() as u64 - 1;
     let details = [
         (!wait.need.parts.is_empty()).then(|| format!("it asks for {}", queue::need(&wait.need))),
         promised(snapshot, wait),
         standing.place.map(|place| format!("it is number {place} in the queue")),
         queue::estimate(&standing).filter(|_| !has_stopped(snapshot, wait)),
-        (others > 0).then(|| format!("the same holds up {}", phrases::counted(others, "later job"))),
     ];
     details.into_iter().flatten().collect()
 }

@@ -11,7 +11,8 @@ use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
 use axum::{Extension, Router, middleware};
-use rayfit_cluster::SNAPSHOT_ROUTE;
+use rayfit_cluster::{ALL_JOBS_ROUTE, SNAPSHOT_ROUTE};
+use rayfit_core::model::Snapshot;
 use rayfit_engine::history::now;
 use rayfit_engine::queue::{Caller, Command, Queue, ROUTE, Refusal};
 use rayfit_formats::limits::{self, Limit};
@@ -27,6 +28,8 @@ use crate::site::Site;
 /// Reading a need takes a core, and a package takes memory.
 static INTAKE_SLOTS: Semaphore = Semaphore::const_new(2);
 static UPLOAD_SLOTS: Semaphore = Semaphore::const_new(4);
+/// Readers of the cluster take turns, so that they leave a slot for submissions.
+static READER_SLOT: Semaphore = Semaphore::const_new(1);
 
 type Shared = State<Arc<Queue>>;
 type Asker = Extension<Caller>;
@@ -67,6 +70,7 @@ pub fn routes(queue: Arc<Queue>, site: Site) -> Router {
         .route("/api/jobs/{id}/logs/tail", get(logs::tail))
         .route(&format!("/{ROUTE}"), get(async |State(queue): Shared| json(&queue.listing())).post(change))
         .route(&format!("/{SNAPSHOT_ROUTE}"), get(async move || snapshot(&site)))
+        .route(&format!("/{ALL_JOBS_ROUTE}"), get(snapshot_of_all_jobs))
         .route_layer(middleware::from_fn_with_state(queue.clone(), callers::identify))
         .with_state(queue)
 }
@@ -146,8 +150,17 @@ async fn change(State(queue): Shared, Extension(caller): Asker, body: Body) -> R
 
 /// Users point RAY_ADDRESS at the queue, so rayfit's other commands must get the cluster's state from there too.
 fn snapshot(site: &Site) -> Reply {
-    let (shown, mut body) = (site.shown(), Vec::new());
+    Ok(saved(&site.shown().current().ok_or(Refusal::NoCluster)?.snapshot))
+}
+
+async fn snapshot_of_all_jobs(State(queue): Shared) -> Reply {
+    let slot = READER_SLOT.acquire().await;
+    Ok(saved(&blocking(&queue, move |queue| (queue.snapshot_of_all_jobs(), slot).0).await?))
+}
+
+fn saved(snapshot: &Snapshot) -> Response {
+    let mut body = Vec::new();
     // Writing to memory cannot fail.
-    let _ = snapshot_file::write(&shown.current().ok_or(Refusal::NoCluster)?.snapshot, &mut body);
-    Ok(([(header::CONTENT_TYPE, "application/json")], body).into_response())
+    let _ = snapshot_file::write(snapshot, &mut body);
+    ([(header::CONTENT_TYPE, "application/json")], body).into_response()
 }

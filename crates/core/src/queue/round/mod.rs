@@ -149,9 +149,16 @@ pub fn decide<'a>(
         let is_requeued = !job.earlier_runs.is_empty() && job.reserved_since.is_none();
         is_requeued && reserved_since.is_some_and(|since| job.waiting_since >= since)
     };
+    // A job also borrows if it takes the quota from its team's waiting jobs, which would only stop it again.
+    let mut firm: BTreeMap<&str, (Amount, i64)> = BTreeMap::new();
+    for (job, team) in queue.iter().filter(|(job, _)| !job.is_preemptible && !job.need.gpus().is_zero()) {
+        let (gpus, priority) = firm.entry(team).or_insert((Amount::ZERO, job.priority));
+        (*gpus, *priority) = (*gpus + job.need.gpus(), job.priority.max(*priority));
+    }
     let mut borrowers = Vec::new();
     for (job, team) in queue {
-        match (round.would_borrow(job, team) && !order::is_overdue(job, now)) || has_given_way(job) {
+        let spoken_for = firm.get(team).map_or(Amount::ZERO, |&(gpus, priority)| gpus.when(priority >= job.priority));
+        match (round.would_borrow(job, team, spoken_for) && !order::is_overdue(job, now)) || has_given_way(job) {
             true => borrowers.push((job, team)),
             false => round.consider(job, team, &admitted),
         }
@@ -177,9 +184,9 @@ impl<'a: 's, 's> Round<'a, 's> {
         self.charged.get(team).copied().unwrap_or_default()
     }
 
-    fn would_borrow(&self, job: &Submission, team: &str) -> bool {
+    fn would_borrow(&self, job: &Submission, team: &str, spoken_for: Amount) -> bool {
         let quota = self.teams.quota(team).filter(|_| job.is_preemptible && !job.need.gpus().is_zero());
-        quota.is_some_and(|quota| self.charged(team).all + job.need.gpus() > quota)
+        quota.is_some_and(|quota| self.charged(team).all + spoken_for + job.need.gpus() > quota)
     }
 
     fn consider(&mut self, job: &'a Submission, team: &'a str, admitted: &[&'a Submission]) {
@@ -288,7 +295,9 @@ impl<'a: 's, 's> Round<'a, 's> {
         quota: Option<Amount>,
         admitted: &[&'a Submission],
     ) -> Option<Reason> {
-        let is_owner = self.teams.quota(team).is_some() && !job.need.gpus().is_zero() && !self.would_borrow(job, team);
+        let is_owner = self.teams.quota(team).is_some()
+            && !job.need.gpus().is_zero()
+            && !self.would_borrow(job, team, Amount::ZERO);
         // An estimate is no reason to stop anything.
         let may_preempt = is_owner && job.need.source != NeedSource::LastRun && !self.may_soon_fit(&job.need);
         let victims = may_preempt.then(|| preemption::victims(&self.cluster, self.teams, job, team)).flatten();

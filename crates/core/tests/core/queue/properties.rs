@@ -93,11 +93,10 @@ proptest! {
         let mut has_unplaced = false;
         let mut promises: BTreeMap<String, Millis> = BTreeMap::new();
         play(world, |world, decision| {
-            // A higher priority takes the first place, as does any job from one that would borrow.
+            // A higher priority takes the first place, as does any job from one that may borrow.
             let reserved = decision.reserved.map(|job| &job.id);
             let is_outranked = |first: &Submission| {
-                let quota = world.teams.quota(team(first)).filter(|_| first.is_preemptible);
-                let borrows = quota.is_some_and(|it| gpus_of(world, |job| team(job) == team(first)) + first.need.gpus() > it);
+                let borrows = first.is_preemptible && world.teams.quota(team(first)).is_some();
                 decision.starts.iter().any(|(job, _)| job.priority > first.priority || borrows)
             };
             // Ray may put a job that has gone ahead on a node that another job frees early, just before the first asks.

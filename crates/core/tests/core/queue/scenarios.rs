@@ -231,3 +231,9 @@ fn a_full_quota_holds_back_a_job_unless_it_has_declared_that_it_needs_no_gpu() {
     let world = world(&["CPU 4, GPU 4"], &[("a", 2)], jobs.map(|job| job.of("a")).into());
     assert_eq!(starts(world), "full 0, unknown 10, entrypoint 10, declared 1");
 }
+
+#[test]
+fn a_preemptible_job_does_not_start_only_to_be_stopped_for_its_teams_next() {
+    let jobs = [job("first", "GPU 2", 0, 10), job("spot", "GPU 2", 1, 10).preemptible(), job("firm", "GPU 1", 2, 10)];
+    assert_eq!(starts(world(&["GPU 2"], &[("a", 2)], jobs.map(|job| job.of("a")).into())), "first 0, spot 20, firm 10");
+}
