@@ -88,11 +88,6 @@ def test_rays_command_line_works_unchanged_and_every_view_shows_the_wait(three_g
         for address in (three_gpus.address, queue.url):
             finding = wait_for(lambda: Report("--job", "hello", "--address", address).findings)[0]  # noqa: B023
             assert (finding["code"], finding["severity"]) == ("not-admitted", "note")
-        print(
-            rayfit("why", "--job", "hello", "--address", three_gpus.address).stdout,
-            three_gpus.text("jobs"),
-            queue.describe(),
-        )
         assert Jobs(three_gpus).listed()["hello"]["queue"]["place"] == 1
         assert "none is free" in urlopen(f"{queue.url}/queue").read().decode()
         assert re.search(r'rayfit_queue_jobs{.*state="waiting".*} 1', urlopen(f"{queue.url}/metrics").read().decode())
@@ -115,13 +110,11 @@ def test_rays_command_line_works_unchanged_and_every_view_shows_the_wait(three_g
 
 def test_a_need_is_read_from_the_job_and_what_can_never_fit_is_refused(three_gpus, queue, tmp_path):
     refused = ray_job(queue, "submit", "--metadata-json", '{"rayfit/bundles": "{gpu: 1}"}', "--", "true")
-    print(refused.stdout[-900:])
     assert refused.returncode == 1 and "error[misspelled-resource]" in refused.stdout
     (work := tmp_path / "work").mkdir()
     (work / "run.sh").write_text("python -m verl.trainer.main_ppo trainer.n_gpus_per_node=8 trainer.nnodes=1\n")
-    with pytest.raises(RuntimeError, match="verl's global_pool needs") as refusal:
+    with pytest.raises(RuntimeError, match="verl's global_pool needs"):
         queue.client.submit_job(entrypoint="bash run.sh", runtime_env={"working_dir": str(work)})
-    print(refusal.value)
 
     command = entrypoint("hold", "gpus=2", "used=0", f"until='{tmp_path / 'done'}'")
     queue.client.submit_job(entrypoint=command, submission_id="novel")
@@ -191,10 +184,8 @@ def test_quotas_borrowing_and_preemption(three_gpus, tmp_path):
             queue.submit("owner", "{GPU:2}", client=ben)
             queue.until_runs("owner")
             assert queue.status("borrower") == "PENDING" and queue.status("firm") == "RUNNING"
-            print(queue.describe())
             assert queue.finish("owner", "borrower") == [1, 2]
             assert follower.status() == 0
-            print(follower.out)
             assert re.search("training.*saved.*queued again.*training", follower.out, re.DOTALL), follower.out
 
         teams["vision"]["gpus"] = 2

@@ -27,7 +27,6 @@ def test_under_rays_own_autoscalers(version, tmp_path):
             queue.submit("served", "{GPU:1}")
             assert queue.finish("served") == [1]
             queue.until_waits("too-large", "needs-nodes")
-            print(queue.describe(), cluster.text())
 
 
 def test_under_rayfits_autoscaler(tmp_path):
@@ -46,4 +45,3 @@ def test_under_rayfits_autoscaler(tmp_path):
             with pytest.raises(RuntimeError, match="exceeds-node"):
                 queue.submit("too-large", "{GPU:2}")
             assert queue.finish("first", "second") == [1, 1]
-            print(up.out, up.err)
