@@ -7,6 +7,8 @@ metadata:
     rayfit/prices: '{"cpu": 0.38, "t4": 0.53, "a10g": 1.21}'
 spec:
   rayVersion: 2.61.0
+  # This needs KubeRay 1.5.1 or later. On an older one, remove it, and give every container and autoscalerOptions.env
+  # RAY_AUTH_MODE=token and a RAY_AUTH_TOKEN from a Secret.
   authOptions: {mode: token}
   enableInTreeAutoscaling: true
   autoscalerOptions:

@@ -9,7 +9,7 @@ import ray
 from rig import ROOT, TWO_NODES, Cluster
 
 # The script that installs the system tools of each marker.
-TOOLS = {"browser": "debian-tools", "frameworks": "frameworks", "kubernetes": "kubernetes", "redis": "redis"}
+TOOLS = {"browser": "debian-tools"} | {name: name for name in ("frameworks", "kubernetes", "kuberay", "kueue", "redis")}
 
 
 def pytest_addoption(parser):
@@ -103,3 +103,18 @@ def cluster(two_nodes):
     """Nodes of 4 CPU, 2 GPU and 3 CPU, 1 GPU, both empty, with this process as a job."""
     with two_nodes.driver():
         yield two_nodes
+
+
+@pytest.fixture(scope="module")
+def kubernetes_with_a_node(tmp_path_factory):
+    import pods
+
+    with pods.world(tmp_path_factory.mktemp("world")) as world:
+        yield world
+
+
+@pytest.fixture
+def kube(kubernetes_with_a_node):
+    """Kubernetes with KubeRay's operator, a node that runs pods, and no Ray resource."""
+    yield kubernetes_with_a_node
+    kubernetes_with_a_node.clear()

@@ -1,15 +1,14 @@
-"""A RayCluster, and a small operator that turns its replicas into pods and real Ray workers."""
+"""KubeRay's operator, and a RayCluster whose workers a test starts itself, so that it can kill and freeze them."""
 
 import contextlib
 import http.server
 import json
-import secrets
 import ssl
 import threading
 import time
 
 import requests
-from kubernetes import CORE, RAY
+from kubernetes import CORE, RAY, tool
 from rig import Cluster
 
 NAME = "demo"
@@ -62,8 +61,7 @@ def grant(kubernetes, rules):
         "subjects": [{"kind": "User", "name": "nobody"}],
         "roleRef": {"kind": "Role", "name": "sidecar", "apiGroup": "rbac.authorization.k8s.io"},
     }
-    items = [rbac | {"kind": "Role", "rules": rules}, rbac | binding]
-    kubernetes.kubectl("apply", "-f-", stdin={"apiVersion": "v1", "kind": "List", "items": items})
+    kubernetes.apply(rbac | {"kind": "Role", "rules": rules}, rbac | binding)
 
 
 @contextlib.contextmanager
@@ -99,11 +97,36 @@ def add_pod(kubernetes, name, group, status, role="worker", **spec):
 
 
 class Operator:
-    """Like KubeRay's, it deletes only the pods that are named, and never empties that list."""
+    """KubeRay's own. `within` is a command that runs it, as in other namespaces."""
 
-    def __init__(self, kubernetes, cluster, types):
-        self.kubernetes, self.cluster, self.types = kubernetes, cluster, types
-        self.pause = threading.Lock()
+    def __init__(self, kubernetes, within=()):
+        self.kubernetes, folder = kubernetes, tool("kuberay")
+        flags = ["--enable-leader-election=false", "--metrics-addr=0", "--health-probe-bind-address=0"]
+        self.command = [*within, folder / "bin/ray-operator", *flags]
+        kubernetes.install_crds(folder / "config/crd/bases")
+        self.start()
+
+    def start(self):
+        self.process = self.kubernetes.start("operator", self.command)
+
+    def stop(self):
+        Cluster.kill(self.process)
+
+    def groups(self):
+        groups = self.kubernetes.call("GET", RESOURCE)["spec"]["workerGroupSpecs"]
+        return {group["groupName"]: group for group in groups}
+
+    def pods(self, group):
+        listed = self.kubernetes.call("GET", f"{CORE}/pods?labelSelector=ray.io/group={group}")
+        return [pod["metadata"]["name"] for pod in listed["items"]]
+
+
+class Workers:
+    """Adds a node to the test's own cluster for each worker pod that the operator makes, and kills it with its pod."""
+
+    def __init__(self, operator, cluster, types):
+        self.operator, self.kubernetes, self.cluster, self.types = operator, operator.kubernetes, cluster, types
+        self.lock = threading.Lock()
         self.created, self.nodes, self.is_done = [], {}, False
 
     @contextlib.contextmanager
@@ -116,34 +139,34 @@ class Operator:
             self.is_done = True
             thread.join()
 
-    def groups(self):
-        return {
-            group["groupName"]: group for group in self.kubernetes.call("GET", RESOURCE)["spec"]["workerGroupSpecs"]
-        }
-
-    def pods(self, group):
-        listed = self.kubernetes.call("GET", f"{CORE}/pods?labelSelector=ray.io/group={group}")
-        return [pod["metadata"]["name"] for pod in listed["items"]]
+    @contextlib.contextmanager
+    def paused(self):
+        """Meanwhile no pod is made, and no node is started."""
+        with self.lock:
+            self.operator.process.suspend()
+            try:
+                yield
+            finally:
+                self.operator.process.resume()
 
     def _run(self):
         while not self.is_done:
             # The API server may be restarting.
-            with self.pause, contextlib.suppress(requests.RequestException, AssertionError):
-                for name, group in self.groups().items():
-                    self._reconcile(name, group)
+            with self.lock, contextlib.suppress(requests.RequestException, AssertionError):
+                self._follow(self.kubernetes.call("GET", f"{CORE}/pods")["items"])
             time.sleep(0.5)
 
-    def _reconcile(self, name, group):
-        pods = self.pods(name)
-        for pod in set(pods) & set(group.get("scaleStrategy", {}).get("workersToDelete", [])):
-            if pod in self.nodes:
-                Cluster.kill(self.nodes.pop(pod))
-            self.kubernetes.call("DELETE", f"{CORE}/pods/{pod}")
-            pods.remove(pod)
-        for _ in range(group["replicas"] - len(pods)):
-            pod = f"{name}-{secrets.token_hex(3)}"
-            add_pod(self.kubernetes, pod, name, NO_IMAGE if name == "broken" else RUNNING)
-            self.created.append(name)
-            if name != "broken":
-                env = {"RAY_CLOUD_INSTANCE_ID": pod, "RAY_NODE_TYPE_NAME": name}
-                self.nodes[pod] = self.cluster.add({**self.types[name][2], "env": env})
+    def _follow(self, pods):
+        for gone in self.nodes.keys() - {pod["metadata"]["name"] for pod in pods}:
+            Cluster.kill(self.nodes.pop(gone))
+        for pod in pods:
+            name, group = pod["metadata"]["name"], pod["metadata"]["labels"]["ray.io/group"]
+            if "containerStatuses" in pod["status"]:
+                continue
+            status = NO_IMAGE if group == "broken" else RUNNING
+            self.kubernetes.call("PATCH", f"{CORE}/pods/{name}/status", {"status": status})
+            if group in self.types:
+                self.created.append(group)
+            if group in self.types and group != "broken":
+                env = {"RAY_CLOUD_INSTANCE_ID": name, "RAY_NODE_TYPE_NAME": group}
+                self.nodes[name] = self.cluster.add({**self.types[group][2], "env": env})

@@ -1,20 +1,28 @@
-"""A real API server with no nodes and no operator."""
+"""A real API server, and the programs that talk to it."""
 
 import contextlib
 import json
+import os
 import secrets
 import subprocess
 from pathlib import Path
 
+import psutil
 import requests
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import rsa
-from rig import free_port, wait_for
+from rig import ROOT, Cluster, free_port, wait_for
 
 RAY, CORE = "/apis/ray.io/v1/namespaces/default", "/api/v1/namespaces/default"
 
 
+def tool(script):
+    """The folder into which a script has installed a tool."""
+    return Path(subprocess.check_output([ROOT / "scripts" / script], text=True).strip())
+
+
 def crd(kind):
+    """One that takes any object, for tests that write statuses themselves."""
     plural = kind.lower() + "s"
     return {
         "apiVersion": "apiextensions.k8s.io/v1",
@@ -40,11 +48,11 @@ def crd(kind):
 class Kubernetes:
     """Its contexts are `admin` and `nobody`, which may do only what it is granted."""
 
-    def __init__(self, folder):
-        self.programs = Path(
-            subprocess.check_output([Path(__file__).parents[2] / "scripts/kubernetes"], text=True).strip()
-        )
+    def __init__(self, folder, host="127.0.0.1"):
+        self.programs, self.host = tool("kubernetes"), host
         self.folder, self.config = folder, folder / "kubeconfig"
+        # Without a node there is no controller to make the accounts.
+        self.plugins_off = "ServiceAccount" if host == "127.0.0.1" else "TaintNodesByCondition"
 
     @contextlib.contextmanager
     def running(self):
@@ -53,7 +61,7 @@ class Kubernetes:
         form = serialization.Encoding.PEM, serialization.PrivateFormat.TraditionalOpenSSL, serialization.NoEncryption()
         key.write_bytes(rsa.generate_private_key(65537, 2048).private_bytes(*form))
         (self.folder / "tokens").write_text(f"{tokens['admin']},admin,1,system:masters\n{tokens['nobody']},nobody,2\n")
-        server = {"server": f"https://127.0.0.1:{port}", "certificate-authority": str(self.folder / "apiserver.crt")}
+        server = {"server": f"https://{self.host}:{port}", "certificate-authority": str(self.folder / "apiserver.crt")}
         config = {
             "current-context": "admin",
             "clusters": [{"name": "test", "cluster": server}],
@@ -64,42 +72,59 @@ class Kubernetes:
         commands = [
             f"etcd --data-dir={self.folder}/etcd --listen-client-urls={store} --advertise-client-urls={store}"
             f" --listen-peer-urls={peers}",
-            f"kube-apiserver --etcd-servers={store} --bind-address=127.0.0.1 --advertise-address=127.0.0.1"
+            f"kube-apiserver --etcd-servers={store} --bind-address={self.host} --advertise-address={self.host}"
             f" --secure-port={port} --cert-dir={self.folder} --endpoint-reconciler-type=none"
-            f" --service-cluster-ip-range=10.0.0.0/24 --service-account-issuer=test --service-account-key-file={key}"
+            f" --service-cluster-ip-range=10.0.0.0/16 --service-account-issuer=test --service-account-key-file={key}"
             f" --service-account-signing-key-file={key} --token-auth-file={self.folder}/tokens"
-            " --authorization-mode=RBAC --disable-admission-plugins=ServiceAccount",
+            f" --authorization-mode=RBAC --disable-admission-plugins={self.plugins_off}",
         ]
         self.url, self.token, self.api_command = server["server"], tokens["admin"], commands[1]
         with contextlib.ExitStack() as self.stack:
-            self._start(commands[0])
+            self.start_own(commands[0])
             self.start_api()
             yield self
 
-    def _start(self, command):
-        program, *arguments = command.split()
-        with (self.folder / "log").open("a") as log:
-            process = subprocess.Popen([self.programs / program, *arguments], stdout=log, stderr=log)
-        self.stack.enter_context(process)
-        self.stack.callback(process.kill)
+    def start(self, name, command, env=None):
+        """Runs a program until the API server ends, with its output in NAME.log."""
+        with (self.folder / f"{name}.log").open("a") as log:
+            env = {**os.environ, "KUBECONFIG": str(self.config), **(env or {})}
+            process = psutil.Popen(list(map(str, command)), env=env, stdout=log, stderr=log)
+        self.stack.callback(Cluster.kill, process)
         return process
 
+    def start_own(self, command):
+        program, *arguments = command.split()
+        return self.start(program, [self.programs / program, *arguments])
+
     def start_api(self):
-        self.api = self._start(self.api_command)
-        wait_for(lambda: self.kubectl("get", "--raw=/readyz", check=False), (self.folder / "log").read_text)
+        self.api = self.start_own(self.api_command)
+        wait_for(lambda: self.kubectl("get", "--raw=/readyz", check=False), lambda: self.log("kube-apiserver"))
+
+    def log(self, name):
+        return (self.folder / f"{name}.log").read_text()[-3000:]
+
+    def install_crds(self, folder):
+        self.kubectl("create", "-f", folder)
+        self.kubectl("wait", "--for=condition=Established", "--timeout=120s", "crds", "--all")
+
+    def apply(self, *objects):
+        self.kubectl("apply", "-f-", stdin={"apiVersion": "v1", "kind": "List", "items": list(objects)})
 
     def define(self, *kinds):
         for kind in kinds:
             self.kubectl("create", "-f-", stdin=crd(kind))
         wait_for(lambda: all(self.call("GET", f"{RAY}/{kind.lower()}s", check=False) for kind in kinds))
 
-    def call(self, method, path, body=None, check=True):
+    def request(self, method, path, body=None):
         """Quicker than kubectl. A patch is a merge patch."""
         kind = "application/merge-patch+json" if method == "PATCH" else "application/json"
         headers = {"Authorization": f"Bearer {self.token}", "Content-Type": kind}
-        reply = requests.request(
-            method, self.url + path, json=body, headers=headers, verify=self.folder / "apiserver.crt", timeout=10
+        return requests.request(
+            method, self.url + path, json=body, headers=headers, verify=self.folder / "apiserver.crt", timeout=60
         )
+
+    def call(self, method, path, body=None, check=True):
+        reply = self.request(method, path, body)
         assert reply.ok or not check, reply.text
         return reply.json() if reply.ok else None
 

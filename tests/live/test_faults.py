@@ -16,7 +16,7 @@ from rig import ROOT, Cluster, free_port, rayfit, wait_for
 from terminal import Terminal
 from watchers import IDLE_FOR, Watchers
 
-pytestmark = [pytest.mark.kubernetes, pytest.mark.redis]
+pytestmark = [pytest.mark.kubernetes, pytest.mark.kuberay, pytest.mark.redis]
 
 TYPES = {"cpu": (1, 3, {"CPU": 4})}
 VIEWS, MEASURERS = ("status", "top", "web"), ("top", "web")
@@ -34,11 +34,10 @@ def world(tmp_path_factory):
         it.store = it.enter(redis())
         it.cluster = it.enter(Fragile(it.store))
         it.kubernetes = it.enter(Kubernetes(tmp_path_factory.mktemp("kubernetes")).running())
-        it.kubernetes.define("RayCluster")
+        it.operator = kuberay.Operator(it.kubernetes)
         it.kubernetes.call("POST", kuberay.RESOURCE.rsplit("/", 1)[0], kuberay.manifest(TYPES, 3))
-        kuberay.add_pod(it.kubernetes, "head", "headgroup", kuberay.RUNNING, role="head")
-        it.operator = it.enter(kuberay.Operator(it.kubernetes, it.cluster, TYPES).running())
-        wait_for(lambda: it.operator.nodes)
+        it.workers = it.enter(kuberay.Workers(it.operator, it.cluster, TYPES).running())
+        wait_for(lambda: it.workers.nodes)
         it.job = it.enter(Running(*driver(BUSY), env={"RAY_ADDRESS": it.cluster.address}))
         wait_for(lambda: any(resource["used"] for resource in status(it)["resources"] if resource["name"] == "CPU"))
         it.watchers = it.enter(Watchers())
@@ -132,7 +131,7 @@ def test_the_gcs_freezes_for_longer_and_that_is_no_idle_time(world, watchers):
 
 
 def test_the_gcs_is_killed_and_comes_back_with_its_state(world, watchers):
-    busy, (worker,) = group(world, "busy"), world.operator.nodes.values()
+    busy, (worker,) = group(world, "busy"), world.workers.nodes.values()
     with asking(world) as question:
         world.cluster.gcs.kill()
         watchers.until("GCS killed", watchers.is_lost)
@@ -151,8 +150,8 @@ def test_the_gcs_is_killed_and_comes_back_with_its_state(world, watchers):
 
 
 def test_a_node_is_killed_and_replaced(world, watchers):
-    with world.operator.pause:
-        Cluster.kill(*world.operator.nodes.values())
+    with world.workers.paused():
+        Cluster.kill(*world.workers.nodes.values())
 
         def has_noticed(name):
             return "remove" in watchers.changes() if name == "autoscale" else watchers.nodes(name) == 1
@@ -164,7 +163,7 @@ def test_a_node_is_killed_and_replaced(world, watchers):
 
 
 def test_kubernetes_freezes(world, watchers):
-    with world.operator.pause, frozen(psutil.Process(world.kubernetes.api.pid)):
+    with world.workers.paused(), frozen(psutil.Process(world.kubernetes.api.pid)):
         watchers.until("Kubernetes frozen", watchers.is_lost, ["autoscale"])
     watchers.until("Kubernetes thawed", watchers.is_current)
 
@@ -216,7 +215,7 @@ def test_top_ends_when_its_window_is_closed(world):
 
 
 def test_another_cluster_comes_up_at_the_address(world, watchers):
-    with world.operator.pause, asking(world) as question:
+    with world.workers.paused(), asking(world) as question:
         world.job.process.kill()
         world.cluster.close()
         watchers.until("cluster killed", watchers.is_lost)

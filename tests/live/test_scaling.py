@@ -1,5 +1,6 @@
 """`up` and `autoscale` pass the same scenarios."""
 
+import contextlib
 import json
 import os
 import signal
@@ -147,6 +148,7 @@ def test_up_leaves_ray_to_place_what_fits_and_obeys_the_configs_limits(tmp_path)
 
 
 @pytest.mark.kubernetes
+@pytest.mark.kuberay
 def test_autoscale_on_kubernetes(tmp_path):
     import kuberay
     from kubernetes import Kubernetes
@@ -158,9 +160,8 @@ def test_autoscale_on_kubernetes(tmp_path):
         Cluster(head, env=env, head_arguments=lambda _: ["--no-monitor"]) as cluster,
         cluster.connected(),
     ):
-        kubernetes.define("RayCluster")
+        operator = kuberay.Operator(kubernetes)
         kubernetes.call("POST", kuberay.RESOURCE.rsplit("/", 1)[0], kuberay.manifest(TYPES, 3, PRICES))
-        kuberay.add_pod(kubernetes, "head", "headgroup", kuberay.RUNNING, role="head")
         kuberay.grant(kubernetes, kuberay.SIDECAR_RULES)
         env = {"KUBECONFIG": str(kubernetes.config), "RAY_CLUSTER_NAME": kuberay.NAME}
         command = ["autoscale", "--context", "nobody", "--address", cluster.address, "--json"]
@@ -168,31 +169,25 @@ def test_autoscale_on_kubernetes(tmp_path):
         def start(*more):
             return Running("rayfit", *command, *more, env=env)
 
-        with kuberay.Operator(kubernetes, cluster, TYPES).running() as operator:
+        with kuberay.Workers(operator, cluster, TYPES).running() as workers, contextlib.ExitStack() as pause:
             with start() as first:
                 busy = scenarios(first)
                 refused = rayfit(*command, env=env)
                 assert refused.returncode == 1 and "another rayfit" in refused.stderr
 
                 # Killed in mid-launch: the replica is asked for, and has no pod.
-                operator.pause.acquire()
+                pause.enter_context(workers.paused())
                 task = actor(num_gpus=1)
-                try:
-                    wait_for(lambda: operator.groups()["cheap"]["replicas"] == 2, lambda: first.out)
-                    first.process.kill()
-                except BaseException:
-                    operator.pause.release()
-                    raise
+                wait_for(lambda: operator.groups()["cheap"]["replicas"] == 2, lambda: first.out)
+                first.process.kill()
 
             with start() as second:
-                try:
-                    second.until("Scaling RayCluster")
-                    kubernetes.api.kill()
-                    second.until("Nothing is scaled meanwhile; trying again")
-                    kubernetes.start_api()
-                    second.until("answers again")
-                finally:
-                    operator.pause.release()
+                second.until("Scaling RayCluster")
+                kubernetes.api.kill()
+                second.until("Nothing is scaled meanwhile; trying again")
+                kubernetes.start_api()
+                second.until("answers again")
+                pause.close()
                 assert ray.get(task.ping.remote(), timeout=90) == "pong"
                 force_conflict(kubernetes, second)
                 assert not launched(second)
@@ -214,8 +209,9 @@ def test_autoscale_on_kubernetes(tmp_path):
                 assert third.status() == 0
             cluster.expect("note autoscaler-stuck")
             assert operator.groups()["cheap"]["replicas"] == 1
-            assert Counter(operator.created) == {"four": 1, "three": 1, "two": 1, "cheap": 2, "broken": 1, "sound": 1}
+            assert Counter(workers.created) == {"four": 1, "three": 1, "two": 1, "cheap": 2, "broken": 1, "sound": 1}
             assert ray.get(busy.ping.remote()) == "pong"
+        operator.stop()
         pods_that_never_join(kubernetes, cluster)
 
 
@@ -265,7 +261,7 @@ def pods_that_never_join(kubernetes, cluster):
     outside = why("--context", "nobody")
     assert {"pod-unschedulable", "pod-not-joined"} == outside.codes
     assert outside.gaps["kubernetes"]["what"] == "events"
-    assert outside.gaps["gcs"]["command"] == "kubectl port-forward --context nobody -n default pod/head 6379:6379"
+    assert outside.gaps["gcs"]["reason"] == "no head pod is running"
 
     pasted = Report("-", stdin=kubernetes.kubectl("describe", "pods"))
     assert pasted.codes == outside.codes
@@ -276,7 +272,6 @@ def pods_that_never_join(kubernetes, cluster):
         kuberay.add_pod(kubernetes, "two-1", "two", waiting, nodeName="only", initContainers=init)
         assert any("DNS name" in finding["summary"] for finding in why("--address", cluster.address).findings)
 
-    kubernetes.define("RayService")
     service = {"apiVersion": "ray.io/v1", "kind": "RayService", "metadata": {"name": "llms"}}
     kubernetes.kubectl("create", "-f-", stdin=service)
     assert "no cluster yet" in rayfit("status", "--service", "llms", env=env).stderr

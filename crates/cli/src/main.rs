@@ -19,7 +19,8 @@ use args::{Args, Command};
 
 fn main() -> ExitCode {
     rayfit_cluster::system::outlive_file_limit();
-    let args = Args::try_parse().unwrap_or_else(|error| exit_on_bad_usage(&error));
+    let args = Args::try_parse_from(args::kube::with_command_first(env::args_os().collect()))
+        .unwrap_or_else(|error| exit_on_bad_usage(&error));
     start_logging(args.verbose);
     let prints_json = args.command.prints_json();
     let outcome = match args.command {

@@ -8,20 +8,25 @@ use rayfit_core::model::{Gap, Job, Measurements, SERVE_CONTROLLER, Snapshot, Tab
 use rayfit_formats::app::Instance;
 use rayfit_formats::state::{self, tables};
 
+use crate::access::Access;
 use crate::address::{self, Address};
 use crate::dashboard::{Dashboard, JobsApi};
 use crate::error::Error;
 use crate::first_seen::{self, FirstSeen};
 use crate::gcs::{AutoscalerRecords, Gcs};
+use crate::kube::Head;
 use crate::options::{Deadlines, Depth};
 use crate::serve::Serve;
+
+/// A pod's address is usually out of reach from outside Kubernetes, and then it stays silent.
+const POD_CONNECT_TIMEOUT: Duration = Duration::from_secs(2);
 
 /// A client of one Ray cluster.
 ///
 /// Once its connection to the GCS is lost, every call fails. Connect anew, and trust nothing that was read before.
 pub struct Cluster {
     route: Route,
-    deadlines: Deadlines,
+    access: Access,
     /// The dashboard beside a GCS, once it has been found.
     beside: Option<Dashboard>,
     /// `None` before the first snapshot.
@@ -34,14 +39,38 @@ enum Route {
 }
 
 impl Cluster {
-    /// Connects to the GCS or the dashboard, and checks that it is Ray.
-    pub async fn connect(address: &Address, deadlines: Deadlines) -> Result<Self, Error> {
+    /// Connects to the GCS or the dashboard, and checks that it is Ray. The token comes from the Secret of `head`, if
+    /// one is given.
+    pub async fn connect(address: &Address, head: Option<&Head>, deadlines: Deadlines) -> Result<Self, Error> {
+        Self::open(address, Access { head: head.cloned(), ..Access::direct(deadlines) }).await
+    }
+
+    /// Connects to the GCS in a head pod: straight from another pod, and otherwise through the API server.
+    pub async fn connect_to_pod(head: &Head, deadlines: Deadlines) -> Result<Self, Error> {
+        let own_address = Address::Gcs(head.address().to_owned());
+        let Some((tunnel, port)) = head.tunnel() else {
+            return Self::connect(&own_address, Some(head), deadlines).await;
+        };
+        let access = Access { deadlines, tunnel: Some(tunnel), head: Some(head.clone()) };
+        match Gcs::connect(&format!("127.0.0.1:{port}"), &access).await {
+            // A machine in the pods' network needs no tunnel. Elsewhere another host may have that address, so it is
+            // not sent the Secret's token.
+            Err(refusal @ Error::NoTunnel { .. }) if head.is_named => {
+                let direct = Self::open(&own_address, Access::direct(deadlines));
+                let connected = tokio::time::timeout(POD_CONNECT_TIMEOUT, direct).await.ok();
+                connected.and_then(Result::ok).ok_or(refusal)
+            }
+            gcs => Ok(Self { route: Route::Gcs(gcs?), access, beside: None, first_seen: None }),
+        }
+    }
+
+    async fn open(address: &Address, access: Access) -> Result<Self, Error> {
         let route = match address {
-            Address::Dashboard(url) => Route::Dashboard(Box::new(Dashboard::connect(url, deadlines).await?)),
-            Address::Gcs(host_port) => match Gcs::connect(host_port, deadlines).await {
+            Address::Dashboard(url) => Route::Dashboard(Box::new(Dashboard::connect(url, &access).await?)),
+            Address::Gcs(host_port) => match Gcs::connect(host_port, &access).await {
                 // People leave the scheme off a dashboard's address.
                 Err(error @ Error::NotRay { .. }) => {
-                    match Dashboard::connect(&address::plain_url(host_port)?, deadlines).await {
+                    match Dashboard::connect(&address::plain_url(host_port)?, &access).await {
                         Err(Error::NotRay { .. } | Error::Unreachable { .. } | Error::Silent { .. }) => {
                             return Err(error);
                         }
@@ -51,7 +80,7 @@ impl Cluster {
                 gcs => Route::Gcs(gcs?),
             },
         };
-        Ok(Self { route, deadlines, beside: None, first_seen: None })
+        Ok(Self { route, access, beside: None, first_seen: None })
     }
 
     /// Reads the cluster's state. The first snapshot takes two seconds longer if it meets work of unknown age, to see whether that is new.
@@ -84,7 +113,7 @@ impl Cluster {
         if self.queue_server().is_some() || snapshot.work.iter().all(|work| work.name != SERVE_CONTROLLER) {
             return Ok(None);
         }
-        let deadline = self.deadlines.connect.min(limit);
+        let deadline = self.access.deadlines.connect.min(limit);
         let instance = within(deadline, async { self.dashboard().await?.serve_instance().await }).await;
         match &instance {
             Ok(instance) => {
@@ -147,7 +176,7 @@ impl Cluster {
 
     /// Reads the measured use of each of the snapshot's nodes from the dashboard, within `limit` in all.
     pub async fn measure(&mut self, snapshot: &Snapshot, limit: Duration) -> Result<Measurements, Error> {
-        let deadline = self.deadlines.connect;
+        let deadline = self.access.deadlines.connect;
         let measure = async { within(deadline, self.dashboard()).await?.measure(snapshot, deadline).await };
         let measured = within(limit, measure).await;
         self.beside.take_if(|_| measured.is_err());
@@ -182,7 +211,7 @@ impl Cluster {
 
     /// Finds the Jobs API of the GCS's cluster.
     pub async fn jobs_api(&self) -> Result<JobsApi, Error> {
-        Ok(JobsApi(Arc::new(find_dashboard(self.gcs()?, self.deadlines).await?)))
+        Ok(JobsApi(Arc::new(find_dashboard(self.gcs()?, &self.access).await?)))
     }
 
     fn queue_server(&self) -> Option<&Dashboard> {
@@ -200,7 +229,7 @@ impl Cluster {
         };
         let dashboard = match self.beside.take() {
             Some(dashboard) => dashboard,
-            None => find_dashboard(gcs, self.deadlines).await?,
+            None => find_dashboard(gcs, &self.access).await?,
         };
         Ok(self.beside.insert(dashboard))
     }
@@ -213,12 +242,12 @@ async fn within<T>(deadline: Duration, call: impl Future<Output = Result<T, Erro
 }
 
 /// Finds the dashboard of this GCS's cluster. Where ports are forwarded, another cluster's can answer at the same host.
-async fn find_dashboard(gcs: &Gcs, deadlines: Deadlines) -> Result<Dashboard, Error> {
+async fn find_dashboard(gcs: &Gcs, access: &Access) -> Result<Dashboard, Error> {
     let mut first_error = None;
-    for address in gcs.dashboard_addresses().await? {
+    for address in gcs.dashboard_addresses(access).await? {
         let checked = async {
             let head = gcs.head().await?.ok_or(Error::NoDashboard)?;
-            let dashboard = Dashboard::connect(&address::plain_url(&address)?, deadlines).await?;
+            let dashboard = Dashboard::connect(&address::plain_url(&address)?, access).await?;
             match dashboard.lists_node(&head).await? {
                 true => Ok(dashboard),
                 false => Err(Error::ForeignDashboard { address: address.clone() }),

@@ -32,7 +32,7 @@ pub enum Error {
     #[error("another cluster now answers at that address")]
     Replaced,
     #[error(
-        "the dashboard can neither show every tenant, remove a group, scale nor queue; give the GCS as --address HOST:6379, on the head or after `kubectl port-forward HEAD_POD 6379`"
+        "the dashboard can neither show every tenant, remove a group, scale nor queue; give the GCS as --address HOST:6379, or on Kubernetes name the cluster with --cluster"
     )]
     NeedsGcs,
     #[error("that address is rayfit's queue, which has only the Jobs API; give the cluster's own as --address")]
@@ -53,13 +53,19 @@ pub enum Error {
     Kubeconfig(String),
     #[error("there is no {kind} {name}")]
     NoResource { kind: &'static str, name: String },
-    #[error("RayService {service} has no cluster yet: {reason}")]
-    NoClusterYet { service: String, reason: String },
-    #[error("no head pod with an address was seen")]
+    #[error("{kind} {name} has no cluster yet: {reason}")]
+    NoClusterYet { kind: &'static str, name: String, reason: String },
+    #[error("RayJob {name} has ended as {ending}, and its cluster is gone{}", .message.as_ref().map(|it| format!(": {it}")).unwrap_or_default())]
+    JobEnded { name: String, ending: String, message: Option<String> },
+    #[error("no head pod is running")]
     NoHeadPod,
+    #[error("cannot forward a port of pod {pod}: {reason}")]
+    NoTunnel { pod: String, reason: String },
+    #[error("RayCluster {cluster} needs a token, and {reason}; name the cluster, and give its token in RAY_AUTH_TOKEN")]
+    TokenUnread { cluster: String, reason: String },
     #[error("the GCS does not list the head pod as its head yet")]
     HeadPodNotListed,
-    #[error("the Ray cluster at that address is not {name}; check --address and RAY_ADDRESS")]
+    #[error("the Ray cluster at that address is not {name}; check --address")]
     WrongCluster { name: String },
     #[error("there is no `ray` on the PATH; install it with `pip install 'ray[default]'`")]
     NoRay,
@@ -88,13 +94,19 @@ impl Error {
                 | Self::Store(_)
                 | Self::Rejected { .. }
                 | Self::NoClusterYet { .. }
+                | Self::JobEnded { .. }
                 | Self::HeadEnded(_)
         )
     }
 
     /// Whether asking again later may help.
     pub fn is_outage(&self) -> bool {
-        matches!(self, Self::Unreachable { .. } | Self::Silent { .. } | Self::Failed { .. })
+        matches!(self, Self::Unreachable { .. } | Self::Silent { .. } | Self::Failed { .. } | Self::NoTunnel { .. })
+    }
+
+    /// Returns the server's own words for a refusal, and otherwise the whole message.
+    pub fn reason(&self) -> String {
+        if let Self::Rejected { reason, .. } = self { reason.clone() } else { self.to_string() }
     }
 
     /// Whether the user gave something unusable, as opposed to the cluster being out of reach.

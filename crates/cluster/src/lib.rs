@@ -1,5 +1,6 @@
 //! Takes snapshots of a live Ray cluster, and carries out changes to it. It decides nothing.
 
+mod access;
 mod address;
 pub mod atomic_file;
 mod client;

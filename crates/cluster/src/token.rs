@@ -15,10 +15,16 @@ const SERVICE_ACCOUNT: &str = "/var/run/secrets/ray.io/serviceaccount/token";
 pub struct Token {
     first: HeaderValue,
     file: Option<PathBuf>,
-    origin: &'static str,
+    origin: String,
 }
 
 impl Token {
+    /// Wraps a token that was read from somewhere else. `origin` names that place in messages.
+    pub fn new(secret: &str, origin: String) -> Result<Self, Error> {
+        let first = bearer(secret).map_err(|reason| Error::TokenUnusable { origin: origin.clone(), reason })?;
+        Ok(Self { first, file: None, origin })
+    }
+
     pub fn find(address: &str) -> Result<Self, Error> {
         let variable = |name: &str| env::var(name).ok().filter(|value| !value.trim().is_empty());
         Self::search(variable, Path::new(SERVICE_ACCOUNT), env::home_dir())
@@ -44,7 +50,7 @@ impl Token {
             (read(&path), Some(path), origin)
         };
         let unusable = |reason| Error::TokenUnusable { origin: origin.to_owned(), reason };
-        Some(first.map(|first| Self { first, file, origin }).map_err(unusable))
+        Some(first.map(|first| Self { first, file, origin: origin.to_owned() }).map_err(unusable))
     }
 
     /// `Bearer ...`, marked so that it is never logged. A file is read afresh, as Kubernetes replaces its token hourly.
@@ -52,14 +58,19 @@ impl Token {
         self.file.as_deref().and_then(|path| read(path).ok()).unwrap_or_else(|| self.first.clone())
     }
 
+    /// Returns the token itself.
+    pub fn secret(&self) -> Option<String> {
+        Some(self.header().to_str().ok()?.strip_prefix("Bearer ")?.to_owned())
+    }
+
     pub fn refused_by(&self, address: &str) -> Error {
-        Error::TokenRefused { address: address.to_owned(), origin: self.origin.to_owned() }
+        Error::TokenRefused { address: address.to_owned(), origin: self.origin.clone() }
     }
 }
 
 /// Returns the token that Ray's own client would send from this machine.
 pub fn local_token() -> Option<String> {
-    Some(Token::find("").ok()?.header().to_str().ok()?.strip_prefix("Bearer ")?.to_owned())
+    Token::find("").ok()?.secret()
 }
 
 /// Ray takes the first line that is not blank.

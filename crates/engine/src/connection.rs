@@ -2,10 +2,13 @@
 
 use std::time::Duration;
 
+use rayfit_cluster::kube::Head;
 use rayfit_cluster::{Address, AutoscalerRecords, Cluster, Deadlines, Depth, Error, Gcs};
 use rayfit_core::model::Snapshot;
 use rayfit_core::reclaim::Watch;
 use tokio::time::Instant;
+
+use crate::kubernetes::{Inspector, Resource};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 /// How long a call to Ray or Kubernetes may take, unless the user says.
@@ -23,12 +26,26 @@ const MAX_PAUSE: Duration = Duration::from_secs(240);
 /// Where a cluster is, and how long to wait for it.
 #[derive(Clone, Default, PartialEq, Eq)]
 pub struct Endpoint {
-    /// With `None`, RAY_ADDRESS is used, or else the cluster on this machine.
+    /// With `None`, the resource's head pod is used, else RAY_ADDRESS, else the cluster on this machine.
     pub address: Option<String>,
+    pub resource: Option<Resource>,
     /// Replaces the default timeouts, both for connecting and for each call.
     pub timeout: Option<Duration>,
-    /// Replaces only the default timeout for connecting.
-    pub connect_timeout: Option<Duration>,
+}
+
+impl Endpoint {
+    pub(crate) fn inspector(&self) -> Option<Inspector> {
+        self.resource.clone().map(|resource| Inspector::new(resource, self.timeout))
+    }
+
+    /// Finds the resource's head pod. Without an address, there must be one.
+    pub(crate) async fn head(&self, inspector: Option<&mut Inspector>) -> Result<Option<Head>, Error> {
+        match inspector {
+            None => Ok(None),
+            Some(inspector) if self.address.is_some() => inspector.head_if_any().await,
+            Some(inspector) => inspector.head().await.map(Some),
+        }
+    }
 }
 
 /// A connection that is bound to the cluster's session. After a failure, drop it and open another.
@@ -54,11 +71,19 @@ struct FullRead {
 impl Connection {
     /// Connects, and learns the cluster's session.
     pub async fn open(endpoint: &Endpoint) -> Result<Self, Error> {
+        Self::open_at(endpoint, endpoint.head(endpoint.inspector().as_mut()).await?.as_ref()).await
+    }
+
+    /// Does the same for a caller that has found the head pod.
+    pub(crate) async fn open_at(endpoint: &Endpoint, head: Option<&Head>) -> Result<Self, Error> {
         let deadlines = Deadlines {
-            connect: endpoint.timeout.or(endpoint.connect_timeout).unwrap_or(CONNECT_TIMEOUT),
+            connect: endpoint.timeout.unwrap_or(CONNECT_TIMEOUT),
             call: endpoint.timeout.unwrap_or(CALL_TIMEOUT),
         };
-        let cluster = Cluster::connect(&Address::resolve(endpoint.address.as_deref())?, deadlines).await?;
+        let cluster = match (endpoint.address.as_deref(), head) {
+            (None, Some(head)) => Cluster::connect_to_pod(head, deadlines).await?,
+            (address, head) => Cluster::connect(&Address::resolve(address)?, head, deadlines).await?,
+        };
         let session = cluster.session().await?;
         // The address is not logged, because a dashboard's URL can hold a password.
         tracing::info!(session, is_gcs = cluster.gcs().is_ok(), "connected to Ray");

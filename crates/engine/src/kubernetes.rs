@@ -1,78 +1,94 @@
-//! Finds a KubeRay resource, and reads its cluster's pods.
+//! Names a KubeRay resource, and finds its cluster again and again.
 
 use std::time::Duration;
 
 use rayfit_cluster::Error;
-use rayfit_cluster::kube::{Kubernetes, RayCluster, RayService};
+use rayfit_cluster::kube::{Head, Kubernetes, Login, RayCluster};
+use rayfit_core::model::ResourceKind;
 use rayfit_formats::kube::Seen;
 
 use crate::connection::CALL_TIMEOUT;
 
-/// A RayCluster or a RayService.
-#[derive(Clone)]
+/// A RayCluster, a RayService or a RayJob.
+#[derive(Clone, PartialEq, Eq)]
 pub struct Resource {
     pub kind: ResourceKind,
     pub name: String,
-    /// With `None`, the context's own namespace is used.
-    pub namespace: Option<String>,
-    /// With `None`, the kubeconfig's current context is used.
-    pub context: Option<String>,
+    pub login: Login,
+    /// During a RayService's upgrade, stay with the cluster that serves. Otherwise the pending one is meant.
+    pub follows_active: bool,
 }
 
-/// Which of KubeRay's resources a name stands for.
-#[derive(Clone, Copy)]
-pub enum ResourceKind {
-    RayCluster,
-    RayService,
+/// Connects to an API server. This runs the kubeconfig's login command, if it has one.
+pub async fn connect(login: &Login, timeout: Option<Duration>) -> Result<Kubernetes, Error> {
+    tracing::info!(namespace = login.namespace, context = login.context, "connecting to Kubernetes");
+    Kubernetes::connect(login, timeout.unwrap_or(CALL_TIMEOUT)).await
 }
 
 impl Resource {
-    /// Connects to the resource's API server. This runs the kubeconfig's login command, if it has one.
-    pub async fn connect(&self, timeout: Option<Duration>) -> Result<Kubernetes, Error> {
-        tracing::info!(namespace = self.namespace, context = self.context, "connecting to Kubernetes");
-        Kubernetes::connect(self.namespace.as_deref(), self.context.as_deref(), timeout.unwrap_or(CALL_TIMEOUT)).await
+    /// Logs in, and returns a client for the resource's cluster.
+    pub async fn cluster(&self, timeout: Option<Duration>) -> Result<RayCluster, Error> {
+        let mut cluster = RayCluster::new(connect(&self.login, timeout).await?, self.kind, &self.name);
+        cluster.follows_active = self.follows_active;
+        Ok(cluster)
+    }
+
+    /// Returns the `kubectl` command that makes the cluster's GCS reachable from this machine.
+    pub(crate) fn port_forward(&self, seen: &Seen) -> Option<String> {
+        let (pod, ports) = (format!("pod/{}", seen.head()?.metadata.name), format!("6379:{}", seen.cluster.gcs_port()));
+        let mut words = vec!["kubectl", "port-forward"];
+        words.extend(self.login.kubeconfig.iter().flat_map(|path| Some(["--kubeconfig", path.to_str()?])).flatten());
+        words.extend(self.login.context.iter().flat_map(|context| ["--context", context]));
+        words.extend(["-n", seen.cluster.namespace()?, &pod, &ports]);
+        shlex::try_join(words).ok()
     }
 }
 
 /// Reads one resource again and again, and logs in again only after a failure.
 pub(crate) struct Inspector {
-    resource: Resource,
+    pub resource: Resource,
     timeout: Option<Duration>,
-    api: Option<Kubernetes>,
+    client: Option<RayCluster>,
 }
 
 impl Inspector {
     pub fn new(resource: Resource, timeout: Option<Duration>) -> Self {
-        Self { resource, timeout, api: None }
+        Self { resource, timeout, client: None }
     }
 
-    /// Reads the RayCluster, its pods, and the events and logs of those in trouble.
-    pub async fn inspect(&mut self) -> Result<Seen, Error> {
-        let api = match self.api.take() {
-            Some(api) => api,
-            None => self.resource.connect(self.timeout).await?,
+    async fn read<T>(&mut self, read: impl AsyncFnOnce(&RayCluster) -> Result<T, Error>) -> Result<T, Error> {
+        let client = match &self.client {
+            Some(client) => client,
+            None => self.client.insert(self.resource.cluster(self.timeout).await?),
         };
-        let cluster = match self.resource.kind {
-            ResourceKind::RayCluster => RayCluster::new(api.clone(), &self.resource.name),
-            ResourceKind::RayService => RayService::new(api.clone(), &self.resource.name).cluster().await?,
-        };
-        let seen = cluster.inspect().await?;
-        self.api = Some(api);
-        Ok(seen)
-    }
-
-    /// Returns the `kubectl` command that makes the cluster's GCS reachable from this machine.
-    pub fn port_forward(&self, seen: &Seen) -> Option<String> {
-        let target = match seen.head() {
-            Some(head) => format!("pod/{}", head.metadata.name),
-            None => format!("service/{}-head-svc", seen.cluster.name()),
-        };
-        let ports = format!("6379:{}", seen.cluster.gcs_port());
-        let mut words = vec!["kubectl", "port-forward"];
-        if let Some(context) = &self.resource.context {
-            words.extend(["--context", context]);
+        let value = read(client).await;
+        // That a cluster has no head yet says nothing against the login.
+        if !matches!(value, Ok(_) | Err(Error::NoHeadPod | Error::NoClusterYet { .. })) {
+            self.client = None;
         }
-        words.extend(["-n", seen.cluster.namespace()?, &target, &ports]);
-        shlex::try_join(words).ok()
+        value
+    }
+
+    /// Reads the cluster, its pods, and the events and logs of those in trouble. It also returns the head, if one runs.
+    pub async fn inspect(&mut self) -> Result<(Seen, Option<Head>), Error> {
+        self.read(async |client| {
+            let seen = client.inspect().await?;
+            let head = client.head_among(&seen.cluster, seen.pods.as_deref().unwrap_or_default()).ok();
+            Ok((seen, head))
+        })
+        .await
+    }
+
+    /// Finds the cluster's head pod.
+    pub async fn head(&mut self) -> Result<Head, Error> {
+        self.read(async |client| client.head().await).await
+    }
+
+    /// Does the same for a cluster that is reached at a given address, where the pod only says where the token is.
+    pub async fn head_if_any(&mut self) -> Result<Option<Head>, Error> {
+        match self.head().await {
+            Err(error) if error.is_bad_input() => Err(error),
+            head => Ok(head.ok()),
+        }
     }
 }

@@ -16,3 +16,4 @@ pub mod reclaim;
 pub mod runtime;
 pub mod stop;
 pub mod supervisor;
+pub mod survey;

@@ -17,10 +17,7 @@ impl JobSubmit {
     /// Finds `ray job submit` in a command, which may start with a wrapper such as `uv run`.
     pub fn find(words: &[impl AsRef<str>]) -> Option<Self> {
         let words: Vec<&str> = words.iter().map(AsRef::as_ref).collect();
-        let is_submit = |three: &[&str]| {
-            let program = three[0].rsplit(['/', '\\']).next().unwrap_or_default();
-            matches!(program, "ray" | "ray.exe") && three[1..] == ["job", "submit"]
-        };
+        let is_submit = |three: &[&str]| is_ray(three[0]) && three[1..] == ["job", "submit"];
         let options_at = words.windows(3).position(is_submit)? + 3;
         let options: Vec<&str> = words[options_at..].iter().copied().take_while(|word| *word != "--").collect();
         let value = |flag: &str| {
@@ -39,6 +36,15 @@ impl JobSubmit {
             runtime_env: value("--runtime-env-json"),
         })
     }
+}
+
+fn is_ray(word: &str) -> bool {
+    matches!(word.rsplit(['/', '\\']).next(), Some("ray" | "ray.exe"))
+}
+
+/// Returns true if a command, or the one that it wraps, is one of `ray job`.
+pub fn has_job_command(words: &[impl AsRef<str>]) -> bool {
+    words.windows(2).any(|two| is_ray(two[0].as_ref()) && two[1].as_ref() == "job")
 }
 
 #[cfg(test)]

@@ -5,9 +5,11 @@ use std::collections::BTreeSet;
 use rayfit_core::finding::{Change, Outlook};
 use rayfit_core::model::{
     Amount, Bounds, Bundle, Constraint, Framework, Job, JobKind, Kind, Millis, NODE_ID_LABEL, Node, Replica, Request,
-    Resources, SERVE_CONTROLLER, Selector, Snapshot, Source, TRAIN_CONTROLLER, Workload, resource, started_by,
-    supervised_job,
+    ResourceKind, Resources, SERVE_CONTROLLER, Selector, Snapshot, Source, TRAIN_CONTROLLER, Workload, resource,
+    started_by, supervised_job,
 };
+use rayfit_engine::connection::Endpoint;
+use rayfit_engine::kubernetes::Resource;
 
 /// Writes a count with its noun, as in `2 nodes`.
 pub fn counted(count: u64, noun: &str) -> String {
@@ -112,12 +114,21 @@ pub fn job_label(job: &Job, has_ended: bool) -> String {
     }
 }
 
-/// Writes a command of `ray job` about one submission.
+/// Writes a command of `ray job` about one submission. Ray's command knows no Kubernetes, so `run` takes it there.
 pub fn job_command(verb: &str, submission_id: &str, flags: &str) -> String {
+    let (wrapper, flags) = match names_resource(flags) {
+        true => (format!("rayfit run{flags} -- "), ""),
+        false => (String::new(), flags),
+    };
     match submission_id.starts_with('-') {
-        true => format!("ray job {verb}{flags} -- {}", shell_word(submission_id)),
-        false => format!("ray job {verb} {}{flags}", shell_word(submission_id)),
+        true => format!("{wrapper}ray job {verb}{flags} -- {}", shell_word(submission_id)),
+        false => format!("{wrapper}ray job {verb} {}{flags}", shell_word(submission_id)),
     }
+}
+
+/// Returns true for flags from [`cluster_flags`] that name a resource in Kubernetes.
+pub fn names_resource(flags: &str) -> bool {
+    !flags.is_empty() && !flags.starts_with(" --address ")
 }
 
 /// Writes a user's value as a command's last word, which must not be taken for a flag.
@@ -164,9 +175,24 @@ pub fn shell_word(text: &str) -> String {
     shlex::try_quote(&text.replace('\0', "")).map(Into::into).unwrap_or_default()
 }
 
-/// Returns the flag with which a suggested command reaches a cluster. An address with a password is left out.
-pub fn address_flag(address: &str) -> String {
-    if address.contains('@') { String::new() } else { format!(" --address {}", shell_word(address)) }
+/// Returns the flags with which a suggested command reaches a cluster. An address with a password is left out.
+pub fn cluster_flags(endpoint: &Endpoint) -> String {
+    let address = endpoint.address.as_deref().filter(|address| !address.contains('@'));
+    let address = address.map(|address| format!(" --address {}", shell_word(address)));
+    endpoint.resource.iter().map(resource_flags).chain(address).collect()
+}
+
+/// Returns the flags that name a resource in Kubernetes.
+pub fn resource_flags(Resource { kind, name, login, .. }: &Resource) -> String {
+    let flag = match kind {
+        ResourceKind::RayCluster => "--cluster",
+        ResourceKind::RayService => "--service",
+        ResourceKind::RayJob => "--rayjob",
+    };
+    let name = login.namespace.as_ref().map_or(name.clone(), |namespace| format!("{namespace}/{name}"));
+    let kubeconfig = login.kubeconfig.as_ref().map(|path| path.to_string_lossy().into_owned());
+    let given = [(flag, Some(name)), ("--context", login.context.clone()), ("--kubeconfig", kubeconfig)];
+    given.into_iter().filter_map(|(flag, value)| Some(format!(" {flag} {}", shell_word(&value?)))).collect()
 }
 
 /// Writes an amount of the named resource, with a binary unit if it is memory.

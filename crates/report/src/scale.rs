@@ -3,6 +3,7 @@
 use rayfit_core::finding::{Code, Severity};
 use rayfit_core::scale::{Doubt, Drain, Launch, LaunchError, Purpose, Removal};
 use rayfit_engine::autoscaler::{Condition, DriverMessage, Event, Listener, OtherAutoscaler, Round, Wait};
+use rayfit_engine::kubernetes::Resource;
 use rayfit_formats::kube;
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -12,7 +13,28 @@ use crate::shapes;
 use crate::why::{Finding, Report, Waiting};
 
 /// Says that the GCS at the given address belongs to another cluster.
-pub const WRONG_CLUSTER: &str = "the GCS at that address is not this RayCluster's; check --address and RAY_ADDRESS";
+pub const WRONG_CLUSTER: &str = "the GCS at that address is not this RayCluster's; check --address";
+
+/// Says which resource is being scaled.
+pub fn start(resource: &Resource, is_dry_run: bool) -> String {
+    let namespace = resource.login.namespace.as_ref().map(|name| format!("{name}/")).unwrap_or_default();
+    let named = format!("{} {namespace}{}", resource.kind.name(), resource.name);
+    match is_dry_run {
+        true => format!("Watching {named}. This is a dry run: nothing is changed."),
+        false => format!("Scaling {named}."),
+    }
+}
+
+/// Says how prices are changed while the cluster's RayService may not be read.
+pub fn unread_prices(service: &str, cluster: &Resource) -> String {
+    let namespace = cluster.login.namespace.as_ref().map(|name| format!(" -n {name}")).unwrap_or_default();
+    format!(
+        "RayService {service} may not be read, and KubeRay passes no edit of its prices on. Let this account get it, \
+         or change them here: kubectl annotate raycluster {}{namespace} --overwrite {}=PRICES",
+        cluster.name,
+        kube::PRICES
+    )
+}
 
 #[derive(Clone, Default, PartialEq, Serialize, JsonSchema)]
 #[schemars(rename = "Event")]
@@ -108,6 +130,7 @@ impl<Print: FnMut(&Entry)> Listener for Log<Print> {
             LaunchError::Failed(reason) => reason.clone(),
             LaunchError::Queued(reason) => format!("Kubernetes has no room for its pod: {reason}"),
             LaunchError::NeverJoined => "it did not join in time".to_owned(),
+            LaunchError::KeepsEnding => "its pods end before they join, and KubeRay replaces them".to_owned(),
             LaunchError::NeverMade => {
                 "no pod was created in time; check the namespace's quota and the operator".to_owned()
             }

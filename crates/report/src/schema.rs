@@ -6,7 +6,7 @@ use strum::{EnumMessage, EnumString, IntoStaticStr, VariantArray};
 
 use crate::status::Overview;
 use crate::why::Report;
-use crate::{Logged, app, check, explain, failure, history, jobs, plan, queue, reclaim, scale};
+use crate::{Logged, app, check, explain, failure, history, jobs, plan, queue, reclaim, scale, survey};
 
 /// A kind of JSON output. Each variant's comment is shown to the user.
 #[derive(Clone, Copy, EnumMessage, EnumString, IntoStaticStr, VariantArray)]
@@ -51,6 +51,8 @@ enum Why {
     Moment(history::MomentReport),
     /// With `--job`, from a history.
     Story(Box<history::StoryReport>),
+    /// With `--namespace` or `--all-namespaces`, and no resource.
+    Survey(survey::Survey),
 }
 
 impl Output {

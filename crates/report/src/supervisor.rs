@@ -4,7 +4,7 @@ use rayfit_core::model::Kind;
 use rayfit_core::watchdog::Reason;
 use rayfit_engine::supervisor::Event;
 
-use crate::phrases::{self, address_flag, age, and, quoted, short_id};
+use crate::phrases::{self, age, and, cluster_flags, quoted, short_id};
 use crate::reclaim::title;
 use crate::why::Report;
 
@@ -21,8 +21,8 @@ pub enum Message {
 /// Words an event. Each message starts with `rayfit:`, to stand out from the command's output.
 pub fn message(event: Event) -> Message {
     let line = match event {
-        Event::Findings { address, snapshot, findings } => {
-            let mut report = Report::new(snapshot, findings, &address_flag(address));
+        Event::Findings { cluster, snapshot, findings } => {
+            let mut report = Report::new(snapshot, findings, &cluster_flags(cluster));
             report.summary.insert_str(0, "rayfit: ");
             return Message::Findings(report);
         }
@@ -48,15 +48,15 @@ pub fn message(event: Event) -> Message {
             age(unschedulable_for)
         ),
         Event::Removed(case) => format!("removed {}.", title(case)),
-        Event::Left { address, case } => format!(
+        Event::Left { cluster, case } => format!(
             "left {}, which outlives the job. To remove it: rayfit reclaim {}{} --yes{}",
             title(case),
             short_id(&case.id),
             if case.needs_force() { " --force" } else { "" },
-            address_flag(address)
+            cluster_flags(cluster)
         ),
-        Event::CleanupFailed { address, error } => {
-            format!("could not free what the job left: {error}. `rayfit reclaim{}` lists it.", address_flag(address))
+        Event::CleanupFailed { cluster, error } => {
+            format!("could not free what the job left: {error}. `rayfit reclaim{}` lists it.", cluster_flags(cluster))
         }
         // Ray answers SIGTERM with a screenful of stack, which pushes the cause out of sight.
         Event::Ended => {

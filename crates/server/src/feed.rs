@@ -10,7 +10,7 @@ use rayfit_cluster::{Depth, Error};
 use rayfit_core::model::Snapshot;
 use rayfit_engine::connection::Endpoint;
 use rayfit_engine::history::{Event, Service};
-use rayfit_engine::observer::{Contents, Feed, Health, Observation, Published, Source};
+use rayfit_engine::observer::{Contents, Feed, Health, Observation, Published};
 use rayfit_engine::runtime;
 use rayfit_report::{health, history, json};
 use tokio::sync::watch;
@@ -46,7 +46,8 @@ pub struct Recording {
 impl Recording {
     fn contents(&self) -> Contents {
         let depth = if self.service.needs_idle_times() { Depth::IdleTimes } else { CONTENTS.depth };
-        Contents { depth, endings: true, ..CONTENTS }
+        // A cluster of which only the pods are seen would be recorded as empty.
+        Contents { depth, endings: true, needs_ray: true, ..CONTENTS }
     }
 
     async fn run(&mut self, feed: &mut Feed, interval: Duration, sender: &watch::Sender<Shown>) -> Infallible {
@@ -80,7 +81,7 @@ pub fn follow(live: Live, mut recording: Option<Recording>) -> io::Result<Result
     let work = move || {
         outlive_panics(&sender, live.interval, || {
             let contents = recording.as_ref().map_or(CONTENTS, Recording::contents);
-            let mut feed = Feed::new(Source { endpoint: live.endpoint.clone(), resource: None }, contents);
+            let mut feed = Feed::new(live.endpoint.clone(), contents);
             let rendering = render(feed.subscribe(), &live, &sender, first_sender.take());
             let following = async {
                 match &mut recording {

@@ -35,10 +35,14 @@ impl Totals {
     }
 }
 
-/// The encoder writes a label's value as it is, and users name their own teams.
+/// Makes a name safe as a label's value, which the encoder writes as it is.
+pub fn label_value(name: &str) -> String {
+    let name: String = name.chars().take(64).collect();
+    name.replace(|c: char| !c.is_alphanumeric() && !" _-.:/@".contains(c), "_")
+}
+
 fn team_label(team: Option<&str>, has_room: impl Fn(&str) -> bool) -> String {
-    let team: String = team.unwrap_or_default().chars().take(64).collect();
-    let team = team.replace(|c: char| !c.is_alphanumeric() && !" _-.:/@".contains(c), "_");
+    let team = label_value(team.unwrap_or_default());
     if has_room(&team) { team } else { "(other)".to_owned() }
 }
 

@@ -5,6 +5,7 @@
 #[cfg(panic = "abort")]
 compile_error!("the server needs panics to unwind");
 
+pub mod autoscaler_metrics;
 mod browse;
 mod connections;
 pub mod feed;

@@ -21,18 +21,7 @@ const COUNTERS: [(&str, &str, Measure); 2] = [
 /// Writes the metrics in Prometheus's text format.
 pub fn text(shown: &Shown, has_history: bool, queue: Option<Figures>) -> String {
     let mut registry = Registry::with_prefix("rayfit");
-    let mut add = |name: &str, help: &str, series: &Series| {
-        if let Some(&value) = series.get(&Vec::new()) {
-            let gauge = Gauge::<f64, AtomicU64>::default();
-            gauge.set(value);
-            return registry.register(name, help, gauge);
-        }
-        let family = Family::<Labels, Gauge<f64, AtomicU64>>::default();
-        for (labels, &value) in series {
-            family.get_or_create(labels).set(value);
-        }
-        registry.register(name, help, family);
-    };
+    let mut add = |name: &str, help: &str, series: &Series| add_gauge(&mut registry, name, help, series);
     add(
         "cluster_up",
         "Whether the other figures are there and current",
@@ -57,11 +46,30 @@ pub fn text(shown: &Shown, has_history: bool, queue: Option<Figures>) -> String 
         }
         registry.register(name, help, family);
     }
+    // The encoder writes OpenMetrics, which differs here only in leaving `_total` out of a counter's description.
+    COUNTERS.iter().fold(encode(&registry), |text, (name, ..)| {
+        text.replace(&format!(" rayfit_{name} "), &format!(" rayfit_{name}_total "))
+    })
+}
+
+/// Registers one gauge with its series.
+pub fn add_gauge(registry: &mut Registry, name: &str, help: &str, series: &Series) {
+    if let Some(&value) = series.get(&Vec::new()) {
+        let gauge = Gauge::<f64, AtomicU64>::default();
+        gauge.set(value);
+        return registry.register(name, help, gauge);
+    }
+    let family = Family::<Labels, Gauge<f64, AtomicU64>>::default();
+    for (labels, &value) in series {
+        family.get_or_create(labels).set(value);
+    }
+    registry.register(name, help, family);
+}
+
+/// Writes a registry as text.
+pub fn encode(registry: &Registry) -> String {
     let mut text = String::new();
     // Writing to a string cannot fail.
-    let _ = prometheus_client::encoding::text::encode(&mut text, &registry);
-    // The encoder writes OpenMetrics, which differs here only in leaving `_total` out of a counter's description.
-    COUNTERS
-        .iter()
-        .fold(text, |text, (name, ..)| text.replace(&format!(" rayfit_{name} "), &format!(" rayfit_{name}_total ")))
+    let _ = prometheus_client::encoding::text::encode(&mut text, registry);
+    text
 }

@@ -4,13 +4,12 @@ use std::time::Duration;
 use clap::Subcommand;
 use rayfit_core::model::{Amount, resource};
 use rayfit_engine::apps::Location;
-use rayfit_engine::kubernetes::ResourceKind;
 use rayfit_formats::app::EnvValues;
 use rayfit_formats::config::typed_bundles;
-use rayfit_report::phrases::shell_word;
 
+use super::Live;
+use super::kube::Kube;
 use super::values::{Bundles, bundles, duration};
-use super::{Live, kube};
 use crate::failure::Failure;
 
 #[derive(clap::Args)]
@@ -25,21 +24,14 @@ pub struct App {
     /// The GCS as HOST:PORT, or the dashboard's URL [default: RAY_ADDRESS, else the local cluster]
     #[arg(long, global = true)]
     pub address: Option<String>,
-    /// Act on this RayService in Kubernetes
-    #[arg(long, global = true, value_name = "[NAMESPACE/]NAME", value_parser = kube::resource)]
-    pub service: Option<String>,
-    /// The RayService's namespace
-    #[arg(short, long, global = true, value_parser = kube::name)]
-    pub namespace: Option<String>,
-    /// The kubeconfig context
-    #[arg(long, global = true)]
-    pub context: Option<String>,
     /// Show the values of environment variables, which are otherwise masked
     #[arg(long, global = true)]
     pub show_env: bool,
     /// Print JSON
     #[arg(long, global = true)]
     pub json: bool,
+    #[command(flatten)]
+    pub kube: Kube,
 }
 
 #[derive(Subcommand)]
@@ -213,29 +205,18 @@ pub struct Options {
 
 impl App {
     pub fn live(&self) -> Live {
-        Live { address: self.address.clone(), timeout: None }
+        Live { address: self.address.clone(), timeout: None, kube: self.kube.clone() }
     }
 
     /// Returns where the flags say that the applications are.
     pub fn location(&self) -> Result<Location, Failure> {
-        let locate = |name: &String| kube::locate(ResourceKind::RayService, name, &self.namespace, &self.context);
-        let service = self.service.as_ref().map(locate).transpose()?;
-        if service.is_none() && (self.namespace.is_some() || self.context.is_some()) {
-            return Err(Failure::Usage("--namespace and --context go with --service".to_owned()));
-        }
-        Ok(Location {
-            ray: (service.is_none() || self.address.is_some()).then(|| self.live().endpoint()),
-            service,
-            env_values: if self.show_env { EnvValues::Shown } else { EnvValues::Masked },
-        })
+        let env_values = if self.show_env { EnvValues::Shown } else { EnvValues::Masked };
+        Ok(Location { endpoint: self.live().endpoint()?, env_values })
     }
 
     /// What a suggested command needs to reach the same applications.
     pub fn flags(&self) -> String {
-        let others = [("--service", &self.service), ("-n", &self.namespace), ("--context", &self.context)];
-        let others =
-            others.into_iter().filter_map(|(flag, value)| Some(format!(" {flag} {}", shell_word(value.as_ref()?))));
-        others.chain([self.live().flags()]).collect()
+        self.live().flags()
     }
 }
 

@@ -3,7 +3,9 @@ use std::time::Duration;
 use rayfit_engine::connection::Endpoint;
 use rayfit_report::phrases;
 
+use super::kube::Kube;
 use super::values::duration;
+use crate::failure::Failure;
 
 #[derive(clap::Args, Clone)]
 pub struct Live {
@@ -13,21 +15,27 @@ pub struct Live {
     /// How long to wait for each answer from the cluster [default: 5s for the first, then 30s]
     #[arg(long, value_name = "TIME", value_parser = duration)]
     pub timeout: Option<Duration>,
+    #[command(flatten)]
+    pub kube: Kube,
 }
 
 impl Live {
-    /// Returns the cluster that the flags name, or else RAY_ADDRESS.
-    pub fn endpoint(&self) -> Endpoint {
-        let address = self.address.clone().or_else(|| std::env::var("RAY_ADDRESS").ok());
-        Endpoint {
-            address: address.filter(|address| !address.is_empty()),
-            timeout: self.timeout,
-            connect_timeout: None,
-        }
+    /// Returns true if a flag names the cluster.
+    pub fn is_named(&self) -> bool {
+        self.address.is_some() || self.kube.names_resource()
+    }
+
+    /// Returns the cluster that the flags name, or else RAY_ADDRESS. The variable may be left over from another
+    /// cluster, so it never outranks a resource.
+    pub fn endpoint(&self) -> Result<Endpoint, Failure> {
+        let resource = self.kube.resource()?;
+        let address = self.address.clone().or_else(|| std::env::var("RAY_ADDRESS").ok().filter(|_| resource.is_none()));
+        Ok(Endpoint { address: address.filter(|address| !address.is_empty()), resource, timeout: self.timeout })
     }
 
     /// Returns what a suggested command needs to reach the same cluster.
     pub fn flags(&self) -> String {
-        self.address.as_deref().map(phrases::address_flag).unwrap_or_default()
+        let resource = self.kube.resource().ok().flatten();
+        phrases::cluster_flags(&Endpoint { address: self.address.clone(), resource, timeout: None })
     }
 }

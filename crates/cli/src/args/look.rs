@@ -13,7 +13,8 @@ Examples:
   rayfit why                       # the local cluster, or RAY_ADDRESS
   rayfit why --address http://localhost:8265
   rayfit why --job raysubmit_Xk3   # one job, and who holds what it needs
-  rayfit why --service prod/llms   # with Kubernetes' view of the pods
+  rayfit why --service prod/llms   # a RayService, with only a kubeconfig
+  rayfit why --all-namespaces      # every one that is stuck
   rayfit why --at 02:30 --state history
   ray status -v | rayfit why -
   rayfit why job.log cluster.yaml  # with its node types and limits
@@ -21,13 +22,13 @@ Examples:
 `rayfit explain CODE` says more about a finding.")]
 pub struct Why {
     /// A status, a warning, a whole log, a snapshot or a manifest; `-` for standard input. With no file, the live cluster
-    #[arg(value_name = "FILE", conflicts_with = "resource")]
+    #[arg(value_name = "FILE", conflicts_with_all = kube::RESOURCE)]
     pub files: Vec<PathBuf>,
     /// Answer for this job alone: a submission id, or Ray's job id
     #[arg(long, value_name = "ID", value_parser = job, conflicts_with = "group")]
     pub job: Option<String>,
     /// Answer from a history for this moment, such as 02:30, '3h ago' or 2027-01-31T02:30Z
-    #[arg(long, value_name = "TIME", value_parser = moment, conflicts_with_all = ["files", "address", "resource", "group"])]
+    #[arg(long, value_name = "TIME", value_parser = moment, conflicts_with_all = ["files", "address", "group"], conflicts_with_all = kube::RESOURCE)]
     pub at: Option<u64>,
     #[command(flatten)]
     pub history: History,
@@ -44,8 +45,10 @@ pub struct Why {
     pub group: Option<String>,
     #[command(flatten)]
     pub package: Package,
-    #[command(flatten)]
-    pub kube: kube::Kube,
+    /// List what is stuck in every namespace, as --namespace alone does for one
+    #[arg(short = 'A', long, help_heading = "Kubernetes", conflicts_with_all = kube::RESOURCE)]
+    #[arg(conflicts_with_all = ["namespace", "files", "address", "job", "at", "state", "server"])]
+    pub all_namespaces: bool,
 }
 
 #[derive(clap::Args)]
@@ -57,7 +60,7 @@ Examples:
   rayfit status cluster.json")]
 pub struct Status {
     /// A snapshot; `-` for standard input. With no file, the live cluster
-    #[arg(value_name = "FILE", conflicts_with_all = ["watch", "resource", "address"])]
+    #[arg(value_name = "FILE", conflicts_with_all = ["watch", "address"], conflicts_with_all = kube::RESOURCE)]
     pub file: Option<PathBuf>,
     #[command(flatten)]
     pub live: Live,
@@ -73,8 +76,6 @@ pub struct Status {
     /// Print JSON
     #[arg(long)]
     pub json: bool,
-    #[command(flatten)]
-    pub kube: kube::Kube,
 }
 
 #[derive(clap::Args)]
@@ -87,7 +88,7 @@ Examples:
 `rayfit why --job ID` gives one job's cause in full, with the fix.")]
 pub struct Jobs {
     /// A snapshot; `-` for standard input. With no file, the live cluster
-    #[arg(value_name = "FILE", conflicts_with_all = ["watch", "resource", "address"])]
+    #[arg(value_name = "FILE", conflicts_with_all = ["watch", "address"], conflicts_with_all = kube::RESOURCE)]
     pub file: Option<PathBuf>,
     /// Also list the jobs that have ended
     #[arg(long)]
@@ -103,8 +104,6 @@ pub struct Jobs {
     /// Print JSON
     #[arg(long)]
     pub json: bool,
-    #[command(flatten)]
-    pub kube: kube::Kube,
 }
 
 #[derive(clap::Args)]

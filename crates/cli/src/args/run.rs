@@ -10,6 +10,7 @@ Examples:
   rayfit run -- python train.py
   rayfit run --grace 30s -- uv run train.py
   rayfit run -- ray job submit --working-dir . -- python train.py
+  rayfit run --cluster prod/shared -- ray job submit -- python train.py
   ray job submit -- rayfit run -- python train.py
 
 The exit status is the command's own, or 1 if rayfit ended it.")]

@@ -1,8 +1,8 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
+use super::Live;
 use super::values::{duration, price};
-use super::{Live, kube};
 
 #[derive(clap::Args)]
 #[command(after_help = "\
@@ -38,17 +38,10 @@ pub struct Up {
 #[command(after_help = "\
 Examples:
   rayfit autoscale --cluster prod/llms --dry-run  # log what it would do
-  rayfit autoscale --cluster prod/llms --price t4=0.53 --price a10g=1.21")]
+  rayfit autoscale --cluster prod/llms --price t4=0.53 --price a10g=1.21
+
+As KubeRay's sidecar it needs no flags, and scales its own cluster.")]
 pub struct Autoscale {
-    /// The RayCluster [default: in KubeRay's sidecar, its own]
-    #[arg(long, value_name = "[NAMESPACE/]NAME", value_parser = kube::resource)]
-    pub cluster: Option<String>,
-    /// Its namespace
-    #[arg(short, long, value_parser = kube::name)]
-    pub namespace: Option<String>,
-    /// The kubeconfig context
-    #[arg(long)]
-    pub context: Option<String>,
     /// Change nothing, and log what would be done
     #[arg(long)]
     pub dry_run: bool,

@@ -1,18 +1,19 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use super::Live;
 use super::values::duration;
+use super::{Live, kube};
 
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
   rayfit web               # at http://127.0.0.1:8270/
   rayfit web cluster.json  # a snapshot
+  rayfit web --cluster prod/llms
   RAYFIT_WEB_TOKEN=... rayfit web --listen 0.0.0.0:8270 --allow-host rayfit.example.com")]
 pub struct Web {
     /// Show this saved snapshot in place of a live cluster
-    #[arg(conflicts_with = "address")]
+    #[arg(conflicts_with = "address", conflicts_with_all = kube::RESOURCE)]
     pub snapshot: Option<PathBuf>,
     /// For the server itself: answer the one paste on standard input
     #[arg(long, hide = true)]

@@ -1,12 +1,18 @@
-use std::env;
+use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr, TcpListener};
 use std::process::ExitCode;
 use std::time::Duration;
+use std::{env, io, thread};
 
-use rayfit_cluster::kube::RayCluster;
 use rayfit_cluster::machines::{KubeRay, Provider};
+use rayfit_core::model::ResourceKind;
 use rayfit_core::scale::Timeouts;
-use rayfit_engine::autoscaler::Settings;
-use rayfit_engine::kubernetes::ResourceKind;
+use rayfit_engine::autoscaler::{Exporter, Settings};
+use rayfit_engine::connection::Endpoint;
+use rayfit_engine::kubernetes::Resource;
+use rayfit_report::scale as words;
+use rayfit_server::autoscaler_metrics;
+use tokio::sync::watch;
+use tokio_util::sync::CancellationToken;
 
 use super::scaling::Scaling;
 use super::{Outcome, live};
@@ -15,22 +21,42 @@ use crate::args::scale::Autoscale;
 use crate::failure::Failure;
 use crate::{prices, terminal};
 
+/// KubeRay's PodMonitor and Ray's own autoscaler use this port.
+const METRICS_PORT: u16 = 44217;
 /// Time enough for a new machine and a large image.
 const JOIN_TIMEOUT: Duration = Duration::from_secs(900);
 
 pub fn run(args: &Autoscale) -> Outcome {
-    let resource = args.cluster.clone().map_or_else(own_cluster, Ok)?;
+    let resource = match args.live.kube.names_resource() {
+        true => args.live.kube.resource()?,
+        false => None,
+    };
+    let resource = resource.map_or_else(|| args.live.kube.locate(ResourceKind::RayCluster, &own_cluster()?), Ok)?;
     let stop = live::stop_on_signals()?;
     live::block_on(async {
-        match stop.run_until_cancelled(prepare_with_retries(args, &resource)).await {
-            Some(scaling) => scaling?.run(args.scaling.json, &stop).await,
-            None => Ok(ExitCode::SUCCESS),
+        let Some(scaling) = stop.run_until_cancelled(prepare_with_retries(args, &resource)).await else {
+            return Ok(ExitCode::SUCCESS);
+        };
+        let mut scaling = scaling?;
+        if is_in_head_pod() && !args.dry_run {
+            let failed = |error: &_| terminal::inform(&format!("No metrics are exported: {error}"));
+            scaling.settings.exporter = export_metrics(&stop).inspect_err(failed).ok();
         }
+        scaling.run(args.scaling.json, &stop).await
     })
 }
 
+/// Starts the thread that serves the metrics, on all of the pod's addresses.
+fn export_metrics(stop: &CancellationToken) -> io::Result<Exporter> {
+    let port = env::var("AUTOSCALER_METRIC_PORT").ok().and_then(|port| port.parse().ok()).unwrap_or(METRICS_PORT);
+    let addresses: [SocketAddr; 2] = [(Ipv6Addr::UNSPECIFIED, port).into(), (Ipv4Addr::UNSPECIFIED, port).into()];
+    let (listener, (sender, latest), stop) = (TcpListener::bind(&addresses[..])?, watch::channel(None), stop.clone());
+    thread::Builder::new().spawn(move || autoscaler_metrics::serve(listener, latest, &stop))?;
+    Ok(Exporter { port, sender })
+}
+
 /// A sidecar outlives every failure, and reports each once.
-async fn prepare_with_retries(args: &Autoscale, resource: &str) -> Result<Scaling<KubeRay>, Failure> {
+async fn prepare_with_retries(args: &Autoscale, resource: &Resource) -> Result<Scaling<KubeRay>, Failure> {
     let mut last_line = String::new();
     loop {
         let line = match prepare(args, resource).await {
@@ -46,9 +72,8 @@ async fn prepare_with_retries(args: &Autoscale, resource: &str) -> Result<Scalin
 }
 
 /// Reads the RayCluster once, and checks the prices against its groups.
-async fn prepare(args: &Autoscale, resource: &str) -> Result<Scaling<KubeRay>, Failure> {
-    let cluster = kube::locate(ResourceKind::RayCluster, resource, &args.namespace, &args.context)?;
-    let mut provider = KubeRay::new(RayCluster::new(cluster.connect(args.live.timeout).await?, &cluster.name));
+async fn prepare(args: &Autoscale, resource: &Resource) -> Result<Scaling<KubeRay>, Failure> {
+    let mut provider = KubeRay::new(resource.cluster(args.live.timeout).await?);
     let fleet = provider.fleet().await?;
     let types: Vec<&str> = fleet.types.iter().map(|kind| kind.name.as_str()).collect();
     let join = args.scaling.join_timeout.unwrap_or(JOIN_TIMEOUT);
@@ -58,18 +83,23 @@ async fn prepare(args: &Autoscale, resource: &str) -> Result<Scaling<KubeRay>, F
         is_dry_run: args.dry_run,
         is_booting: false,
         is_sidecar: is_sidecar(args),
+        exporter: None,
     };
-    let start_message = match args.dry_run {
-        true => format!("Watching RayCluster {resource}. This is a dry run: nothing is changed."),
-        false => format!("Scaling RayCluster {resource}."),
-    };
-    Ok(Scaling { provider, endpoint: args.live.endpoint(), settings, start_message })
+    provider.unread_service().iter().for_each(|service| terminal::inform(&words::unread_prices(service, resource)));
+    // The provider finds the head pod.
+    let address = args.live.address.clone().filter(|address| !address.is_empty());
+    let endpoint = Endpoint { address, resource: None, timeout: args.live.timeout };
+    Ok(Scaling { provider, endpoint, settings, start_message: words::start(resource, args.dry_run) })
 }
 
-/// A sidecar needs neither `--cluster` nor `--context`. If it is given them, a variable that KubeRay sets in no other
-/// container still identifies it.
+/// A sidecar needs neither a resource nor `--context`, but may be given them.
 fn is_sidecar(args: &Autoscale) -> bool {
-    (args.cluster.is_none() && args.context.is_none()) || env::var_os("RAY_HEAD_POD_NAME").is_some()
+    (!args.live.kube.names_resource() && args.live.kube.context.is_none()) || is_in_head_pod()
+}
+
+/// KubeRay sets this variable in no container but the sidecar.
+fn is_in_head_pod() -> bool {
+    env::var_os("RAY_HEAD_POD_NAME").is_some()
 }
 
 /// KubeRay sets these in its sidecar.

@@ -46,8 +46,8 @@ fn read(args: &Check, invocation: &Invocation) -> Result<Preflight, Failure> {
         files.0.iter_mut().filter(|file| file.role == Role::Given).for_each(|file| file.role = Role::Changed);
     }
     preflight::render(&mut files);
-    if snapshot.is_some() && args.live.address.is_some() {
-        return Err(Failure::Usage("give a snapshot or --address, not both".to_owned()));
+    if snapshot.is_some() && args.live.is_named() {
+        return Err(Failure::Usage("give a snapshot or a running cluster, not both".to_owned()));
     }
     let is_stream = |file: &File| file.unopened.is_none() && file.path.as_ref().is_none_or(|path| !path.is_file());
     if args.fix && files.0.iter().any(is_stream) {
@@ -74,10 +74,12 @@ fn read(args: &Check, invocation: &Invocation) -> Result<Preflight, Failure> {
     let has_no_cluster = offline.clusters.is_empty() && !offline.work_without_cluster().is_empty();
     let has_ray_address = std::env::var("RAY_ADDRESS").is_ok_and(|address| !address.is_empty());
     let submitted_to = JobSubmit::find(&args.command).and_then(|submit| submit.address);
-    let address = args.live.address.clone().or(submitted_to.filter(|_| has_no_cluster && !has_ray_address));
+    let resource = args.live.kube.resource()?;
+    let submitted_to = submitted_to.filter(|_| has_no_cluster && !has_ray_address && resource.is_none());
+    let address = args.live.address.clone().or(submitted_to);
     // What a command asks for is worth showing even where no cluster runs.
     let wants_local = args.files.is_empty() && (args.command.is_empty() || Address::resolve(None).is_ok());
-    let is_live = address.is_some() || (has_no_cluster && (wants_local || has_ray_address));
+    let is_live = address.is_some() || resource.is_some() || (has_no_cluster && (wants_local || has_ray_address));
     Ok(if is_live { offline.against(live::snapshot(&Live { address, ..args.live.clone() })?)? } else { offline })
 }
 

@@ -4,7 +4,7 @@ use rayfit_cluster::Depth;
 use rayfit_core::finding::Finding;
 use rayfit_core::jobs::standings;
 use rayfit_core::model::Snapshot;
-use rayfit_engine::observer::{Contents, Feed, Source};
+use rayfit_engine::observer::{Contents, Feed};
 use rayfit_report::jobs::Jobs;
 use rayfit_report::{json, text};
 
@@ -12,15 +12,15 @@ use super::{Outcome, exit_status_of_diagnosis, live, watch};
 use crate::{args, terminal};
 
 pub fn run(args: &args::Jobs) -> Outcome {
-    let source = Source { endpoint: args.live.endpoint(), resource: args.kube.resource()? };
+    let endpoint = args.live.endpoint()?;
     let contents = Contents { depth: Depth::AllJobs, ..Contents::CAUSES };
     if args.watch {
-        return watch::run(Feed::new(source, contents), args.interval, args.json, |observation| {
+        return watch::run(Feed::new(endpoint, contents), args.interval, args.json, |observation| {
             let report = report(&observation.snapshot, observation.findings(), args);
             if args.json { json::line(&report) } else { text::jobs(&report, terminal::width()) }
         });
     }
-    let observation = live::observe(args.file.as_deref(), source, contents)?;
+    let observation = live::observe(args.file.as_deref(), endpoint, contents)?;
     let findings = observation.findings();
     let report = report(&observation.snapshot, findings, args);
     terminal::print(&if args.json { json::pretty(&report) } else { text::jobs(&report, terminal::width()) })?;

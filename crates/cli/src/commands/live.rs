@@ -4,7 +4,8 @@ use std::path::Path;
 
 use rayfit_cluster::Depth;
 use rayfit_core::model::Snapshot;
-use rayfit_engine::observer::{Contents, Feed, Monitor, Observation, Source};
+use rayfit_engine::connection::Endpoint;
+use rayfit_engine::observer::{Contents, Feed, Monitor, Observation};
 use rayfit_engine::{runtime, stop};
 use rayfit_report::health;
 use tokio_util::sync::CancellationToken;
@@ -26,19 +27,19 @@ pub fn stop_on_signals() -> Result<CancellationToken, Failure> {
 
 /// Reads the cluster once, with all that explains why work waits.
 pub fn snapshot(live: &Live) -> Result<Snapshot, Failure> {
-    read(Source { endpoint: live.endpoint(), resource: None }, Depth::Placement)
+    read(live, Depth::Placement)
 }
 
-/// Reads a cluster that may be found through Kubernetes, to this depth.
-pub fn read(source: Source, depth: Depth) -> Result<Snapshot, Failure> {
-    Ok(observe(None, source, Contents { depth, ..Contents::CAUSES })?.snapshot)
+/// Reads the cluster once, to this depth. It fails if only Kubernetes answers.
+pub fn read(live: &Live, depth: Depth) -> Result<Snapshot, Failure> {
+    Ok(observe(None, live.endpoint()?, Contents { depth, needs_ray: true, ..Contents::CAUSES })?.snapshot)
 }
 
 /// Reads a saved snapshot if a file is given, and otherwise the cluster.
-pub fn observe(file: Option<&Path>, source: Source, contents: Contents) -> Result<Observation, Failure> {
+pub fn observe(file: Option<&Path>, endpoint: Endpoint, contents: Contents) -> Result<Observation, Failure> {
     match file {
         Some(file) => Ok(Observation::of_saved(files::read(&[file])?.into_snapshot()?)),
-        None => block_on(async { Ok(Feed::read_once(source, contents).await?) }),
+        None => block_on(async { Ok(Feed::read_once(endpoint, contents).await?) }),
     }
 }
 

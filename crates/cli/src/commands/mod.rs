@@ -16,6 +16,7 @@ pub mod schema;
 pub mod server;
 pub mod snapshot;
 pub mod status;
+mod survey;
 pub mod up;
 mod watch;
 pub mod web;

@@ -61,7 +61,7 @@ fn pose(args: &Plan, has_catalogue: bool) -> Result<Posed, Failure> {
         if path.is_dir() {
             folders.push(path.clone());
         } else if let Some(file) = read(path, &mut inputs)? {
-            if args.files.len() > 1 || args.live.address.is_some() || typed.is_some() {
+            if args.files.len() > 1 || args.live.is_named() || typed.is_some() {
                 return Err(Failure::Usage(format!("{} is a whole problem: give it alone", file.name)));
             }
             let stated =
@@ -82,7 +82,7 @@ fn pose(args: &Plan, has_catalogue: bool) -> Result<Posed, Failure> {
         return Err(Failure::Usage(format!("{}; `rayfit check` shows where", fault.summary)));
     }
 
-    let is_offline = args.live.address.is_none();
+    let is_offline = args.live.address.is_none() && args.live.kube.resource()?.is_none();
     let question = match inputs.only_configs() {
         Some(_) if is_offline && !preflight.clusters.is_empty() => Question::of_files(&preflight)?,
         Some(_) if is_offline && has_catalogue && !preflight.configs.works.is_empty() => {

@@ -32,7 +32,7 @@ pub fn run(args: &args::Reclaim) -> Outcome {
 
 /// Only the first connection must succeed.
 async fn watch(args: &args::Reclaim, choice: Choice) -> Outcome {
-    let mut observer = Observer::new(args.live.endpoint(), live::monitor("Nothing is removed meanwhile"));
+    let mut observer = Observer::new(args.live.endpoint()?, live::monitor("Nothing is removed meanwhile"));
     observer.connect().await?.writer()?;
     let stop = live::stop_on_signals()?;
     terminal::inform(if args.yes { "Watching." } else { "Watching. Without --yes nothing is removed." });
@@ -57,7 +57,7 @@ fn log(event: Event) -> ControlFlow<Outcome> {
 }
 
 async fn once(args: &args::Reclaim, choice: &Choice) -> Outcome {
-    let mut connection = Connection::open(&args.live.endpoint()).await?;
+    let mut connection = Connection::open(&args.live.endpoint()?).await?;
     if args.yes && args.ids.is_empty() {
         reclaim::wait_for_ended_jobs(&mut connection).await?;
     }
@@ -80,7 +80,7 @@ async fn once(args: &args::Reclaim, choice: &Choice) -> Outcome {
         false => Vec::new(),
     };
     if !args.yes && !agreed.is_empty() {
-        connection.reopen(&args.live.endpoint()).await?;
+        connection.reopen(&args.live.endpoint()?).await?;
     }
     // A removal that is cut short would leave actors restarting for ever.
     let stop = live::stop_on_signals()?;

@@ -7,6 +7,7 @@ use std::time::Duration;
 use rayfit_cluster::Address;
 use rayfit_cluster::http::Target;
 use rayfit_core::queue::Limits;
+use rayfit_engine::connection::Endpoint;
 use rayfit_engine::history::{AskError, Notifier, Recorder, Service, now};
 use rayfit_engine::queue::{self, Queue, Settings, TeamsFile};
 use rayfit_engine::reclaim::Choice;
@@ -33,7 +34,8 @@ pub fn run(args: &Server) -> Outcome {
         service.queue_changes = queue.as_ref().map(|queue| queue.published());
         sweeping = Some(service.sweeping());
         let recording = Recording { service, on_event: |event| terminal::inform(&history::event(event)) };
-        let views = feed::follow(web::live(&args.page), Some(recording)).map_err(Failure::Runtime)??;
+        let views =
+            feed::follow(web::live(&args.page, endpoint(args)?), Some(recording)).map_err(Failure::Runtime)??;
         if let Some(queue) = &queue {
             let teams = args.queueing.teams.clone().map(TeamsFile);
             let report = |event: &queue::Event| terminal::inform(&rayfit_report::queue::event(event, now()));
@@ -48,12 +50,19 @@ pub fn run(args: &Server) -> Outcome {
     outcome
 }
 
+/// A RayService's jobs run on its active cluster until the operator switches, so the server stays with that one.
+fn endpoint(args: &Server) -> Result<Endpoint, Failure> {
+    let mut endpoint = args.page.live.endpoint()?;
+    endpoint.resource.iter_mut().for_each(|resource| resource.follows_active = true);
+    Ok(endpoint)
+}
+
 fn open_queue(args: &Server, guard: &Guard) -> Result<Arc<Queue>, Failure> {
     let Queueing { teams, max_unknown, grace, .. } = &args.queueing;
     let roster = teams.clone().map(|path| TeamsFile(path).read()).transpose();
     let roster = roster.map_err(|error| Failure::Usage(error.to_string()))?.unwrap_or_default();
     let limits = Limits { unknown: *max_unknown, ..Limits::default() };
-    let (endpoint, keep) = (args.page.live.endpoint(), args.keep.as_millis() as u64);
+    let (endpoint, keep) = (endpoint(args)?, args.keep.as_millis() as u64);
     let settings = Settings { endpoint, limits, grace: *grace, keep, access: guard.queue_access() };
     Ok(Arc::new(Queue::open(&args.state, roster, settings).map_err(AskError::Store)?))
 }
@@ -64,8 +73,9 @@ fn service(args: &Server, stop: &CancellationToken) -> Result<Service, Failure> 
     let not_a_url = || Failure::Usage("the address to notify is not an http or https URL".to_owned());
     let webhook = args.notify.clone().or_else(|| env::var("RAYFIT_NOTIFY").ok().filter(|url| !url.is_empty()));
     let webhook = webhook.map(|url| Target::parse(&url).ok_or_else(not_a_url)).transpose()?;
-    let is_dashboard =
-        matches!(Address::resolve(args.page.live.endpoint().address.as_deref()), Ok(Address::Dashboard(_)));
+    let Endpoint { address, resource, .. } = endpoint(args)?;
+    let follows_head_pod = resource.is_some() && address.is_none();
+    let is_dashboard = !follows_head_pod && matches!(Address::resolve(address.as_deref()), Ok(Address::Dashboard(_)));
     if (args.reclaim_idle_for.is_some() || args.queueing.queue) && is_dashboard {
         return Err(rayfit_cluster::Error::NeedsGcs.into());
     }

@@ -2,7 +2,6 @@ use std::process::ExitCode;
 
 use rayfit_cluster::Depth;
 use rayfit_cluster::atomic_file;
-use rayfit_engine::observer::Source;
 use rayfit_formats::{entrypoint, snapshot_file};
 use rayfit_report::json;
 
@@ -11,7 +10,7 @@ use crate::failure::Failure;
 use crate::{args, terminal};
 
 pub fn run(args: &args::Snapshot) -> Outcome {
-    let mut snapshot = live::read(Source { endpoint: args.live.endpoint(), resource: None }, Depth::AllJobs)?;
+    let mut snapshot = live::read(&args.live, Depth::AllJobs)?;
     // Snapshots get shared, and no mask recognises every secret.
     if !args.with_arguments {
         for job in &mut snapshot.jobs {

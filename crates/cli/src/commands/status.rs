@@ -2,7 +2,7 @@
 
 use rayfit_cluster::Depth;
 use rayfit_core::finding::Finding;
-use rayfit_engine::observer::{Contents, Feed, Observation, Source};
+use rayfit_engine::observer::{Contents, Feed, Observation};
 use rayfit_report::status::Overview;
 use rayfit_report::usage::Usage;
 use rayfit_report::{json, text};
@@ -12,18 +12,18 @@ use crate::args::Status;
 use crate::terminal;
 
 pub fn run(args: &Status) -> Outcome {
-    let source = Source { endpoint: args.live.endpoint(), resource: args.kube.resource()? };
+    let endpoint = args.live.endpoint()?;
     let contents = match args.usage {
         true => Contents { depth: Depth::IdleTimes, applications: false, measurements: true, ..Contents::CAUSES },
         false => Contents::CAUSES,
     };
     if args.watch {
-        return watch::run(Feed::new(source, contents), args.interval, args.json, |observation| {
+        return watch::run(Feed::new(endpoint, contents), args.interval, args.json, |observation| {
             let overview = overview(observation, observation.findings(), args);
             if args.json { json::line(&overview) } else { text::status(&overview, terminal::width()) }
         });
     }
-    let observation = live::observe(args.file.as_deref(), source, contents)?;
+    let observation = live::observe(args.file.as_deref(), endpoint, contents)?;
     let findings = observation.findings();
     let overview = overview(&observation, findings, args);
     terminal::print(&if args.json { json::pretty(&overview) } else { text::status(&overview, terminal::width()) })?;

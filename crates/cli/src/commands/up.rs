@@ -1,6 +1,6 @@
 use std::time::Duration;
 
-use rayfit_cluster::machines::{Local, Ports, Provider};
+use rayfit_cluster::machines::{Local, Ports};
 use rayfit_core::finding::{Code, Severity};
 use rayfit_core::model::resource::{CPU, GPU};
 use rayfit_core::model::{NodeType, Visibility};
@@ -35,7 +35,7 @@ pub fn run(args: &Up) -> Outcome {
     let dashboard = (!args.no_dashboard).then_some(args.dashboard_port);
     terminal::inform(&format!("Starting the head of {}.", cluster.title));
     let provider = Local::start(head, fleet, Ports { gcs: args.port, dashboard, client: args.client_port })?;
-    let address = provider.gcs_address().unwrap_or_default();
+    let address = provider.gcs_address();
     // In some releases of Ray, drivers send the token only if they are told to.
     let auth_mode = if provider.uses_token() { " RAY_AUTH_MODE=token" } else { "" };
     let join = args.scaling.join_timeout.unwrap_or(JOIN_TIMEOUT).as_millis() as u64;
@@ -43,7 +43,7 @@ pub fn run(args: &Up) -> Outcome {
     let scaling = Scaling {
         provider,
         endpoint: Endpoint::default(),
-        settings: Settings { prices, timeouts, is_dry_run: false, is_booting: true, is_sidecar: false },
+        settings: Settings { prices, timeouts, is_dry_run: false, is_booting: true, exporter: None, is_sidecar: false },
         start_message: format!(
             "Ray is ready at {address}. Use RAY_ADDRESS={address}{auth_mode} elsewhere; Ctrl-C ends it."
         ),

@@ -7,6 +7,7 @@ use std::process::{Command, ExitCode};
 use std::sync::Arc;
 use std::{env, slice};
 
+use rayfit_engine::connection::Endpoint;
 use rayfit_engine::preflight;
 use rayfit_engine::queue::Queue;
 use rayfit_formats::limits;
@@ -25,7 +26,9 @@ pub fn run(args: &Web) -> Outcome {
     }
     serve(&args.page, None, |_, _| match &args.snapshot {
         Some(path) => Ok((feed::saved(files::read(slice::from_ref(path))?.into_snapshot()?), None)),
-        None => Ok((feed::follow(live(&args.page), None).map_err(Failure::Runtime)??, None)),
+        None => {
+            Ok((feed::follow(live(&args.page, args.page.live.endpoint()?), None).map_err(Failure::Runtime)??, None))
+        }
     })
 }
 
@@ -66,10 +69,10 @@ fn guard(args: &Page, address: IpAddr) -> Result<Guard, Failure> {
     })
 }
 
-/// Returns the cluster that the flags name.
-pub fn live(args: &Page) -> feed::Live {
+/// Says how the flags want a cluster to be followed.
+pub fn live(args: &Page, endpoint: Endpoint) -> feed::Live {
     feed::Live {
-        endpoint: args.live.endpoint(),
+        endpoint,
         interval: args.interval,
         flags: args.live.flags(),
         on_health: |health| terminal::inform(&health::change(health, "The page says so")),

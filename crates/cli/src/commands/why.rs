@@ -7,22 +7,23 @@ use rayfit_core::model::{JobKind, Snapshot};
 use rayfit_core::place::DEFAULT_STEPS;
 use rayfit_core::watchdog::JobDiagnosis;
 use rayfit_engine::history;
-use rayfit_engine::observer::Source;
+use rayfit_engine::observer::Contents;
 use rayfit_engine::preflight::{Assessment, CheckOptions, Preflight};
 use rayfit_formats::config::{File, Files};
 use rayfit_report as report;
 use rayfit_report::why::Report;
 use rayfit_report::{json, text};
 
-use super::{Outcome, check, exit_status, exit_status_of_diagnosis, files, live, past};
+use super::{Outcome, check, exit_status, exit_status_of_diagnosis, files, live, past, survey};
 use crate::args::{Format, Why};
 use crate::failure::Failure;
 use crate::terminal;
 
 pub fn run(args: &Why) -> Outcome {
     let names_history = args.history.state.is_some() || args.history.server.is_some();
-    let names_present = !args.files.is_empty() || args.live.address.is_some() || args.kube.resource()?.is_some();
+    let names_present = !args.files.is_empty() || args.live.is_named();
     let status = match (&args.job, args.at) {
+        (None, None) if !names_history && !names_present && survey::is_asked_for(args) => survey::run(args)?,
         _ if names_history && names_present => {
             return Err(Failure::Usage("give a history, or else a cluster or files, and not both".to_owned()));
         }
@@ -41,18 +42,22 @@ pub fn run(args: &Why) -> Outcome {
 fn explain(args: &Why) -> Outcome {
     let inputs = files::read(&args.files)?;
     let depth = if args.job.is_some() { Depth::AllJobs } else { Depth::Causes };
-    let read = |resource| live::read(Source { endpoint: args.live.endpoint(), resource }, depth);
-    let snapshot = if let Some(resource) = args.kube.resource()? {
-        read(Some(resource))?
+    let endpoint = args.live.endpoint()?;
+    let read = || live::observe(None, endpoint.clone(), Contents { depth, ..Contents::CAUSES });
+    let mut job = args.job.clone();
+    let snapshot = if endpoint.resource.is_some() {
+        let observation = read()?;
+        job = job.or(observation.submission.filter(|id| observation.snapshot.job(id).is_some()));
+        observation.snapshot
     } else if args.files.is_empty() || args.live.address.is_some() {
-        inputs.beside(|| read(None))?
+        inputs.beside(|| read().map(|observation| observation.snapshot))?
     } else if let Some(configs) = inputs.only_configs().filter(|_| args.job.is_none()) {
         return check_configs(configs, args);
     } else {
         inputs.into_snapshot()?
     };
     let flags = args.live.flags();
-    let (report, status) = match (&args.job, &args.group) {
+    let (report, status) = match (&job, &args.group) {
         (Some(job), _) => of_job(snapshot, job, &flags)?,
         (None, None) => {
             let findings = diagnose(&snapshot, DEFAULT_STEPS);

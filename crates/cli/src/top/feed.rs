@@ -8,7 +8,7 @@ use rayfit_cluster::Depth;
 use rayfit_core::model::{Id, Snapshot};
 use rayfit_core::reclaim::Case;
 use rayfit_engine::connection::Connection;
-use rayfit_engine::observer::{Contents, Feed, Health, Published, Source};
+use rayfit_engine::observer::{Contents, Feed, Health, Published};
 use rayfit_engine::reclaim::{self, Choice, Plan};
 use rayfit_engine::runtime;
 use rayfit_report::reclaim::{self as words, Action, Reclaim};
@@ -49,9 +49,9 @@ impl Worker {
         let removing = Arc::new(Mutex::new(()));
         let flags = args.live.flags();
         let remover = Remover { updates: sender, flags, stop: stop.clone(), removing: removing.clone(), planned: None };
-        let (source, interval) = (Source { endpoint: args.live.endpoint(), resource: None }, args.interval);
+        let (endpoint, interval) = (args.live.endpoint()?, args.interval);
         let work = move || {
-            let feed = Feed::new(source, Contents::LIVE_VIEW);
+            let feed = Feed::new(endpoint, Contents { needs_ray: true, ..Contents::LIVE_VIEW });
             let views = forward(feed.subscribe(), remover.updates.clone(), remover.flags.clone());
             runtime::block_on(async { tokio::join!(views, remover.run(feed, received_orders, interval)) })
         };

@@ -3,7 +3,7 @@
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{Duration, SystemTime};
 
-use headers::{Date, HeaderMapExt};
+use headers::{Date, HeaderMapExt, HeaderValue};
 use rayfit_core::model::Millis;
 use reqwest::{Method, RequestBuilder, StatusCode, Upgraded, Url};
 use serde::Deserialize;
@@ -11,8 +11,11 @@ use serde::de::DeserializeOwned;
 use tokio_tungstenite::tungstenite::handshake::client::generate_key;
 
 use crate::Error;
+use crate::access::Access;
+use crate::address::plain_url;
 use crate::error::root_cause;
 use crate::http::client_for;
+use crate::kube::{Forwarder, KEY_HEADER};
 use crate::token::Token;
 
 const LARGEST_REPLY: usize = 512 << 20;
@@ -39,6 +42,7 @@ pub struct Client {
     pub token: Option<Token>,
     base: Url,
     http: reqwest::Client,
+    forwarder: Option<Forwarder>,
     pub deadline: Duration,
     /// The `Date` of the latest reply, or 0.
     replied_at: AtomicU64,
@@ -46,14 +50,34 @@ pub struct Client {
 
 impl Client {
     /// Makes a client that sends no token yet.
-    pub fn new(url: &Url, deadline: Duration) -> Result<Self, Error> {
-        let address = url.origin().ascii_serialization();
-        let http = client_for(url)
+    pub async fn new(url: &Url, access: &Access) -> Result<Self, Error> {
+        let port = url.port_or_known_default().unwrap_or_default();
+        let (address, mut base, forwarder) = match &access.tunnel {
+            Some(tunnel) => {
+                let forwarder = tunnel.forward(port).await?;
+                (tunnel.label(port), plain_url(&forwarder.address.to_string())?, Some(forwarder))
+            }
+            None => (url.origin().ascii_serialization(), url.clone(), None),
+        };
+        let http = client_for(&base)
             .build()
             .map_err(|error| Error::Unreachable { address: address.clone(), reason: root_cause(&error) })?;
-        let mut base = url.clone();
         base.set_path(&format!("{}/", url.path().trim_end_matches('/')));
-        Ok(Self { address, token: None, base, http, deadline, replied_at: AtomicU64::new(0) })
+        let deadline = access.deadlines.connect;
+        Ok(Self { address, token: None, base, http, forwarder, deadline, replied_at: AtomicU64::new(0) })
+    }
+
+    /// Returns the dashboard's URL on this machine.
+    pub fn url(&self) -> &Url {
+        &self.base
+    }
+
+    /// Returns the headers that let a request through the tunnel, and past Ray's check of the token.
+    pub fn credentials(&self) -> impl Iterator<Item = (&'static str, HeaderValue)> {
+        // A proxy in front may need the usual header for itself.
+        let name = if self.base.username().is_empty() { "authorization" } else { "x-ray-authorization" };
+        let key = self.forwarder.iter().filter_map(|it| Some((KEY_HEADER, HeaderValue::from_str(&it.key).ok()?)));
+        key.chain(self.token.iter().map(move |token| (name, token.header())))
     }
 
     /// Returns the head's clock at the latest reply, rounded down to a second.
@@ -113,12 +137,9 @@ impl Client {
 
     fn request(&self, method: Method, path: &str) -> Result<RequestBuilder, Error> {
         let url = self.base.join(path).map_err(|_| Error::BadAddress(self.address.clone()))?;
-        // A proxy in front may need the usual header for itself.
-        let name = if self.base.username().is_empty() { "authorization" } else { "x-ray-authorization" };
         Ok(self
-            .token
-            .iter()
-            .fold(self.http.request(method, url), |request, token| request.header(name, token.header())))
+            .credentials()
+            .fold(self.http.request(method, url), |request, (name, value)| request.header(name, value)))
     }
 
     /// Makes a request, and returns the reply's body.

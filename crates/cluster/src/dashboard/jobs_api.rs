@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use futures_util::{Stream, StreamExt};
+use reqwest::header::HeaderValue;
 use reqwest::{Method, StatusCode};
 use serde_json::Value;
 use tokio_tungstenite::WebSocketStream;
@@ -25,9 +26,17 @@ fn is_refusal(status: StatusCode, text: &str) -> bool {
 pub struct JobsApi(pub(crate) Arc<Dashboard>);
 
 impl JobsApi {
-    /// Returns true if the dashboard has asked for a token.
-    pub fn needs_token(&self) -> bool {
-        self.0.client.token.is_some()
+    /// Returns the token that the dashboard has taken, if it has asked for one.
+    pub fn token(&self) -> Option<String> {
+        self.0.client.token.as_ref()?.secret()
+    }
+
+    /// Returns the variables with which `ray job` reaches the API as this client does, for as long as it is kept.
+    pub fn variables(&self) -> [(&'static str, String); 3] {
+        let url = self.0.client.url().origin().ascii_serialization();
+        let text = |(name, value): (&str, HeaderValue)| Some((name.to_owned(), value.to_str().ok()?.into()));
+        let headers = Value::Object(self.0.client.credentials().filter_map(text).collect());
+        [("RAY_ADDRESS", url.clone()), ("RAY_API_SERVER_ADDRESS", url), ("RAY_JOB_HEADERS", headers.to_string())]
     }
 
     /// Reads the versions of the API and of Ray.

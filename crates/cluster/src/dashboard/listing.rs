@@ -154,6 +154,8 @@ mod tests {
 
     use serde_json::{Value, json};
 
+    use futures_util::FutureExt;
+
     use super::*;
 
     /// A dashboard that answers by the request's first line.
@@ -168,7 +170,8 @@ mod tests {
                 write!(stream, "HTTP/1.1 200 OK\r\nconnection: close\r\n\r\n{body}").unwrap();
             }
         });
-        Client::new(&url, Duration::from_secs(60)).unwrap()
+        let deadlines = crate::Deadlines { connect: Duration::from_secs(60), call: Duration::from_secs(60) };
+        Client::new(&url, &crate::access::Access::direct(deadlines)).now_or_never().unwrap().unwrap()
     }
 
     fn page(rows: &[Value], total: u64, from_source: u64) -> Value {

@@ -18,8 +18,8 @@ use rayfit_formats::state::tables::{Death, Progress, Tables};
 use reqwest::{Method, Url};
 use serde::Deserialize;
 
-use crate::token::Token;
-use crate::{Deadlines, Depth, Error, token};
+use crate::access::Access;
+use crate::{Depth, Error, token};
 use client::Client;
 pub use jobs_api::JobsApi;
 use listing::{ACTORS, Filter, GROUPS, MAX_ROWS, NODES, TASKS};
@@ -50,14 +50,14 @@ struct Version {
 
 impl Dashboard {
     /// Checks that a dashboard answers at the URL, and finds the token if it wants one.
-    pub async fn connect(url: &Url, deadlines: Deadlines) -> Result<Self, Error> {
-        let mut client = Client::new(url, deadlines.connect)?;
+    pub async fn connect(url: &Url, access: &Access) -> Result<Self, Error> {
+        let mut client = Client::new(url, access).await?;
         let mut version = client.get::<Version>("api/version", &[]).await;
         if matches!(version, Err(Error::TokenMissing { .. })) {
-            client.token = Some(Token::find(&client.address)?);
+            client.token = Some(access.token(&client.address).await?);
             version = client.get("api/version", &[]).await;
         }
-        client.deadline = deadlines.call;
+        client.deadline = access.deadlines.call;
         match version {
             Ok(Version { ray_version, rayfit_version, .. }) => {
                 Ok(Self { client, version: RayVersion::parse(&ray_version), is_queue: rayfit_version.is_some() })

@@ -4,15 +4,18 @@ use std::time::Duration;
 
 use http::uri::{PathAndQuery, Uri};
 use hyper_util::client::legacy::connect::HttpConnector;
+use hyper_util::rt::TokioIo;
 use prost::Message;
+use rayfit_formats::redact::quote;
 use tonic::client::Grpc;
 use tonic::metadata::MetadataMap;
-use tonic::transport::Channel;
+use tonic::transport::{Channel, Endpoint};
 use tonic::{Code, Status};
 use tonic_prost::ProstCodec;
 use tower::{BoxError, ServiceExt};
 
 use super::wire;
+use crate::access::Access;
 use crate::error::root_cause;
 use crate::token::Token;
 use crate::{Error, tls};
@@ -22,6 +25,7 @@ const LARGEST_REPLY: usize = 512 << 20;
 /// The method that reads a key. Every release of Ray has it, so it also serves for first contact.
 pub const KV_GET: &str = "/ray.rpc.InternalKVGcsService/InternalKVGet";
 const LOST: &str = "the connection was lost";
+const REFUSAL_LAG: Duration = Duration::from_millis(200);
 
 /// One gRPC connection, which is never opened again once it is lost.
 pub struct Client {
@@ -31,34 +35,67 @@ pub struct Client {
     pub deadline: Duration,
 }
 
+/// Opens a channel that dials once. Mended unseen, it could lead to a GCS that has forgotten what was read from it, or
+/// to another cluster.
+async fn open<Io, Dialling>(
+    endpoint: &Endpoint,
+    address: &str,
+    deadline: Duration,
+    dial: impl FnOnce(Uri) -> Dialling + Send + 'static,
+) -> Result<Channel, Error>
+where
+    Io: hyper::rt::Read + hyper::rt::Write + Send + Unpin + 'static,
+    Dialling: Future<Output = Result<Io, BoxError>> + Send + 'static,
+{
+    let mut dial = Some(dial);
+    let once = tower::service_fn(move |uri: Uri| {
+        let dialling = dial.take().map(|dial| dial(uri));
+        async move { dialling.ok_or(LOST)?.await }
+    });
+    match tokio::time::timeout(deadline, endpoint.connect_with_connector(once)).await {
+        Ok(channel) => {
+            channel.map_err(|it| Error::Unreachable { address: address.to_owned(), reason: root_cause(&it) })
+        }
+        Err(_) => Err(Error::Silent { address: address.to_owned(), deadline }),
+    }
+}
+
 impl Client {
     /// Connects, and learns whether this is a GCS and whether it wants a token.
-    pub async fn connect(address: &str, deadline: Duration) -> Result<Self, Error> {
+    pub async fn connect(address: &str, access: &Access) -> Result<Self, Error> {
         // Large frames and windows spare a large table hundreds of round trips.
         let endpoint = tls::endpoint(address)?
             .max_frame_size(1 << 18)
             .initial_stream_window_size(16 << 20)
             .initial_connection_window_size(16 << 20);
-        // Mended unseen, it could lead to a GCS that has forgotten what was read from it, or to another cluster.
-        let mut tcp = HttpConnector::new();
-        tcp.enforce_http(false);
-        tcp.set_nodelay(true);
-        let mut tcp = Some(tcp);
-        let once = tower::service_fn(move |uri: Uri| {
-            let tcp = tcp.take();
-            async move { tcp.ok_or(LOST)?.oneshot(uri).await.map_err(BoxError::from) }
-        });
-        let channel = match tokio::time::timeout(deadline, endpoint.connect_with_connector(once)).await {
-            Ok(Ok(channel)) => channel,
-            Ok(Err(error)) => {
-                return Err(Error::Unreachable { address: address.to_owned(), reason: root_cause(&error) });
-            }
-            Err(_) => return Err(Error::Silent { address: address.to_owned(), deadline }),
+        let deadline = access.deadlines.connect;
+        let Some(tunnel) = &access.tunnel else {
+            let mut tcp = HttpConnector::new();
+            tcp.enforce_http(false);
+            tcp.set_nodelay(true);
+            let dial = async move |uri: Uri| tcp.oneshot(uri).await.map_err(BoxError::from);
+            return Self::introduce(address, open(&endpoint, address, deadline, dial).await?, access).await;
         };
-        let mut client = Self { address: address.to_owned(), token: None, channel, deadline };
+        let port = endpoint.uri().port_u16().unwrap_or_default();
+        let (address, (stream, refusal)) = (tunnel.label(port), tunnel.open(port).await?);
+        let dial = async move |_| Ok(TokioIo::new(stream));
+        let connected =
+            async { Self::introduce(&address, open(&endpoint, &address, deadline, dial).await?, access).await };
+        // A tunnel opens whether or not anything listens in the pod, and the kubelet says so afterwards.
+        match connected.await {
+            Err(error @ (Error::NotRay { .. } | Error::Unreachable { .. })) => {
+                let reason = tokio::time::timeout(REFUSAL_LAG, refusal).await.ok().flatten();
+                Err(reason.map_or(error, |reason| Error::Unreachable { address, reason: quote(&reason) }))
+            }
+            connected => connected,
+        }
+    }
+
+    async fn introduce(address: &str, channel: Channel, access: &Access) -> Result<Self, Error> {
+        let mut client = Self { address: address.to_owned(), token: None, channel, deadline: access.deadlines.connect };
         let mut greeting = client.greet().await;
         if greeting.as_ref().is_err_and(|status| status.code() == Code::Unauthenticated) {
-            client.token = Some(Token::find(address)?);
+            client.token = Some(access.token(address).await?);
             greeting = client.greet().await;
         }
         match greeting {

@@ -28,7 +28,8 @@ use rayfit_core::model::{Group, Id, RayVersion};
 use rayfit_core::watchdog::Recorded;
 use rayfit_formats::state::tables::{ActorRow, Progress, TaskKind, TaskRow, Tasks};
 
-use crate::{Activity, Deadlines, Error, address, token};
+use crate::access::Access;
+use crate::{Activity, Error, address, token};
 use client::{Client, KV_GET};
 use dialect::Dialect;
 pub use record::{AutoscalerRecords, Record};
@@ -60,9 +61,9 @@ enum Rows {
 
 impl Gcs {
     /// Connects to the GCS at `HOST:PORT`, and learns Ray's version.
-    pub async fn connect(address: &str, deadlines: Deadlines) -> Result<Self, Error> {
-        let mut client = Client::connect(address, deadlines.connect).await?;
-        client.deadline = deadlines.call;
+    pub(crate) async fn connect(address: &str, access: &Access) -> Result<Self, Error> {
+        let mut client = Client::connect(address, access).await?;
+        client.deadline = access.deadlines.call;
         let mut gcs =
             Self { client: Arc::new(client), version: None, has_told_time: false, records_scanned: Arc::default() };
         gcs.learn_version().await?;
@@ -80,12 +81,13 @@ impl Gcs {
     }
 
     /// Lists where the dashboard may answer: at the GCS's host, as through a port-forward, or where it says that it does.
-    pub async fn dashboard_addresses(&self) -> Result<Vec<String>, Error> {
+    pub(crate) async fn dashboard_addresses(&self, access: &Access) -> Result<Vec<String>, Error> {
         let stated = String::from_utf8_lossy(&self.value("dashboard", "dashboard").await?).into_owned();
-        let (Ok(stated_url), Ok(own_url)) = (address::plain_url(&stated), address::plain_url(&self.client.address))
-        else {
-            return Ok(Vec::new());
-        };
+        let Ok(stated_url) = address::plain_url(&stated) else { return Ok(Vec::new()) };
+        if access.tunnel.is_some() {
+            return Ok(vec![stated]);
+        }
+        let Ok(own_url) = address::plain_url(&self.client.address) else { return Ok(Vec::new()) };
         let (Some(own_host), Some(port)) = (own_url.host_str(), stated_url.port_or_known_default()) else {
             return Ok(Vec::new());
         };

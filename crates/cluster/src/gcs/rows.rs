@@ -28,6 +28,7 @@ pub fn add_nodes(tables: &mut Tables, nodes: Vec<wire::GcsNodeInfo>, states: Vec
         if info.state != GcsNodeState::Alive as i32 {
             let resources = group_names::split(info.resources_total).0;
             tables.snapshot.dead_nodes.push(DeadNode {
+                labels: tables::labels(info.labels, &id),
                 id,
                 address,
                 died_at: time(info.end_time_ms),

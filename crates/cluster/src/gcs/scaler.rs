@@ -84,6 +84,13 @@ impl Gcs {
         self.put(NAMESPACE, "__autoscaler_v2_enabled", b"1".to_vec(), true).await.map(drop)
     }
 
+    /// Lists the autoscaler's metrics in Ray's service discovery for Prometheus. Returns the session's name, which
+    /// Ray's dashboards filter by.
+    pub async fn announce_metrics(&self, address: &str) -> Result<String, Error> {
+        self.put(Bytes::new(), "AutoscalerMetricsAddress", address.into(), true).await?;
+        Ok(String::from_utf8_lossy(&self.value("session", "session_name").await?).into_owned())
+    }
+
     /// Lists the nodes to which a running driver is attached.
     pub async fn nodes_with_drivers(&self) -> Result<Vec<Id>, Error> {
         let running = self.job_rows().await?.into_iter().filter(|job| !job.is_dead);

@@ -1,100 +1,148 @@
 //! One RayCluster and its pods. Scaling needs no more than the Role that KubeRay grants its own autoscaler.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::slice;
 
-use futures_util::future::join_all;
 use http::{Method, Request, header};
-use kube::api::ListParams;
-use rayfit_core::model::Gap;
-use rayfit_formats::kube::{self as objects, Pod, Seen};
+use rayfit_core::model::ResourceKind;
+use rayfit_formats::kube::{self as objects, Owner, Pod, Seen};
+use rayfit_formats::redact::quote;
 use serde_json::Value;
 
-use super::Kubernetes;
+use super::evidence::gap;
+use super::lists::{RAY, plural};
+use super::{Head, Kubernetes, Scope};
 use crate::Error;
 
-const MAX_LOGS: usize = 16;
-
-/// A client for one RayCluster.
+/// A client for one RayCluster, which may be named by the RayService or RayJob that has it.
+#[derive(Clone)]
 pub struct RayCluster {
     api: Kubernetes,
+    kind: ResourceKind,
     name: String,
+    /// During a RayService's upgrade, stay with the cluster that serves. Otherwise the pending one is meant.
+    pub follows_active: bool,
+}
+
+impl Kubernetes {
+    async fn resource(
+        &self,
+        what: &str,
+        (kind, name): (ResourceKind, &str),
+        patch: Option<&Value>,
+    ) -> Result<Value, Error> {
+        let url = format!("{RAY}/namespaces/{}/{}/{name}", self.namespace, plural(kind));
+        let request = match patch {
+            Some(steps) => Request::builder()
+                .method(Method::PATCH)
+                .uri(format!("{url}?fieldManager=rayfit"))
+                .header(header::CONTENT_TYPE, "application/json-patch+json")
+                .body(steps.to_string().into_bytes()),
+            None => Request::get(url).body(Vec::new()),
+        };
+        let request = request.map_err(|error| Error::Kubeconfig(error.to_string()))?;
+        self.call(what, (kind.name(), name), self.client.request(request)).await
+    }
+
+    async fn get(&self, kind: ResourceKind, name: &str) -> Result<Value, Error> {
+        self.resource(&format!("reading the {}", kind.name()), (kind, name), None).await
+    }
 }
 
 impl RayCluster {
-    /// Names a RayCluster in the API's namespace.
-    pub fn new(api: Kubernetes, name: &str) -> Self {
-        Self { api, name: name.to_owned() }
+    /// Names a resource in the API's namespace.
+    pub fn new(api: Kubernetes, kind: ResourceKind, name: &str) -> Self {
+        Self { api, kind, name: name.to_owned(), follows_active: false }
     }
 
-    fn request(&self, method: Method, root: &str, path: &str, body: Vec<u8>) -> Result<Request<Vec<u8>>, Error> {
-        let request = Request::builder().method(method).uri(format!("{root}/namespaces/{}/{path}", self.api.namespace));
-        let request =
-            if body.is_empty() { request } else { request.header(header::CONTENT_TYPE, "application/json-patch+json") };
-        request.body(body).map_err(|error| Error::Kubeconfig(error.to_string()))
+    /// Reads the named RayService or RayJob, and the cluster if that exists.
+    async fn find(&self) -> Result<Found, Error> {
+        let object = self.api.get(self.kind, &self.name).await?;
+        let Some(owner) = Owner::new(self.kind, object.clone()) else {
+            return Ok(Found::Cluster(objects::RayCluster(object), None));
+        };
+        let name = if self.follows_active { owner.active_cluster_name() } else { owner.cluster_name() };
+        let Some(name) = name else { return Ok(Found::OnlyOwner(owner)) };
+        match self.api.get(ResourceKind::RayCluster, name).await {
+            Err(Error::NoResource { .. }) => Ok(Found::OnlyOwner(owner)),
+            cluster => Ok(Found::Cluster(objects::RayCluster(cluster?), Some(owner))),
+        }
     }
 
-    async fn resource(&self, what: &str, method: Method, query: &str, body: Vec<u8>) -> Result<Value, Error> {
-        let path = format!("rayclusters/{}{query}", self.name);
-        let request = self.request(method, "/apis/ray.io/v1", &path, body)?;
-        self.api.call(what, ("RayCluster", &self.name), self.api.client.request(request)).await
-    }
-
-    /// Reads the resource.
+    /// Reads the RayCluster.
     pub async fn get(&self) -> Result<objects::RayCluster, Error> {
-        self.resource("reading the RayCluster", Method::GET, "", Vec::new()).await.map(objects::RayCluster)
+        match self.find().await? {
+            Found::Cluster(cluster, _) => Ok(cluster),
+            Found::OnlyOwner(owner) => Err(no_cluster(&owner)),
+        }
     }
 
-    /// Applies a JSON patch to the resource.
-    pub async fn patch(&self, steps: &Value) -> Result<(), Error> {
-        let body = steps.to_string().into_bytes();
-        self.resource("scaling the RayCluster", Method::PATCH, "?fieldManager=rayfit", body).await.map(drop)
+    /// Reads the RayService that has made a cluster.
+    pub async fn service_of(&self, cluster: &objects::RayCluster) -> Result<Option<Owner>, Error> {
+        let Some(name) = cluster.service() else { return Ok(None) };
+        Ok(Owner::new(ResourceKind::RayService, self.api.get(ResourceKind::RayService, name).await?))
     }
 
-    /// Lists the pods that are its Ray nodes.
-    pub async fn pods(&self) -> Result<Vec<Pod>, Error> {
-        let own = ListParams::default().labels(&format!("ray.io/cluster={}", self.name));
-        self.api.list("pods", own, Pod::is_node).await
+    /// Applies a JSON patch to the cluster.
+    pub async fn patch(&self, cluster: &objects::RayCluster, steps: &Value) -> Result<(), Error> {
+        let named = (ResourceKind::RayCluster, cluster.name());
+        self.api.resource("scaling the RayCluster", named, Some(steps)).await.map(drop)
     }
 
-    async fn log(&self, pod: &Pod, (container, is_previous): (&str, bool)) -> Result<String, Error> {
-        let name = &pod.metadata.name;
-        let path =
-            format!("pods/{name}/log?container={container}&previous={is_previous}&tailLines=200&limitBytes=1000000");
-        let request = self.request(Method::GET, "/api/v1", &path, Vec::new())?;
-        let read = async {
-            match self.api.client.request_text(request).await {
-                // A log is any bytes, and the limit may cut a character in two.
-                Err(kube::Error::FromUtf8(error)) => Ok(String::from_utf8_lossy(error.as_bytes()).into_owned()),
-                text => text,
+    /// Lists the pods that are the cluster's Ray nodes.
+    pub async fn pods(&self, cluster: &objects::RayCluster) -> Result<Vec<Pod>, Error> {
+        let pods = self.api.pods(Scope::Namespace, &format!("ray.io/cluster={}", cluster.name())).await?;
+        Ok(pods.into_iter().filter(Pod::is_node).collect())
+    }
+
+    /// Finds the head among those pods.
+    pub fn head_among(&self, cluster: &objects::RayCluster, pods: &[Pod]) -> Result<Head, Error> {
+        Head::new(&self.api, cluster, pods)
+    }
+
+    /// Reads the cluster, and finds its head pod.
+    pub async fn head(&self) -> Result<Head, Error> {
+        let cluster = self.get().await?;
+        let selector = format!("ray.io/cluster={},ray.io/node-type=head", cluster.name());
+        self.head_among(&cluster, &self.api.pods(Scope::Namespace, &selector).await?)
+    }
+
+    /// Reads the resource, its pods, and what explains their trouble. Only the resource itself must be readable.
+    ///
+    /// It fails for a RayService or RayJob that has no cluster, unless something says why.
+    pub async fn inspect(&self) -> Result<Seen, Error> {
+        let mut seen = match self.find().await? {
+            Found::OnlyOwner(owner) if owner.ending().is_some() => return Err(no_cluster(&owner)),
+            Found::OnlyOwner(owner) => Seen::without_cluster(owner),
+            Found::Cluster(cluster, owner) => {
+                let pods = self.pods(&cluster).await;
+                let unread = pods.as_ref().err().map(|error| gap("pods", error));
+                let mut seen = Seen::new(cluster, owner, pods.ok());
+                seen.gaps.extend(unread);
+                seen
             }
         };
-        self.api.call("reading a log", ("log of pod", name), read).await
-    }
-
-    /// Reads the resource, its pods, and their events and logs. Only the resource itself must be readable.
-    pub async fn inspect(&self) -> Result<Seen, Error> {
-        let cluster = self.get().await?;
-        let mut gaps = Vec::new();
-        let mut note = |what: &str, error: Error| {
-            let reason = if let Error::Rejected { reason, .. } = error { reason } else { error.to_string() };
-            gaps.push(Gap::Kubernetes { what: what.to_owned(), reason });
-        };
-        let pods = self.pods().await.map_err(|error| note("pods", error)).ok();
-        let fleet = pods.as_ref().map(|pods| cluster.fleet(pods));
-        let mut seen = Seen { cluster, pods, fleet, events: Vec::new(), logs: BTreeMap::new(), gaps: Vec::new() };
-        if seen.has_trouble() {
-            let events = self.api.list("events", ListParams::default(), seen.event_filter()).await;
-            seen.events = events.map_err(|error| note("events", error)).unwrap_or_default();
+        self.api.add_evidence(Scope::Namespace, slice::from_mut(&mut seen)).await;
+        match &seen.owner {
+            Some(owner) if !seen.exists && seen.why_unmade().is_none() => Err(no_cluster(owner)),
+            _ => Ok(seen),
         }
-        let mut kinds = BTreeSet::new();
-        let unready = seen.pods.iter().flatten().filter(|pod| !pod.is_ready() && !pod.is_deleted());
-        let wanted =
-            unready.filter_map(|pod| Some((pod, pod.obstacle()?))).filter(|(pod, at)| kinds.insert((pod.group(), *at)));
-        let read = async |(pod, obstacle): (&Pod, _)| (pod.metadata.name.clone(), self.log(pod, obstacle).await);
-        let (logs, failed): (Vec<_>, Vec<_>) =
-            join_all(wanted.take(MAX_LOGS).map(read)).await.into_iter().partition(|(_, log)| log.is_ok());
-        failed.into_iter().filter_map(|(_, log)| log.err()).take(1).for_each(|error| note("logs", error));
-        seen.logs = logs.into_iter().filter_map(|(name, log)| Some((name, log.ok()?))).collect();
-        Ok(Seen { gaps, ..seen })
     }
+}
+
+enum Found {
+    Cluster(objects::RayCluster, Option<Owner>),
+    OnlyOwner(Owner),
+}
+
+fn no_cluster(owner: &Owner) -> Error {
+    let (name, message) = (owner.name().to_owned(), owner.complaint().map(quote));
+    if let Some(ending) = owner.ending() {
+        return Error::JobEnded { name, ending: ending.to_owned(), message };
+    }
+    let guess = match owner.wanted_cluster() {
+        cluster if cluster.awaits_kueue() => "Kueue has not admitted it",
+        cluster if cluster.is_switched_off() => "it is suspended",
+        _ => "is KubeRay's operator running?",
+    };
+    Error::NoClusterYet { kind: owner.kind().name(), name, reason: message.unwrap_or(guess.to_owned()) }
 }

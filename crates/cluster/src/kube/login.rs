@@ -1,11 +1,12 @@
 //! From the kubeconfig, or else the pod's own account, to a client.
 
 use std::io::{IsTerminal, stdin};
+use std::path::PathBuf;
 use std::time::Duration;
 
 use kube::client::retry::RetryPolicy;
 use kube::client::{AuthError, ClientBuilder};
-use kube::config::{KubeConfigOptions, KubeconfigError};
+use kube::config::{KubeConfigOptions, Kubeconfig, KubeconfigError};
 use kube::{Client, Config};
 use tower::buffer::BufferLayer;
 use tower::retry::RetryLayer;
@@ -15,16 +16,30 @@ use crate::error::root_cause;
 const MAX_RETRIES: u32 = 3;
 const MAX_QUEUED: usize = 64;
 
-/// Reads the kubeconfig, or else the pod's account. A kubeconfig that is there and wrong must not send a change to the
-/// pod's own cluster instead.
-pub async fn config(context: Option<&str>) -> Result<Config, String> {
+/// kubectl's flags that choose an API server and a namespace. Each is `None` for the kubeconfig's own choice.
+#[derive(Clone, Default, PartialEq, Eq)]
+pub struct Login {
+    pub kubeconfig: Option<PathBuf>,
+    pub context: Option<String>,
+    pub namespace: Option<String>,
+}
+
+/// Reads the kubeconfig, or else the pod's account, and returns true with the latter. A kubeconfig that is there and
+/// wrong must not send a change to the pod's own cluster instead.
+pub async fn config(login: &Login) -> Result<(Config, bool), String> {
     use KubeconfigError::{CurrentContextNotSet, FindPath, Parse, ReadConfig};
-    let options = KubeConfigOptions { context: context.map(str::to_owned), ..KubeConfigOptions::default() };
-    match Config::from_kubeconfig(&options).await {
-        Ok(config) => Ok(config),
-        Err(error @ (FindPath | ReadConfig(..) | CurrentContextNotSet)) if context.is_none() => {
-            Config::incluster().map_err(|_| format!("there is no usable kubeconfig ({error}), and this is not a pod"))
-        }
+    let options = KubeConfigOptions { context: login.context.clone(), ..KubeConfigOptions::default() };
+    let read = match &login.kubeconfig {
+        Some(path) => async { Config::from_custom_kubeconfig(Kubeconfig::read_from(path)?, &options).await }.await,
+        None => Config::from_kubeconfig(&options).await,
+    };
+    let is_chosen = login.context.is_some() || login.kubeconfig.is_some();
+    match read {
+        Ok(config) => Ok((config, false)),
+        Err(error @ (FindPath | ReadConfig(..) | CurrentContextNotSet)) if !is_chosen => match Config::incluster() {
+            Ok(config) => Ok((config, true)),
+            Err(_) => Err(format!("there is no usable kubeconfig ({error}), and this is not a pod")),
+        },
         // The parser quotes the lines around the fault, and those may hold a token.
         Err(Parse(error)) => {
             let line = error.location().map(|at| format!(" at line {}", at.line())).unwrap_or_default();

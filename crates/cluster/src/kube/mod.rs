@@ -1,24 +1,29 @@
 //! KubeRay's resources, through the Kubernetes API server.
 
 mod cluster;
+mod evidence;
+mod head;
+mod lists;
 mod login;
 mod service;
+mod survey;
+mod tunnel;
 
 use std::time::Duration;
 
 use kube::Client;
-use kube::api::ListParams;
-use kube::core::{Request, Status};
-use rayfit_formats::kube::List;
+use kube::core::Status;
 use rayfit_formats::redact::quote;
-use serde::de::DeserializeOwned;
 
 pub use cluster::RayCluster;
+pub use head::Head;
+pub use lists::Scope;
+pub use login::Login;
 pub use service::{RayService, Stored};
+pub use survey::Survey;
+pub use tunnel::{Forwarder, KEY_HEADER, Tunnel};
 
 use crate::{Error, tls};
-
-const PAGE: u32 = 500;
 
 /// One namespace of one API server.
 #[derive(Clone)]
@@ -27,17 +32,28 @@ pub struct Kubernetes {
     namespace: String,
     server: String,
     deadline: Duration,
+    /// The login is that of the pod in which this runs, so other pods' addresses can be reached.
+    is_in_pod: bool,
 }
 
 impl Kubernetes {
     /// Logs in by the kubeconfig, or else with the pod's own account.
-    pub async fn connect(namespace: Option<&str>, context: Option<&str>, deadline: Duration) -> Result<Self, Error> {
+    pub async fn connect(login: &Login, deadline: Duration) -> Result<Self, Error> {
         tls::install_provider();
-        let config = login::config(context).await.map_err(Error::Kubeconfig)?;
-        let (server, namespace) =
-            (config.cluster_url.to_string(), namespace.map_or(config.default_namespace.clone(), str::to_owned));
+        let (config, is_in_pod) = login::config(login).await.map_err(Error::Kubeconfig)?;
+        let namespace = login.namespace.clone().unwrap_or(config.default_namespace.clone());
+        let server = config.cluster_url.to_string();
         let client = login::client(config, deadline).await.map_err(Error::Kubeconfig)?;
-        Ok(Self { client, namespace, server, deadline })
+        Ok(Self { client, namespace, server, deadline, is_in_pod })
+    }
+
+    /// Returns the namespace that calls go to.
+    pub fn namespace(&self) -> &str {
+        &self.namespace
+    }
+
+    fn in_namespace(&self, namespace: &str) -> Self {
+        Self { namespace: namespace.to_owned(), ..self.clone() }
     }
 
     /// Makes a call under the deadline. `missing` is the kind and name of what a 404 means.
@@ -71,36 +87,5 @@ impl Kubernetes {
             429 | 500.. => Error::Failed { address, call: what, reason: format!("status {}: {reason}", status.code) },
             _ => Error::Rejected { what, reason },
         }
-    }
-
-    /// Lists objects page by page, so that memory follows what is kept. All pages show one moment, and never a cache's.
-    async fn list<Item: DeserializeOwned>(
-        &self,
-        plural: &str,
-        params: ListParams,
-        is_kept: impl Fn(&Item) -> bool,
-    ) -> Result<Vec<Item>, Error> {
-        let url = Request::new(format!("/api/v1/namespaces/{}/{plural}", self.namespace));
-        let pages = async {
-            let (mut params, mut items) = (params.limit(PAGE), Vec::new());
-            loop {
-                let request = url.list(&params).map_err(kube::Error::BuildRequest)?;
-                match self.client.request::<List<Item>>(request).await {
-                    // The moment that the earlier pages showed is no longer stored.
-                    Err(kube::Error::Api(status)) if status.code == 410 && params.continue_token.is_some() => {
-                        (params.continue_token, items) = (None, Vec::new());
-                    }
-                    page => {
-                        let page = page?;
-                        params.continue_token = page.next();
-                        items.extend(page.items.into_iter().filter(&is_kept));
-                        if params.continue_token.is_none() {
-                            return Ok(items);
-                        }
-                    }
-                }
-            }
-        };
-        self.call(&format!("listing {plural}"), ("list of", plural), pages).await
     }
 }

@@ -4,7 +4,7 @@ use k8s_openapi::ByteString;
 use k8s_openapi::api::core::v1::Secret;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
 use kube::api::{Api, ApiResource, DynamicObject, GroupVersionKind, Patch, PatchParams, PostParams};
-
+use rayfit_core::model::ResourceKind;
 use rayfit_formats::app::Service;
 use serde_json::json;
 
@@ -43,19 +43,9 @@ impl RayService {
         self.api.call(what, ("RayService", &self.name), call).await
     }
 
-    /// Finds the RayCluster that the service has now.
-    pub async fn cluster(&self) -> Result<RayCluster, Error> {
-        let service = self.get().await?;
-        let name = service.cluster_name().ok_or_else(|| Error::NoClusterYet {
-            service: self.name.clone(),
-            reason: service.complaint().unwrap_or("is KubeRay's operator running?").to_owned(),
-        })?;
-        Ok(self.cluster_named(name))
-    }
-
     /// Returns a client for a RayCluster in the same namespace.
     pub fn cluster_named(&self, name: &str) -> RayCluster {
-        RayCluster::new(self.api.clone(), name)
+        RayCluster::new(self.api.clone(), ResourceKind::RayCluster, name)
     }
 
     /// Reads the resource.

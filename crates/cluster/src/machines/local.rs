@@ -14,7 +14,7 @@ use serde_json::json;
 use tempfile::TempDir;
 
 use super::node::Node;
-use super::{Provider, authentication};
+use super::{Provider, Whereabouts, authentication};
 use crate::clock::now;
 use crate::{Error, atomic_file, local};
 
@@ -53,6 +53,11 @@ struct Worker {
 }
 
 impl Local {
+    /// Returns where its head's GCS answers.
+    pub fn gcs_address(&self) -> String {
+        format!("{HOST}:{}", self.port)
+    }
+
     /// Returns how many nodes this machine's memory holds.
     pub fn capacity() -> u64 {
         let Ok(mut system) = sysinfo::System::new() else { return 16 };
@@ -167,8 +172,8 @@ impl Provider for Local {
         Ok(())
     }
 
-    fn gcs_address(&self) -> Option<String> {
-        Some(format!("{HOST}:{}", self.port))
+    fn head(&self) -> Option<Whereabouts> {
+        Some(Whereabouts::Address(self.gcs_address()))
     }
 }
 

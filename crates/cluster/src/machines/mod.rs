@@ -13,6 +13,14 @@ pub use kuberay::KubeRay;
 pub use local::{Local, Ports};
 
 use crate::Error;
+use crate::kube::Head;
+
+/// Where a provider's head is.
+pub enum Whereabouts {
+    /// The GCS answers at this `HOST:PORT`.
+    Address(String),
+    Pod(Head),
+}
 
 /// Makes and ends the machines of one cluster.
 #[allow(async_fn_in_trait, reason = "the runtime has one thread")]
@@ -23,8 +31,8 @@ pub trait Provider {
     /// Carries out orders that were decided on the last `fleet`, or none if that has changed.
     async fn apply(&mut self, orders: &BTreeMap<String, Order>) -> Result<(), Error>;
 
-    /// Returns where its head's GCS should answer, once there is one.
-    fn gcs_address(&self) -> Option<String>;
+    /// Returns where its head is, once there is one.
+    fn head(&self) -> Option<Whereabouts>;
 
     /// Returns the text of its own price list, if it keeps one.
     fn prices(&self) -> Option<&str> {

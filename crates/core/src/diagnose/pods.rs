@@ -8,6 +8,7 @@ use crate::model::{Gap, Snapshot, Stall};
 pub fn cause(snapshot: &Snapshot, pods: Vec<usize>) -> Cause {
     match pods.first().map(|&first| snapshot.pods[first].stall) {
         Some(Stall::Unschedulable | Stall::Queued) => Cause::PodUnschedulable { pods },
+        Some(Stall::NotAdmitted(_)) => Cause::PodNotAdmitted { pods },
         _ => Cause::PodNotJoined { pods },
     }
 }
@@ -19,7 +20,11 @@ pub fn add(snapshot: &Snapshot, findings: &mut Vec<Finding>) {
         let cause = cause(snapshot, pods);
         let may_clear = matches!(pod.stall, Stall::Queued | Stall::Starting | Stall::InInit | Stall::Silent)
             || (pod.stall == Stall::NotCreated && pod.evidence.is_none());
-        let severity = if may_clear { Severity::Warning } else { Severity::Error };
+        let severity = match pod.stall {
+            Stall::NotAdmitted(sign) => sign.severity(),
+            _ if may_clear => Severity::Warning,
+            _ => Severity::Error,
+        };
         if findings.iter().all(|finding| finding.cause != cause) {
             findings.push(Finding::new(cause.clone(), severity));
         }

@@ -89,6 +89,8 @@ pub enum Cause {
     NodeStarting { nodes: Vec<Starting> },
     /// Kubernetes has no place for these pods. They index the snapshot's pods.
     PodUnschedulable { pods: Vec<usize> },
+    /// Kueue or a quota keeps these pods from being created.
+    PodNotAdmitted { pods: Vec<usize> },
     /// These pods have not joined Ray. With no pods, it is about those that the autoscaler lists as absent.
     PodNotJoined { pods: Vec<usize> },
     /// The autoscaler has not asked for these node types. With no types, it is not running.
@@ -222,7 +224,7 @@ impl Cause {
                 FailureReason::Crash => Code::CrashLoop,
             },
             Self::JobNotStarted { .. } => Code::JobNotStarted,
-            Self::NotAdmitted => Code::NotAdmitted,
+            Self::NotAdmitted | Self::PodNotAdmitted { .. } => Code::NotAdmitted,
             Self::PlacerMiss { .. } => Code::PlacerMiss,
             Self::ReplicaLimit { unadvertised, .. } if !unadvertised.is_empty() => Code::ConfigMismatch,
             Self::ScaleLimit { .. } | Self::ReplicaLimit { .. } | Self::JointLimit { .. } => Code::ScaleLimit,

@@ -55,7 +55,7 @@ impl Subject {
                 snapshot.autoscaler.as_ref().map(|autoscaler| autoscaler.failures[*failure].node_type.clone())
             }
             // A pod that is made again has a new name, and the same group.
-            Cause::PodUnschedulable { pods } | Cause::PodNotJoined { pods } => {
+            Cause::PodUnschedulable { pods } | Cause::PodNotJoined { pods } | Cause::PodNotAdmitted { pods } => {
                 pods.iter().map(|&pod| snapshot.pods[pod].node_type.clone()).min()
             }
             _ => None,

@@ -50,7 +50,7 @@ pub use node_type::{
     ACCELERATOR_LABEL, Accelerator, Certainty, ClusterSpec, GROUP_LABEL, HEAD_GROUP, NodeType, Visibility,
     is_never_detected,
 };
-pub use pod::{Pod, Stall};
+pub use pod::{Pod, RayCluster, ResourceKind, Stall};
 pub use queue::{QueueState, QueueWait, Queued, Reason};
 pub use resource::Resources;
 pub use selector::{Constraint, Labels, NODE_ID_LABEL, Selector};

@@ -51,4 +51,6 @@ pub struct DeadNode {
     pub instance: Option<String>,
     #[serde(skip)]
     pub node_type: Option<String>,
+    #[serde(skip)]
+    pub labels: Option<Labels>,
 }

@@ -34,6 +34,8 @@ pub struct NodeType {
     /// Its nodes get more labels from somewhere that the source does not show.
     pub has_unlisted_labels: bool,
     pub accelerator: Accelerator,
+    /// The kind of TPU slice that each replica is, such as `v6e-16`, going by its node selector.
+    pub tpu_pod_type: Option<String>,
     pub visibility: Visibility,
     /// The resources that the autoscaler expects of such a node; `None` if it knows them all.
     pub advertised: Option<BTreeSet<String>>,

@@ -68,6 +68,9 @@ pub struct Snapshot {
     /// From Kubernetes. It is never stored.
     #[serde(skip)]
     pub pods: Vec<Pod>,
+    /// From Kubernetes too.
+    #[serde(skip)]
+    pub ray_cluster: Option<super::RayCluster>,
     pub gaps: Vec<Gap>,
 }
 

@@ -1,11 +1,15 @@
 //! Learns from one round which launches are late or have failed.
 
-use super::instances::InstanceState;
+use std::collections::HashSet;
+
+use super::instances::{InstanceState, Replica};
 use super::state::{Backoff, LaunchError, ScalerState};
 use crate::model::Millis;
 
 const FIRST_BACKOFF: Millis = 30_000;
 const LONGEST_BACKOFF: Millis = 1_800_000;
+/// The machines of a type that crashes all do, so a few show it, and the record stays small.
+const MAX_FOLLOWED: usize = 16;
 
 impl ScalerState {
     /// Records since when each type has had machines on their way.
@@ -21,6 +25,42 @@ impl ScalerState {
         }
     }
 
+    /// Counts the types that have lost a machine which the last round expected to join.
+    pub(super) fn note_losses(&mut self, instances: &InstanceState) {
+        // A type that has nothing on its way starts afresh.
+        self.arrivals.retain(|name, _| self.waiting_since.contains_key(name));
+        let snapshot = instances.snapshot;
+        let staying = instances.replicas.iter().flat_map(|replica| &replica.members).map(|(machine, _)| &machine.id);
+        let live = snapshot.nodes.iter().flat_map(|node| &node.instance);
+        let dead = snapshot.dead_nodes.iter().flat_map(|node| &node.instance);
+        let accounted_for: HashSet<&String> = staying.chain(live).chain(dead).collect();
+        for (name, arrivals) in &mut self.arrivals {
+            // During an outage a machine may end for want of a head.
+            if instances.last_join(name).max(self.resumed_at) > arrivals.lost_at {
+                arrivals.losses = 0;
+            }
+            if arrivals.expected.iter().any(|id| !accounted_for.contains(id)) {
+                (arrivals.losses, arrivals.lost_at) = (arrivals.losses.saturating_add(1), instances.now);
+            }
+        }
+    }
+
+    /// Records which machines are expected to join, for the next round to look for.
+    pub(super) fn note_arrivals(&mut self, instances: &InstanceState) {
+        for (index, kind) in instances.fleet.types.iter().enumerate() {
+            if self.waiting_since.contains_key(&kind.name) {
+                let unjoined = instances.of_type(index).filter(|replica| !replica.is_going).flat_map(Replica::unjoined);
+                let expected = unjoined.take(MAX_FOLLOWED).map(|machine| machine.id.clone()).collect();
+                self.arrivals.entry(kind.name.clone()).or_default().expected = expected;
+            }
+        }
+    }
+
+    /// Returns true if the type's machines end before they join.
+    pub(super) fn keeps_ending(&self, node_type: &str) -> bool {
+        self.arrivals.get(node_type).is_some_and(|arrivals| arrivals.keep_ending())
+    }
+
     /// Starts a backoff for each type whose launch has failed. Each is twice as long as the last, and no shorter than
     /// it took to learn of the failure.
     pub(super) fn note_launch_errors(&mut self, instances: &InstanceState) {
@@ -30,8 +70,9 @@ impl ScalerState {
         });
         for (index, kind) in instances.fleet.types.iter().enumerate() {
             let name = &kind.name;
-            let never_made =
-                (instances.overdue[index] && instances.fleet.awaited_of(kind) > 0).then_some(LaunchError::NeverMade);
+            let is_missing = instances.overdue[index] && instances.fleet.awaited_of(kind) > 0;
+            let why_missing = if self.keeps_ending(name) { LaunchError::KeepsEnding } else { LaunchError::NeverMade };
+            let never_made = is_missing.then_some(why_missing);
             let Some(launch_error) =
                 instances.of_type(index).find_map(|replica| replica.launch_error.clone()).or(never_made)
             else {

@@ -93,7 +93,8 @@ impl<'a> InstanceState<'a> {
     pub fn find_launch_errors(&mut self, state: &ScalerState, timeouts: Timeouts) {
         for (index, kind) in self.fleet.types.iter().enumerate() {
             let since = state.waiting_since.get(&kind.name).copied();
-            let is_overdue = self.has_lasted(since, timeouts.join);
+            let keeps_ending = state.keeps_ending(&kind.name);
+            let is_overdue = keeps_ending || self.has_lasted(since, timeouts.join);
             let count: u64 = self.of_type(index).map(Replica::size).sum();
             // Below the minimum the provider would only make another at once.
             let mut spare = (count + self.fleet.awaited_of(kind)).saturating_sub(kind.min);
@@ -108,8 +109,11 @@ impl<'a> InstanceState<'a> {
                 if replica.kind != index {
                     continue;
                 }
-                let launch_error =
-                    replica.unjoined().find_map(|machine| self.launch_error(machine, is_overdue, timeouts));
+                let own_error = replica.unjoined().find_map(|machine| self.launch_error(machine, is_overdue, timeouts));
+                let launch_error = match own_error {
+                    Some(LaunchError::NeverJoined) if keeps_ending => Some(LaunchError::KeepsEnding),
+                    other => other,
+                };
                 let is_going = self.is_going(replica, launch_error.as_ref(), replica.size() <= spare, timeouts);
                 spare = spare.saturating_sub(if is_going { replica.size() } else { 0 });
                 (self.replicas[at].launch_error, self.replicas[at].is_going) = (launch_error, is_going);

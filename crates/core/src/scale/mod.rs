@@ -1,6 +1,7 @@
 //! One round of an autoscaler: what to launch, drain and remove.
 
 mod backoff;
+mod census;
 mod decision;
 mod fleet;
 mod free_window;
@@ -11,12 +12,13 @@ mod shrink;
 mod sizes;
 mod state;
 
+pub use census::Census;
 pub use decision::{Decision, Doubt, Drain, Launch, Purpose, Removal};
 
 pub use fleet::{Fleet, Machine, Order, State, Timeouts};
 pub use free_window::FreeWindow;
 
-pub use state::{Backoff, LaunchError, ScalerState};
+pub use state::{Arrivals, Backoff, LaunchError, ScalerState};
 
 use crate::capacity::{Scenario, Scenarios};
 use crate::check::request_of;
@@ -43,7 +45,9 @@ pub fn decide(
     let mut instances = InstanceState::reconcile(snapshot, fleet, state.resumed_at)?;
     let mut state = state.clone();
     state.note_waits(&instances);
+    state.note_losses(&instances);
     instances.find_launch_errors(&state, timeouts);
+    state.note_arrivals(&instances);
     state.note_launch_errors(&instances);
 
     let node_types = sizes::expected(&instances);

@@ -8,21 +8,31 @@ use crate::model::resource::{self, CPU, MEMORY};
 use crate::model::{Accelerator, Amount, Inventory, Node, NodeType, Resources, Snapshot, Unlisted, Visibility};
 use crate::plan::LaunchOption;
 
+const TPU_HOST: &str = "ray.io/tpu-worker-id";
+const TPU_POD_TYPE: &str = "ray.io/tpu-pod-type";
+/// Each host also has a resource that is named after this label's value.
+const TPU_SLICE: &str = "ray.io/tpu-slice-name";
+const FIRST_HOST: &str = "0";
+/// These say where a node happened to land, so they hold for a new one only while all of its type agree.
+const PLACE_LABELS: [&str; 4] =
+    ["ray.io/availability-zone", "ray.io/availability-region", "ray.io/market-type", "ray.io/gpu-domain"];
+
 /// Returns each of the fleet's types as a new node of it is expected to be. Only memory can stay unknown.
 pub fn expected(instances: &InstanceState) -> Vec<NodeType> {
     let expected = |config: &NodeType| {
         let mut node_type = config.with_hints();
-        match last_seen(instances.snapshot, &config.name) {
-            Some(node) => {
-                // A hint is only for a type that no node has shown, but a dead node shows no labels.
-                let labels = if node.labels.is_some() { &config.labels } else { &node_type.labels }.clone();
-                node_type = NodeType { labels, ..config.clone() }.filled_in_from(NodeType::like(&node));
+        match like_those_seen(instances.snapshot, &config.name) {
+            Some(seen) => {
+                // A hint is only for labels that no node has shown.
+                let labels = if seen.has_unlisted_labels { &node_type.labels } else { &config.labels }.clone();
+                node_type = NodeType { labels, ..config.clone() }.filled_in_from(seen);
             }
             None => {
                 // Every node has some memory and, unless it says otherwise, a CPU.
                 node_type.amounts.retain(|_, amount| amount.is_some());
                 node_type.amounts.entry(CPU.to_owned()).or_insert(Some(Amount::ONE));
                 node_type.amounts.entry(MEMORY.to_owned()).or_insert(None);
+                add_first_tpu_host(&mut node_type);
             }
         }
         let visibility = Visibility::Published;
@@ -31,14 +41,41 @@ pub fn expected(instances: &InstanceState) -> Vec<NodeType> {
     instances.fleet.types.iter().map(expected).collect()
 }
 
-/// Returns a live worker of the type, or else what is known of the one that died last.
-fn last_seen(snapshot: &Snapshot, name: &str) -> Option<Node> {
-    if let Some(live) = snapshot.nodes_of_type(name).rfind(|node| !node.is_head) {
-        return Some(live.clone());
+/// Adds what Ray gives the first host of a TPU slice, since work reserves a slice by asking for that.
+fn add_first_tpu_host(node_type: &mut NodeType) {
+    let Some(pod_type) = node_type.tpu_pod_type.clone() else { return };
+    node_type.amounts.entry(format!("TPU-{pod_type}-head")).or_insert(Some(Amount::ONE));
+    node_type.labels.entry(TPU_HOST.to_owned()).or_insert(FIRST_HOST.to_owned());
+    node_type.labels.entry(TPU_POD_TYPE.to_owned()).or_insert(pod_type);
+}
+
+/// Describes a new worker by those of its type, live or dead. It is like the latest, or like the latest first host of
+/// a TPU slice, without what belongs to that node's slice or place alone.
+fn like_those_seen(snapshot: &Snapshot, name: &str) -> Option<NodeType> {
+    let mut dead: Vec<_> = snapshot.dead_nodes.iter().filter(|node| node.node_type.as_deref() == Some(name)).collect();
+    dead.sort_by_key(|node| node.died_at);
+    let live: Vec<&Node> = snapshot.nodes_of_type(name).filter(|node| !node.is_head).collect();
+    let labels: Vec<_> = dead.iter().map(|node| &node.labels).chain(live.iter().map(|node| &node.labels)).collect();
+    let label = |index: usize, key: &str| labels[index].as_ref()?.get(key);
+
+    let first_host = (0..labels.len()).rfind(|&index| label(index, TPU_HOST).is_none_or(|host| host == FIRST_HOST));
+    let chosen = first_host.or(labels.len().checked_sub(1))?;
+    let mut node_type = match dead.get(chosen) {
+        Some(node) => {
+            let inventory = Inventory::unused(&node.resources, Unlisted::Absent);
+            NodeType::like(&Node { inventory, labels: node.labels.clone(), ..Node::default() })
+        }
+        None => NodeType::like(live[chosen - dead.len()]),
+    };
+    if let Some(slice) = node_type.labels.remove(TPU_SLICE) {
+        node_type.amounts.remove(&slice);
     }
-    let dead = snapshot.dead_nodes.iter().filter(|node| node.node_type.as_deref() == Some(name));
-    let last = dead.max_by_key(|node| node.died_at)?;
-    Some(Node { inventory: Inventory::unused(&last.resources, Unlisted::Absent), ..Node::default() })
+    for key in PLACE_LABELS {
+        if (0..labels.len()).any(|index| label(index, key) != label(chosen, key)) {
+            node_type.labels.remove(key);
+        }
+    }
+    Some(node_type)
 }
 
 /// Prices the `expected` types for the planner.

@@ -299,3 +299,49 @@ world.fleet.awaited.insert(kind.name.clone(), added);
         prop_assert_eq!(world.acts(), "");
     }
 }
+
+#[test]
+fn a_type_whose_machines_are_replaced_before_they_join_is_passed_over() {
+    let replaced = |world: World, id: &str| world.later(2_000).but(|it| it.fleet.machines[0].id = id.to_owned());
+    let once = replaced(gpus(&[]).wants("GPU 1").unjoined("cheap", State::Starting, 0), "second");
+    assert_eq!(once.acts(), "", "one machine may have been deleted by hand");
+    let twice = replaced(once.clone(), "third");
+    assert_eq!(twice.acts(), "+1 dear, remove third");
+    assert_eq!(twice.decision().state.backoffs["cheap"].reason, LaunchError::KeepsEnding);
+
+    let after_an_outage = twice.but(|it| it.memory.resumed_at = NOW + 3_000);
+    assert_eq!(after_an_outage.acts(), "");
+}
+
+#[test]
+fn a_tpu_slice_is_launched_for_its_first_host_and_then_as_that_host_was() {
+    let slices = |workers| {
+        let world = world(&[("tpu", "TPU 4", 1.0)], workers);
+        world.but(|it| (it.fleet.types[0].hosts, it.fleet.types[0].tpu_pod_type) = (2, Some("v6e-8".to_owned())))
+    };
+    let first_host = "TPU-v6e-8-head 1 @ray.io/tpu-worker-id=0";
+    assert_eq!(slices(&[]).wants(first_host).acts(), "+2 tpu");
+    assert_eq!(slices(&[]).wants("TPU-v4-8-head 1").acts(), "");
+
+    let ended = slices(&["tpu", "tpu"]).died(1).died(1).but(|it| {
+        it.fleet.machines.clear();
+        for (host, node) in it.cluster.0.dead_nodes.iter_mut().enumerate() {
+            let labels = [("ray.io/tpu-worker-id", host.to_string()), ("ray.io/tpu-slice-name", "old".to_owned())];
+            node.labels = Some(labels.into_iter().map(|(key, value)| (key.to_owned(), value)).collect());
+            node.resources = resources(if host == 0 { "TPU 4, old 1, TPU-v6e-8-head 1" } else { "TPU 4, old 1" });
+            node.died_at = Some(NOW - 10 + host as u64);
+        }
+    });
+    assert_eq!(ended.clone().wants(first_host).acts(), "+2 tpu");
+    assert_eq!(ended.clone().wants("TPU 4 @ray.io/tpu-slice-name=old").acts(), "");
+    assert_eq!(ended.wants("old 1").acts(), "");
+}
+
+#[test]
+fn the_census_lists_every_type_with_what_runs_and_what_is_coming() {
+    let world = gpus(&["dear"]).with(|it| it.running(Kind::Actor, 1, "GPU 1")).wants("GPU 1");
+    let census = Census::new(&world.cluster.0, &world.decision());
+    assert_eq!(["head", "dear", "cheap"].map(|name| census.active_nodes[name]), [1.0, 1.0, 0.0]);
+    assert_eq!(["dear", "cheap"].map(|name| census.pending_nodes[name]), [0.0, 1.0]);
+    assert_eq!([census.cluster_resources["GPU"], census.pending_resources["CPU"]], [1.0, 4.0]);
+}

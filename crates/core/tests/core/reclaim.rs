@@ -112,6 +112,7 @@ fn a_pending_group_goes_by_age_only_if_it_can_never_be_placed() {
     assert_eq!(takes(&pending("CPU 4")), "id");
     let mut blinked = pending("CPU 5");
     blinked.0.dead_nodes.push(DeadNode {
+        labels: None,
         instance: None,
         node_type: None,
         id: "n1".into(),

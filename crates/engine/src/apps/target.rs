@@ -3,20 +3,19 @@
 use rayfit_cluster::Depth;
 use rayfit_cluster::kube::RayService;
 use rayfit_cluster::serve::Serve;
-use rayfit_core::model::Snapshot;
+use rayfit_core::model::{ResourceKind, Snapshot};
 use rayfit_formats::app::{Application, EnvValues, History};
 use rayfit_formats::kube::RayCluster;
 
 use super::error::Error;
 use super::state::State;
 use crate::connection::{Connection, Endpoint};
-use crate::kubernetes::Resource;
+use crate::kubernetes::{self, Resource};
 
 /// Where the applications are. Changes go to the RayService if there is one, and Ray then only says what is in effect.
 #[derive(Clone)]
 pub struct Location {
-    pub ray: Option<Endpoint>,
-    pub service: Option<Resource>,
+    pub endpoint: Endpoint,
     pub env_values: EnvValues,
 }
 
@@ -29,15 +28,28 @@ pub struct Target {
 
 impl Target {
     /// Connects to Kubernetes, to Ray, or to both.
-    pub async fn connect(location: Location) -> Result<Self, Error> {
+    pub async fn connect(mut location: Location) -> Result<Self, Error> {
+        if let Some(resource) = location.endpoint.resource.as_mut().filter(|it| it.kind == ResourceKind::RayCluster) {
+            // The operator would undo a change that went straight to a RayService's cluster.
+            if let Some(service) = resource.cluster(None).await?.get().await?.service() {
+                (resource.kind, resource.name) = (ResourceKind::RayService, service.to_owned());
+            }
+        }
         let mut target = Self { location, ray: None, service: None };
-        if let Some(resource) = &target.location.service {
-            target.service = Some(RayService::new(resource.connect(None).await?, &resource.name));
+        let endpoint = &target.location.endpoint;
+        if let Some(Resource { kind: ResourceKind::RayService, name, login, .. }) = &endpoint.resource {
+            target.service = Some(RayService::new(kubernetes::connect(login, None).await?, name));
         }
-        if let Some(endpoint) = &target.location.ray {
-            target.ray = Some(Connection::open(endpoint).await?);
-        }
+        target.ray = match Connection::open(endpoint).await {
+            Err(_) if target.is_ray_optional() => None,
+            ray => Some(ray?),
+        };
         Ok(target)
+    }
+
+    /// A RayService can be read and edited while its cluster is down, unless the user has given that cluster's address.
+    fn is_ray_optional(&self) -> bool {
+        self.service.is_some() && self.location.endpoint.address.is_none()
     }
 
     /// Connects again, and fails if another head answers. Call it after a prompt, during which a connection can lapse.
@@ -51,16 +63,14 @@ impl Target {
 
     /// Reads the applications, their history and their cluster.
     pub async fn read(&mut self) -> Result<State, Error> {
-        let mut state = State { env_values: self.location.env_values, ..State::default() };
-        if let Some(ray) = &mut self.ray {
-            let snapshot = state.snapshot.insert(ray.snapshot(Depth::Placement).await?);
-            let serve = ray.cluster.serve(snapshot).await?;
-            state.applications = state.instance.insert(serve.instance().await?).applications(Some(snapshot));
-            if self.service.is_none() {
-                state.history = history_of(&serve).await?;
-                state.history_file = serve.history_file().map(|path| path.display().to_string());
+        let without_ray = State { env_values: self.location.env_values, ..State::default() };
+        let mut state = match self.read_ray().await {
+            Err(_) if self.is_ray_optional() => {
+                self.ray = None;
+                without_ray
             }
-        }
+            state => state?,
+        };
         if let Some(resource) = &self.service {
             let running = std::mem::take(&mut state.applications);
             state.applications = state.service.insert(resource.get().await?).applications()?;
@@ -73,6 +83,19 @@ impl Target {
                 stored => state.history = History::read(stored?.bytes())?,
             }
             state.ray_cluster = ray_cluster(resource, &state).await?;
+        }
+        Ok(state)
+    }
+
+    async fn read_ray(&mut self) -> Result<State, Error> {
+        let mut state = State { env_values: self.location.env_values, ..State::default() };
+        let Some(ray) = &mut self.ray else { return Ok(state) };
+        let snapshot = state.snapshot.insert(ray.snapshot(Depth::Placement).await?);
+        let serve = ray.cluster.serve(snapshot).await?;
+        state.applications = state.instance.insert(serve.instance().await?).applications(Some(snapshot));
+        if self.service.is_none() {
+            state.history = history_of(&serve).await?;
+            state.history_file = serve.history_file().map(|path| path.display().to_string());
         }
         Ok(state)
     }
@@ -93,7 +116,7 @@ async fn ray_cluster(resource: &RayService, state: &State) -> Result<Option<Resu
     };
     // During an upgrade the address may rightly lead to either cluster.
     if let Some(snapshot) = state.snapshot.as_ref().filter(|_| !service.is_upgrading())
-        && let Ok(pods) = api.pods().await
+        && let Ok(pods) = api.pods(&cluster).await
         && cluster.fleet(&pods).is_foreign_to(snapshot)
     {
         return Err(Error::WrongCluster { cluster: name.to_owned() });

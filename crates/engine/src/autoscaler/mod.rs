@@ -3,12 +3,13 @@
 mod event;
 mod findings;
 mod leader;
+mod metrics;
 mod prices;
 
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use rayfit_cluster::machines::Provider;
+use rayfit_cluster::machines::{Provider, Whereabouts};
 use rayfit_cluster::{AutoscalerRecords, Error, Gcs};
 use rayfit_core::model::{Id, Snapshot};
 use rayfit_core::scale::{self, Decision, Doubt, Drain, Fleet, FreeWindow, ScalerState, Timeouts};
@@ -16,6 +17,7 @@ use tokio::time::{Instant, sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
 pub use event::{Condition, DriverMessage, Event, Listener, OtherAutoscaler, Round, Wait};
+pub use metrics::{Exporter, Metrics};
 
 use crate::lease::Confirmation;
 use crate::observer::Observer;
@@ -44,6 +46,7 @@ pub struct Settings {
     pub is_booting: bool,
     /// KubeRay may never restart its sidecar, and the head pod stays unready without it. So a sidecar never gives up.
     pub is_sidecar: bool,
+    pub exporter: Option<Exporter>,
 }
 
 /// Why an autoscaler gave up.
@@ -93,6 +96,7 @@ struct RecentState {
     findings: NewFindings,
     /// A dry run keeps its state here, and not in the GCS.
     dry_run_state: Option<ScalerState>,
+    session_name: Option<String>,
 }
 
 impl<P: Provider, L: Listener> Autoscaler<P, L> {
@@ -248,8 +252,9 @@ impl<P: Provider, L: Listener> Autoscaler<P, L> {
 
     async fn read(&mut self) -> Result<(Snapshot, AutoscalerRecords), Halt> {
         if self.follows_head {
-            match self.provider.gcs_address() {
-                Some(address) => self.observer.move_to(address),
+            match self.provider.head() {
+                Some(Whereabouts::Address(address)) => self.observer.move_to(address),
+                Some(Whereabouts::Pod(head)) => self.observer.move_to_pod(head),
                 None if self.observer.connection().is_none() => return Err(Halt::Waiting(Wait::NoHeadAddress)),
                 None => {}
             }
@@ -333,6 +338,9 @@ impl<P: Provider, L: Listener> Autoscaler<P, L> {
         for message in messages {
             // The log has the message too, so a failure to pass it on loses little.
             let _ = gcs.tell_drivers(&message.text, message.is_warning).await;
+        }
+        if let Some(exporter) = &self.settings.exporter {
+            exporter.publish(round, gcs, &mut self.recent.session_name).await?;
         }
         Ok(())
     }

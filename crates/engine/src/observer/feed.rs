@@ -3,8 +3,9 @@
 use std::collections::HashSet;
 use std::convert::Infallible;
 use std::sync::{Arc, OnceLock};
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
+use rayfit_cluster::kube::Head;
 use rayfit_cluster::{Depth, Error};
 use rayfit_core::diagnose::diagnose;
 use rayfit_core::finding::Finding;
@@ -12,7 +13,7 @@ use rayfit_core::ledger::{JobKey, JobRecord, Sample};
 use rayfit_core::model::{Gap, Id, Job, JobIndex, Measurements, Snapshot};
 use rayfit_core::place::DEFAULT_STEPS;
 use rayfit_formats::app::Instance;
-use rayfit_formats::kube::{Pod, Seen, without_ray};
+use rayfit_formats::kube::{Seen, without_ray};
 use tokio::sync::watch;
 use tokio::time::Instant;
 
@@ -20,23 +21,14 @@ use super::idle_actors::IdleActors;
 use super::monitor::{Health, Monitor};
 use super::reads::Observer;
 use crate::connection::{Connection, Endpoint};
-use crate::kubernetes::{Inspector, Resource};
-
-/// A pod's address is usually out of reach from outside Kubernetes, and then it stays silent.
-const POD_CONNECT_TIMEOUT: Duration = Duration::from_secs(2);
-
-/// Where a view's cluster is.
-pub struct Source {
-    /// With a resource and no address, Ray is looked for at the head pod.
-    pub endpoint: Endpoint,
-    /// A KubeRay resource, whose pods are read too.
-    pub resource: Option<Resource>,
-}
+use crate::kubernetes::Inspector;
 
 /// What a view needs to be read.
 #[derive(Clone, Copy)]
 pub struct Contents {
     pub depth: Depth,
+    /// Whether a round fails if only Kubernetes answers. Otherwise its snapshot has a gap, and no nodes.
+    pub needs_ray: bool,
     /// Whether to read Serve's applications from the dashboard.
     pub applications: bool,
     /// Whether to read measured use from the dashboard.
@@ -55,6 +47,7 @@ impl Contents {
     /// All that is needed to say why work waits.
     pub const CAUSES: Self = Self {
         depth: Depth::Placement,
+        needs_ray: false,
         applications: true,
         measurements: false,
         idle_actors: false,
@@ -77,6 +70,8 @@ pub struct Observation {
     pub idle_actors: Option<HashSet<Id>>,
     /// The submissions that the last observation had and this one lacks, if those were asked for.
     pub ended: Vec<Job>,
+    /// The submission id of the RayJob that was asked about, if it shares its cluster with other work.
+    pub submission: Option<String>,
     /// When the cluster last confirmed the snapshot.
     pub seen_at: Instant,
     /// Rounds that have read the same snapshot share its diagnosis.
@@ -93,6 +88,7 @@ impl Observation {
             applications: Ok(None),
             idle_actors: None,
             ended: Vec::new(),
+            submission: None,
             sample: OnceLock::new(),
             seen_at: Instant::now(),
             findings: Arc::default(),
@@ -129,7 +125,6 @@ pub struct Feed {
     /// A view that also acts, as `top` does, acts through this.
     pub observer: Observer,
     inspector: Option<Inspector>,
-    follows_head_pod: bool,
     contents: Contents,
     /// A single read learns no idle times, since it would call every idle group newly idle.
     is_series: bool,
@@ -143,20 +138,14 @@ pub struct Feed {
 
 impl Feed {
     /// Makes a feed, which reads nothing until its first round.
-    pub fn new(source: Source, contents: Contents) -> Self {
-        let Source { mut endpoint, resource } = source;
-        let follows_head_pod = resource.is_some() && endpoint.address.is_none();
-        if follows_head_pod {
-            endpoint.connect_timeout = Some(POD_CONNECT_TIMEOUT);
-        }
+    pub fn new(endpoint: Endpoint, contents: Contents) -> Self {
         let sender = watch::Sender::new(Published::default());
         let health_sender = sender.clone();
         let monitor =
             Monitor::new(move |health| health_sender.send_modify(|published| published.health = health.clone()));
         Self {
-            inspector: resource.map(|resource| Inspector::new(resource, endpoint.timeout)),
-            observer: Observer::new(endpoint, monitor),
-            follows_head_pod,
+            inspector: endpoint.inspector(),
+            observer: Observer::new(Endpoint { resource: None, ..endpoint }, monitor),
             contents,
             is_series: true,
             follows_outage: false,
@@ -168,8 +157,8 @@ impl Feed {
     }
 
     /// Reads a cluster once, for a command that does not watch.
-    pub async fn read_once(source: Source, contents: Contents) -> Result<Observation, Error> {
-        let mut feed = Self { is_series: false, ..Self::new(source, contents) };
+    pub async fn read_once(endpoint: Endpoint, contents: Contents) -> Result<Observation, Error> {
+        let mut feed = Self { is_series: false, ..Self::new(endpoint, contents) };
         loop {
             if let Some(observation) = feed.read().await? {
                 return Ok(observation);
@@ -226,8 +215,8 @@ impl Feed {
         }
         let (mut snapshot, seen) = match &mut self.inspector {
             Some(inspector) => {
-                let seen = self.observer.monitor.time(inspector.inspect()).await?;
-                (self.read_ray_beside(&seen).await?, Some(seen))
+                let (seen, head) = self.observer.monitor.time(inspector.inspect()).await?;
+                (self.read_ray_beside(&seen, head).await?, Some(seen))
             }
             None => match self.read_ray(self.contents.every_round).await? {
                 Some(snapshot) => (snapshot, None),
@@ -250,6 +239,7 @@ impl Feed {
         if let Some(connection) = self.observer.connection().filter(|_| self.contents.idle_actors) {
             idle_actors = Some(self.idle_actors.find(connection, &snapshot).await);
         }
+        let submission = seen.as_ref().and_then(Seen::shared_submission).map(str::to_owned);
         if let Some(seen) = seen {
             seen.add_to(&mut snapshot);
         }
@@ -263,7 +253,17 @@ impl Feed {
         let findings =
             last.filter(|last| last.snapshot == snapshot).map(|last| last.findings.clone()).unwrap_or_default();
         let sample = OnceLock::new();
-        Ok(Some(Observation { snapshot, measurements, applications, idle_actors, ended, seen_at, findings, sample }))
+        Ok(Some(Observation {
+            snapshot,
+            measurements,
+            applications,
+            idle_actors,
+            ended,
+            submission,
+            seen_at,
+            findings,
+            sample,
+        }))
     }
 
     /// While nothing has changed, returns the last snapshot if `repeats` is set, and otherwise `None`.
@@ -292,36 +292,44 @@ impl Feed {
     }
 
     /// Reads the Ray cluster that belongs to these pods. If it cannot be reached, the snapshot has only a gap.
-    async fn read_ray_beside(&mut self, seen: &Seen) -> Result<Snapshot, Error> {
-        let error = match self.read_ray_of(seen).await {
+    async fn read_ray_beside(&mut self, seen: &Seen, head: Option<Head>) -> Result<Snapshot, Error> {
+        let error = match self.read_ray_of(seen, head).await {
             Ok(snapshot) => return Ok(snapshot),
             Err(error) => error,
         };
         self.observer.disconnect();
-        if error.is_bad_input() {
+        if error.is_bad_input() || self.contents.needs_ray {
             return Err(error);
         }
-        let now = SystemTime::UNIX_EPOCH.elapsed().ok().map(|since| since.as_millis() as u64);
-        let command = self.inspector.as_ref().and_then(|inspector| inspector.port_forward(seen));
-        Ok(Snapshot { taken_at: now, gaps: vec![Gap::Gcs { reason: error.to_string(), command }], ..without_ray() })
+        // kubectl has a second protocol, which gets past some proxies and Roles that refuse this one.
+        let refused = self.inspector.as_ref().filter(|_| matches!(error, Error::NoTunnel { .. }));
+        Ok(unreached(&error, refused.and_then(|inspector| inspector.resource.port_forward(seen))))
     }
 
-    async fn read_ray_of(&mut self, seen: &Seen) -> Result<Snapshot, Error> {
-        if self.follows_head_pod {
-            let host = seen.head().and_then(Pod::address).ok_or(Error::NoHeadPod)?;
-            self.observer.move_to(seen.cluster.gcs_at(host));
+    async fn read_ray_of(&mut self, seen: &Seen, head: Option<Head>) -> Result<Snapshot, Error> {
+        let follows_head_pod = self.observer.endpoint().address.is_none();
+        match head {
+            Some(head) => self.observer.move_to_pod(head),
+            None if follows_head_pod || !seen.exists => return Err(Error::NoHeadPod),
+            None => {}
         }
         // Pods change with no sign in the GCS, so every round is published.
         let snapshot = self.read_ray(true).await?.unwrap_or_else(without_ray);
-        if !seen.fleet.as_ref().is_some_and(|fleet| fleet.is_foreign_to(&snapshot)) {
+        if !seen.is_foreign_to(&snapshot) {
             Ok(snapshot)
-        } else if self.follows_head_pod {
+        } else if follows_head_pod {
             // After a failover the new GCS lists the old head as alive, until the new head's raylet registers.
             Err(Error::HeadPodNotListed)
         } else {
             Err(Error::WrongCluster { name: seen.cluster.name().to_owned() })
         }
     }
+}
+
+/// Returns the snapshot of a cluster of which only Kubernetes has answered.
+pub(crate) fn unreached(error: &Error, command: Option<String>) -> Snapshot {
+    let gaps = vec![Gap::Gcs { reason: error.to_string(), command }];
+    Snapshot { taken_at: Some(rayfit_cluster::clock::now()), gaps, ..without_ray() }
 }
 
 /// Looks up the submissions that have left the snapshot, which lists no job that has ended and left nothing.

@@ -7,6 +7,7 @@ mod idle_actors;
 mod monitor;
 mod reads;
 
-pub use feed::{Contents, Feed, Observation, Published, Source};
+pub(crate) use feed::unreached;
+pub use feed::{Contents, Feed, Observation, Published};
 pub use monitor::{Health, Monitor};
 pub use reads::Observer;

@@ -38,10 +38,16 @@ impl Queue {
             return Some(Caller::User { name: name.clone(), is_admin });
         }
         // The server lends its own token to each job, so whoever submits must have that token too.
-        let clusters_token = local_token().filter(|_| state.dashboard.needs_token != Some(false));
-        match (clusters_token, page_token) {
+        let may_need_token = state.dashboard.needs_token != Some(false);
+        let is_in_secret = self.settings.endpoint.resource.is_some();
+        let clusters_token = if is_in_secret { state.clusters_token.clone() } else { local_token() };
+        match (clusters_token.filter(|_| may_need_token), page_token) {
             (Some(token), _) if is_offered(&token) => Some(Caller::Anyone),
             (Some(_), _) => has_page_token.then_some(Caller::Viewer),
+            // Until the cluster has answered, nobody can show that they have its token.
+            (None, _) if is_in_secret && may_need_token => {
+                (has_page_token || page_token.is_none()).then_some(Caller::Viewer)
+            }
             (None, Some(_)) => has_page_token.then_some(Caller::Anyone),
             (None, None) => Some(if *is_loopback { Caller::Anyone } else { Caller::Viewer }),
         }

@@ -190,7 +190,8 @@ impl Controller {
 
     async fn find_dashboard(&mut self) -> Result<JobsApi, Refusal> {
         let jobs = self.observer.connection().ok_or(Error::Replaced)?.cluster.jobs_api().await?;
-        let facts = DashboardFacts { version: jobs.version().await?, needs_token: Some(jobs.needs_token()) };
+        let facts = DashboardFacts { version: jobs.version().await?, needs_token: Some(jobs.token().is_some()) };
+        self.queue.state().clusters_token = jobs.token();
         let mut state = self.queue.state();
         if state.dashboard != facts {
             state.file.set_fact(DASHBOARD, &facts)?;

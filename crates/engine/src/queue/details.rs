@@ -9,7 +9,7 @@ use super::access::Caller;
 use super::listing::Entry;
 use super::refusal::Refusal;
 use super::state::{Queue, State};
-use crate::observer::{Contents, Feed, Source};
+use crate::observer::{Contents, Feed};
 use crate::runtime;
 
 /// One job, with nothing in it that its caller may not see.
@@ -53,8 +53,8 @@ impl Queue {
 
     /// Reads the cluster with the jobs that have ended, for a command that was given the queue's address. It blocks.
     pub fn snapshot_of_all_jobs(&self) -> Result<Snapshot, Refusal> {
-        let source = Source { endpoint: self.settings.endpoint.clone(), resource: None };
-        let read = Feed::read_once(source, Contents { depth: Depth::AllJobs, ..Contents::CAUSES });
+        let contents = Contents { depth: Depth::AllJobs, needs_ray: true, ..Contents::CAUSES };
+        let read = Feed::read_once(self.settings.endpoint.clone(), contents);
         Ok(runtime::block_on(read).map_err(|_| Refusal::NoCluster)??.snapshot)
     }
 

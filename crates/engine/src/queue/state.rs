@@ -85,6 +85,8 @@ pub(super) struct State {
     pub team_gpus: BTreeMap<String, Amount>,
     pub condition: Condition,
     pub dashboard: DashboardFacts,
+    /// The token that the cluster last took. It is never written to the disk.
+    pub clusters_token: Option<String>,
     /// These two are set while the cluster answers.
     pub snapshot: Option<Arc<Snapshot>>,
     pub ray: Option<JobsApi>,
@@ -106,6 +108,7 @@ impl Queue {
             verdicts: HashMap::new(),
             troubles: HashMap::new(),
             roster_error: None,
+            clusters_token: None,
             team_gpus: BTreeMap::new(),
             condition: Condition::Connecting,
             snapshot: None,

@@ -52,7 +52,7 @@ pub async fn end(root: u32, mut clusters: Vec<ClusterJobs>, unschedulable_for: M
         if let Err(error) = clean_up(cluster, listener).await
             && !cluster.is_hosted
         {
-            listener(Event::CleanupFailed { address: &cluster.address, error: &error });
+            listener(Event::CleanupFailed { cluster: cluster.observer.endpoint(), error: &error });
         }
     }
     listener(Event::Ended);
@@ -77,6 +77,7 @@ fn is_any_alive(chain: &[ProcessId]) -> bool {
 ///
 /// Anything else that is detached was meant to outlive the job, so it is only reported.
 async fn clean_up(cluster: &mut ClusterJobs, listener: Listener) -> Result<(), Error> {
+    let endpoint = cluster.observer.endpoint().clone();
     // Job ids repeat from one cluster to the next, so only the connection that saw the jobs will do.
     let connection: &mut Connection = cluster.observer.connection().ok_or(Error::Replaced)?;
     reclaim::wait_for_reports().await;
@@ -91,7 +92,7 @@ async fn clean_up(cluster: &mut ClusterJobs, listener: Listener) -> Result<(), E
         let is_emptying = |case: &Case| case.status == Status::InUse && case.actors.is_empty();
         if (useless.is_empty() && !left.iter().any(is_emptying)) || started.elapsed() > TIMEOUT {
             for case in left.iter().filter(|case| is_users_own(case)) {
-                listener(Event::Left { address: &cluster.address, case });
+                listener(Event::Left { cluster: &endpoint, case });
             }
             return Ok(());
         }

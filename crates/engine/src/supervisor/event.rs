@@ -8,10 +8,12 @@ use rayfit_core::model::{Id, Millis, Snapshot};
 use rayfit_core::reclaim::Case;
 use rayfit_core::watchdog::Reason;
 
+use crate::connection::Endpoint;
+
 /// Receives the supervisor's events, from any of its threads.
 pub type Listener = fn(Event);
 
-/// Something that the command's user should know. An `address` is that of the cluster's GCS.
+/// Something that the command's user should know.
 pub enum Event<'a> {
     /// The command runs unsupervised, because a thread or a signal handler could not be set up.
     CannotFollow(&'a io::Error),
@@ -21,7 +23,7 @@ pub enum Event<'a> {
     Outage(&'a Error),
     /// These causes of waiting have not been reported before.
     Findings {
-        address: &'a str,
+        cluster: &'a Endpoint,
         snapshot: &'a Snapshot,
         findings: &'a [Finding],
     },
@@ -38,11 +40,11 @@ pub enum Event<'a> {
     Removed(&'a Case),
     /// This was left by the ended jobs, and was meant to outlive them.
     Left {
-        address: &'a str,
+        cluster: &'a Endpoint,
         case: &'a Case,
     },
     CleanupFailed {
-        address: &'a str,
+        cluster: &'a Endpoint,
         error: &'a Error,
     },
     Ended,

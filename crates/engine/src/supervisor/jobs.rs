@@ -60,8 +60,10 @@ impl ClusterJobs {
             }
         });
         monitor.tolerance = OUTAGE_TOLERANCE;
-        let endpoint =
-            Endpoint { address: Some(address.clone()), timeout: options.endpoint.timeout, connect_timeout: None };
+        let endpoint = match options.endpoint.resource {
+            Some(_) => options.endpoint.clone(),
+            None => Endpoint { address: Some(address.clone()), ..options.endpoint.clone() },
+        };
         Self {
             address,
             observer: Observer::new(endpoint, monitor),
@@ -163,7 +165,7 @@ impl ClusterJobs {
         let findings = self.findings.select(&diagnosis, &jobs);
         if !findings.is_empty() {
             (self.listener)(Event::Findings {
-                address: &self.address,
+                cluster: self.observer.endpoint(),
                 snapshot: &diagnosis.snapshot,
                 findings: &findings,
             });

@@ -4,6 +4,7 @@ mod ending;
 mod event;
 mod findings;
 mod jobs;
+mod jobs_api;
 mod options;
 mod progress;
 
@@ -20,6 +21,7 @@ use rayfit_core::watchdog::{GraceTimer, JobState, Reason, default_grace};
 use tokio::time::Instant;
 
 pub use event::{Event, Listener};
+pub use jobs_api::keep_jobs_api;
 pub use options::{Options, Submission};
 
 use crate::runtime;
@@ -94,6 +96,9 @@ async fn follow(root: u32, options: &Options, exit_reason: &OnceLock<ExitReason>
             } else if !addresses.contains(&remote) {
                 clusters.remove(&remote);
             }
+        }
+        if let Some(resource) = &options.endpoint.resource {
+            addresses = [resource.name.clone()].into();
         }
         clusters.retain(|address, cluster| addresses.remove(address) || cluster.has_jobs());
         for address in addresses {

@@ -9,7 +9,7 @@ use crate::connection::Endpoint;
 
 /// What the user has asked for.
 pub struct Options {
-    /// Its address is used only while no cluster runs on this machine.
+    /// Without a resource, its address is used only while no cluster runs on this machine.
     pub endpoint: Endpoint,
     /// How long the work must be unplaceable before the command is ended. The default depends on the cause.
     pub grace: Option<Duration>,

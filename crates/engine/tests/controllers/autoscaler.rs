@@ -3,7 +3,7 @@ use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use rayfit_cluster::Error;
-use rayfit_cluster::machines::Provider;
+use rayfit_cluster::machines::{Provider, Whereabouts};
 use rayfit_core::model::{Amount, NodeType};
 use rayfit_core::scale::{Fleet, LaunchError, Machine, Order, State, Timeouts};
 use rayfit_engine::autoscaler::{
@@ -63,7 +63,7 @@ impl Provider for Fake {
         Ok(())
     }
 
-    fn gcs_address(&self) -> Option<String> {
+    fn head(&self) -> Option<Whereabouts> {
         None
     }
 }
@@ -120,7 +120,14 @@ fn start(gcs: &ScriptedGcs, is_sidecar: bool) -> (Process, Fake) {
         ..Fleet::default()
     };
     let timeouts = Timeouts { join: 3_600_000, queue: 3_600_000 };
-    let settings = Settings { prices: BTreeMap::new(), timeouts, is_dry_run: false, is_booting: false, is_sidecar };
+    let settings = Settings {
+        prices: BTreeMap::new(),
+        timeouts,
+        is_dry_run: false,
+        is_booting: false,
+        exporter: None,
+        is_sidecar,
+    };
     let books = fake.books.clone();
     let monitor = Monitor::new(move |health| books.borrow_mut().health.push(health.clone()));
     let observer = Observer::new(world::endpoint(gcs), monitor);

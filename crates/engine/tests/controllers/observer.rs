@@ -1,7 +1,7 @@
 use std::time::Duration;
 
 use rayfit_cluster::Error;
-use rayfit_engine::observer::{Contents, Feed, Health, Published, Source};
+use rayfit_engine::observer::{Contents, Feed, Health, Published};
 use scripted_gcs::{Fault, Recording, ScriptedGcs};
 use tokio::sync::watch;
 
@@ -28,7 +28,7 @@ impl View {
 
 /// Starts a feed that polls each second, and runs it up to its first observation.
 async fn follow(gcs: &ScriptedGcs) -> (Process, View) {
-    let mut feed = Feed::new(Source { endpoint: world::endpoint(gcs), resource: None }, Contents::CAUSES);
+    let mut feed = Feed::new(world::endpoint(gcs), Contents::CAUSES);
     let view = View(feed.subscribe());
     let mut process = Process::new(async move { match feed.run(seconds(1)).await {} });
     run_until(&mut [&mut process], || view.session().is_some()).await;
@@ -98,6 +98,6 @@ async fn a_view_learns_idle_times_that_the_tables_lack_and_a_single_read_does_no
     run_for(&mut [&mut feed], seconds(45)).await;
     assert!(idle_time(&view.0.borrow().observation.as_ref().unwrap().snapshot) > Some(seconds(30)));
 
-    let once = Feed::read_once(Source { endpoint: world::endpoint(&gcs), resource: None }, Contents::CAUSES).await;
+    let once = Feed::read_once(world::endpoint(&gcs), Contents::CAUSES).await;
     assert_eq!(idle_time(&once.unwrap().snapshot), None);
 }

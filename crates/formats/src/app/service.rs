@@ -95,6 +95,11 @@ impl Service {
         self.cluster_in(self.status_key())
     }
 
+    /// Returns the name of the cluster that serves now.
+    pub fn active_cluster_name(&self) -> Option<&str> {
+        self.cluster_in("activeServiceStatus")
+    }
+
     /// Returns the operator's message if it applies no edits: the service is suspended, invalid or timed out.
     pub fn standstill(&self) -> Option<&str> {
         let stops = |it: &&Value| match (it["type"].as_str(), it["reason"].as_str()) {

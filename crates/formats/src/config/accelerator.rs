@@ -82,3 +82,20 @@ pub fn of(node_type: &NodeType, hint: Option<Vec<String>>) -> Accelerator {
         None => Accelerator::Declared(declared),
     }
 }
+
+/// Returns the kind of TPU slice that a pod's node selector asks GKE for, as Ray names it: `v6e-16` for a 4x4 of v6e.
+pub fn tpu_pod_type(pod: &Field) -> Option<String> {
+    let selector = pod.get("nodeSelector");
+    let (generation, cores_per_chip) = match selector.get("cloud.google.com/gke-tpu-accelerator").text()? {
+        "tpu-v4-podslice" => ("v4", 2),
+        "tpu-v5-lite-device" | "tpu-v5-lite-podslice" => ("v5litepod", 1),
+        "tpu-v5p-slice" => ("v5p", 2),
+        "tpu-v6e-slice" => ("v6e", 1),
+        "tpu7x" => ("v7x", 2),
+        _ => return None,
+    };
+    let topology = selector.get("cloud.google.com/gke-tpu-topology");
+    let mut sides = topology.text()?.split(['x', 'X']);
+    let cores = sides.try_fold(cores_per_chip, |cores: u64, side| cores.checked_mul(side.trim().parse().ok()?))?;
+    Some(format!("{generation}-{cores}"))
+}

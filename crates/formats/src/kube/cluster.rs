@@ -66,12 +66,28 @@ impl RayCluster {
         self.0["metadata"]["deletionTimestamp"].is_string()
     }
 
-    /// Returns why the cluster is suspended, and so meant to have no pods. `None` if it is not.
-    pub(super) fn suspension(&self) -> Option<&'static str> {
-        let is_queued = self.0["metadata"]["labels"]["kueue.x-k8s.io/queue-name"].is_string();
-        let reason =
-            if is_queued { "it is suspended until Kueue admits it" } else { "it is suspended by spec.suspend" };
-        (self.0["spec"]["suspend"] == true).then_some(reason)
+    /// Returns true if the cluster is meant to have no pods for now.
+    pub(super) fn is_suspended(&self) -> bool {
+        self.0["spec"]["suspend"] == true
+    }
+
+    /// Returns true if Kueue is to admit the cluster, and has not.
+    pub fn awaits_kueue(&self) -> bool {
+        self.is_suspended() && self.0["metadata"]["labels"]["kueue.x-k8s.io/queue-name"].is_string()
+    }
+
+    /// Returns true if the cluster is being deleted or someone has suspended it, so that nothing in it is stuck.
+    pub fn is_switched_off(&self) -> bool {
+        self.is_deleted() || (self.is_suspended() && !self.awaits_kueue())
+    }
+
+    /// Returns the name of the RayService that has made the cluster.
+    pub fn service(&self) -> Option<&str> {
+        self.owners().find(|owner| owner["kind"] == "RayService")?["name"].as_str()
+    }
+
+    pub(super) fn owners(&self) -> impl Iterator<Item = &Value> {
+        self.0["metadata"]["ownerReferences"].as_array().into_iter().flatten()
     }
 
     /// Returns the message of the `ReplicaFailure` condition, in which the operator says why it cannot make pods.
@@ -89,6 +105,17 @@ impl RayCluster {
 
     fn groups(&self) -> impl Iterator<Item = &Value> {
         self.0["spec"]["workerGroupSpecs"].as_array().into_iter().flatten()
+    }
+
+    /// Returns what a command that edits the cluster needs.
+    pub(super) fn outline(&self) -> Option<rayfit_core::model::RayCluster> {
+        let group = |group: &Value| Some((group["groupName"].as_str()?.to_owned(), group["maxReplicas"].as_u64()));
+        let groups = self.groups().map(group).collect::<Option<_>>()?;
+        Some(rayfit_core::model::RayCluster {
+            name: self.name().to_owned(),
+            namespace: self.namespace()?.to_owned(),
+            groups,
+        })
     }
 
     /// Returns true if the pod is in its group's `workersToDelete`.

@@ -191,7 +191,7 @@ impl Description {
             [kind @ ("Normal" | "Warning"), reason, _, ..] => {
                 let is_repeated = words.get(3).is_some_and(|word| word.starts_with("(x"));
                 self.events.push(Event {
-                    involved_object: Subject { name: self.pod.metadata.name.clone(), uid: None },
+                    involved_object: Subject { name: self.pod.metadata.name.clone(), ..Subject::default() },
                     r#type: kind.to_owned(),
                     reason: reason.to_owned(),
                     message: words.get(if is_repeated { 7 } else { 4 }..).unwrap_or_default().join(" "),

@@ -23,6 +23,7 @@ pub struct Event {
 #[serde(default)]
 pub(super) struct Subject {
     pub name: String,
+    pub namespace: Option<String>,
     pub uid: Option<String>,
 }
 
@@ -34,6 +35,11 @@ pub(super) struct Series {
 }
 
 impl Event {
+    /// Returns the namespace and the name of the object that the event is about.
+    pub fn subject(&self) -> (&str, &str) {
+        (self.involved_object.namespace.as_deref().unwrap_or_default(), &self.involved_object.name)
+    }
+
     /// Returns true if the event is about this object. UIDs are compared where known, because events outlive their
     /// object and another may have taken its name.
     pub(super) fn is_about(&self, name: &str, uid: Option<&str>) -> bool {

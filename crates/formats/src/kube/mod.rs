@@ -5,13 +5,17 @@ mod described;
 mod event;
 mod machine;
 mod objects;
+mod owner;
 mod stall;
 mod unmade;
+mod workload;
 
 pub use cluster::{PRICES, RayCluster};
 pub(crate) use described::{Described, may_describe_pods, pods_in};
 pub use event::Event;
-pub use objects::{List, Pod};
+pub use objects::{JOB_LABEL, List, Pod, SecretKey};
+pub use owner::Owner;
+pub use workload::Workload;
 
 use std::collections::{BTreeMap, HashSet};
 
@@ -51,20 +55,51 @@ pub(crate) fn add_described(snapshot: &mut Snapshot, described: &[Described], lo
     snapshot.autoscaler.iter_mut().for_each(|autoscaler| autoscaler.absent.retain(|absent| !is_explained(absent)));
 }
 
-/// All that could be read about one RayCluster.
+/// All that could be read about one RayCluster, or about the RayService or RayJob that asks for it.
+#[derive(Clone)]
 pub struct Seen {
+    /// If it does not exist, the one that its owner asks for.
     pub cluster: RayCluster,
+    pub exists: bool,
+    /// The RayService or RayJob that was asked about.
+    pub owner: Option<Owner>,
     /// The cluster's pods, or `None` if listing them is not permitted.
     pub pods: Option<Vec<Pod>>,
-    /// The fleet made from the cluster and those pods.
-    pub fleet: Option<Fleet>,
+    /// The pods that are to submit a RayJob, while it has not been submitted.
+    pub submitters: Vec<Pod>,
     pub events: Vec<Event>,
+    /// Kueue's record of a cluster that it holds back.
+    pub workload: Option<Workload>,
     /// The log of the container that holds each pod up, by the pod's name.
     pub logs: BTreeMap<String, String>,
     pub gaps: Vec<Gap>,
+    /// Reading the groups is the dearest part of a survey, so it is done once.
+    fleet: Option<Fleet>,
 }
 
 impl Seen {
+    /// Starts from a cluster and its pods.
+    pub fn new(cluster: RayCluster, owner: Option<Owner>, pods: Option<Vec<Pod>>) -> Self {
+        let fleet = pods.as_ref().map(|pods| cluster.fleet(pods));
+        let (submitters, events, logs, gaps) = Default::default();
+        Self { cluster, exists: true, owner, pods, submitters, events, workload: None, logs, gaps, fleet }
+    }
+
+    /// Starts from a RayService or RayJob that has no cluster.
+    pub fn without_cluster(owner: Owner) -> Self {
+        Self { exists: false, ..Self::new(owner.wanted_cluster(), Some(owner), Some(Vec::new())) }
+    }
+
+    /// Returns true if the snapshot is known to be of another cluster.
+    pub fn is_foreign_to(&self, snapshot: &Snapshot) -> bool {
+        self.fleet.as_ref().is_some_and(|fleet| fleet.is_foreign_to(snapshot))
+    }
+
+    /// Returns the submission id of a RayJob that shares its cluster with other work.
+    pub fn shared_submission(&self) -> Option<&str> {
+        self.owner.as_ref().filter(|owner| owner.shares_cluster())?.submission_id()
+    }
+
     /// Returns the head pod, unless it is being deleted.
     pub fn head(&self) -> Option<&Pod> {
         self.pods.iter().flatten().find(|pod| pod.is_head() && !pod.is_deleted())
@@ -72,14 +107,16 @@ impl Seen {
 
     /// Returns true if a pod is not ready or is missing, so that events could explain something.
     pub fn has_trouble(&self) -> bool {
-        self.pods.as_ref().is_some_and(|pods| !pods.iter().all(Pod::is_ready) || !self.lacking().is_empty())
+        self.unready().next().is_some() || (self.pods.is_some() && !self.lacking().is_empty())
     }
 
-    /// Returns a filter that picks, from a namespace's events, those about the cluster or its unready pods.
-    pub fn event_filter(&self) -> impl Fn(&Event) -> bool {
-        let unready = self.pods.iter().flatten().filter(|pod| !pod.is_ready()).map(|pod| pod.metadata.name.as_str());
-        let names: HashSet<&str> = unready.chain([self.cluster.name()]).collect();
-        move |event| names.contains(event.involved_object.name.as_str())
+    fn unready(&self) -> impl Iterator<Item = &Pod> {
+        self.pods.iter().flatten().chain(&self.submitters).filter(|pod| !pod.is_ready())
+    }
+
+    /// Returns the names of the objects whose events may explain its trouble: the cluster and its unready pods.
+    pub fn subjects(&self) -> HashSet<&str> {
+        self.unready().map(|pod| pod.metadata.name.as_str()).chain([self.cluster.name()]).collect()
     }
 
     /// Adds node types, limits, and the pods that have not joined.
@@ -89,6 +126,7 @@ impl Seen {
             add_manifests(snapshot, self.cluster.as_config().map(|cluster| cluster.spec).as_slice());
         }
         snapshot.gaps.extend(self.gaps.iter().cloned());
+        snapshot.ray_cluster = self.cluster.outline().filter(|_| self.exists);
         let Some(pods) = &self.pods else { return };
         // A pod without a log borrows that of a similar pod: only some logs are read, and a group's pods are usually
         // stuck alike.
@@ -122,5 +160,13 @@ impl Seen {
                 starting.into_iter().map(|(node_type, count)| Starting { node_type, count }).collect();
             (autoscaler.absent, autoscaler.stopped) = (Vec::new(), stopped.or(autoscaler.stopped.take()));
         }
+        snapshot.pods.extend(self.stalled_submitters());
+    }
+
+    /// Returns the submitters that cannot start. One that runs is no Ray node, and is not expected to join.
+    fn stalled_submitters(&self) -> impl Iterator<Item = model::Pod> {
+        let found = self.submitters.iter().map(|pod| stall::of(pod, &self.events, None));
+        let stalled = found.filter(|pod| matches!(pod.stall, Stall::Unschedulable | Stall::ImagePull | Stall::Setup));
+        stalled.map(|pod| model::Pod { node_type: "submitter".to_owned(), ..pod })
     }
 }

@@ -1,10 +1,13 @@
-//! The fields of pods that rayfit uses. Environments are never decoded, since they hold secrets.
+//! The fields of pods that rayfit uses. The values of variables are never decoded, since they hold secrets.
 
 use std::collections::BTreeMap;
 use std::time::UNIX_EPOCH;
 
 use rayfit_core::model::Millis;
 use serde::{Deserialize, Deserializer};
+
+/// The label in which Kubernetes names the Job of a pod.
+pub const JOB_LABEL: &str = "batch.kubernetes.io/job-name";
 
 /// One page of a Kubernetes list.
 #[derive(Deserialize)]
@@ -53,7 +56,7 @@ pub struct Metadata {
     pub(super) deletion_timestamp: Option<String>,
 }
 
-/// A pod's `spec`, of which only the containers' names are read.
+/// A pod's `spec`, of which only the containers are read.
 #[derive(Clone, Default, Deserialize)]
 #[serde(default)]
 pub(super) struct Spec {
@@ -65,6 +68,29 @@ pub(super) struct Spec {
 #[serde(default)]
 pub(super) struct Named {
     pub name: String,
+    pub env: Vec<Variable>,
+}
+
+/// One of a container's `env`, without its value.
+#[derive(Clone, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub(super) struct Variable {
+    name: String,
+    value_from: Option<ValueSource>,
+}
+
+#[derive(Clone, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct ValueSource {
+    secret_key_ref: Option<SecretKey>,
+}
+
+/// One key of a Secret in the pod's namespace.
+#[derive(Clone, Default, Deserialize)]
+#[serde(default)]
+pub struct SecretKey {
+    pub name: String,
+    pub key: String,
 }
 
 /// A pod's `status`.
@@ -137,6 +163,22 @@ impl Pod {
         self.label("ray.io/group")
     }
 
+    /// Returns the name of the pod's RayCluster.
+    pub fn cluster(&self) -> &str {
+        self.label("ray.io/cluster")
+    }
+
+    /// Returns the name of the pod's Kubernetes Job. That of a RayJob's submitter is named after the RayJob.
+    pub fn job(&self) -> &str {
+        self.label(JOB_LABEL)
+    }
+
+    /// Returns where the Ray container gets its token.
+    pub fn token_secret(&self) -> Option<&SecretKey> {
+        let variable = self.spec.containers.first()?.env.iter().rfind(|variable| variable.name == "RAY_AUTH_TOKEN")?;
+        variable.value_from.as_ref()?.secret_key_ref.as_ref()
+    }
+
     /// Returns true if KubeRay has labelled the pod as the head.
     pub fn is_head(&self) -> bool {
         self.label("ray.io/node-type") == "head"
@@ -168,7 +210,7 @@ impl Pod {
     }
 
     /// Returns true if the Ray container is running, ready or not.
-    pub(super) fn runs_ray(&self) -> bool {
+    pub fn runs_ray(&self) -> bool {
         self.ray_container().is_some_and(|ray| ray.state.running.is_some())
     }
 

@@ -1,6 +1,6 @@
 //! How far a pod has got, from its status, its events and a log.
 
-use rayfit_core::model::{self, Stall};
+use rayfit_core::model::{self, ResourceKind, Stall};
 
 use super::Event;
 use super::objects::{Container, Detail, Pod, time};
@@ -53,6 +53,7 @@ pub fn of(pod: &Pod, events: &[Event], log: Option<&Verdict>) -> model::Pod {
     let earliest = born.chain(began).filter_map(|text| time(text)).min();
     model::Pod {
         name: pod.metadata.name.clone(),
+        asked_by: ResourceKind::RayCluster,
         namespace: pod.metadata.namespace.clone(),
         node_type: pod.group().to_owned(),
         since: earliest,

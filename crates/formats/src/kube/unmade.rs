@@ -1,11 +1,13 @@
 //! Pods that a RayCluster asks for and does not have.
 
 use rayfit_core::capacity::is_stalled;
-use rayfit_core::model::{self, HEAD_GROUP, Snapshot, Stall};
+use rayfit_core::finding::Code;
+use rayfit_core::model::{self, HEAD_GROUP, Sign, Snapshot, Stall};
 
 use super::objects::time;
-use super::{Event, Pod, Seen};
+use super::{Event, Owner, Pod, Seen, Workload};
 use crate::redact::quote;
+use crate::text;
 
 const MAX_OF_A_GROUP: u64 = 1_000;
 
@@ -24,21 +26,41 @@ impl Seen {
         awaited.filter(|(_, count)| *count > 0).collect()
     }
 
-    /// Returns a `NotCreated` pod for each that the cluster lacks, with the reason if one is known.
+    /// Returns what Kueue, the operator or the resource itself says of why pods are missing.
+    pub fn why_unmade(&self) -> Option<&str> {
+        let refusal = self.owner.as_ref().filter(|_| !self.exists).and_then(Owner::refusal);
+        let suspension = match self.workload.as_ref().and_then(Workload::complaint) {
+            _ if !self.cluster.is_suspended() => None,
+            _ if !self.cluster.awaits_kueue() => Some("it is suspended by spec.suspend"),
+            complaint => complaint.or(Some("it is suspended until Kueue admits it")),
+        };
+        refusal.or(suspension).or(self.cluster.failure()).or_else(|| self.warning())
+    }
+
+    /// Tells a hold by Kueue or a quota from other reasons, by the same phrases as in a pasted text.
+    fn stall_of_unmade(&self) -> Stall {
+        let symptoms = self.why_unmade().and_then(|reason| text::read("", reason)).map(|read| read.symptoms);
+        let signs = symptoms.iter().flatten().map(|symptom| symptom.sign);
+        let stated = signs.filter(|sign| sign.code() == Code::NotAdmitted).min();
+        stated.or(self.cluster.awaits_kueue().then_some(Sign::Gated)).map_or(Stall::NotCreated, Stall::NotAdmitted)
+    }
+
+    /// Returns a pod for each that the cluster lacks, with the reason if one is known.
     pub(super) fn unmade(&self, pods: &[Pod], snapshot: &Snapshot) -> Vec<model::Pod> {
         let mut unmade = Vec::new();
         for (node_type, count) in self.lacking() {
             let pod = model::Pod {
                 name: self.cluster.name().to_owned(),
+                asked_by: self.owner.as_ref().filter(|_| !self.exists).map(Owner::kind).unwrap_or_default(),
                 namespace: self.cluster.namespace().map(str::to_owned),
                 node_type,
                 since: self.cluster.last_changed(),
-                stall: Stall::NotCreated,
-                evidence: self.cluster.suspension().or(self.cluster.failure()).or_else(|| self.warning()).map(quote),
+                stall: self.stall_of_unmade(),
+                evidence: self.why_unmade().map(quote),
                 ..model::Pod::default()
             };
             let is_awaited = |old: &&Pod| {
-                let is_counted = !self.cluster.is_removing(old) && self.cluster.suspension().is_none();
+                let is_counted = !self.cluster.is_removing(old) && !self.cluster.is_suspended();
                 old.is_deleted() && old.group() == pod.node_type && is_counted
             };
             let successors = pods.iter().filter(is_awaited).map(|old| successor(old, &pod, snapshot));
@@ -63,7 +85,7 @@ impl Seen {
 /// remove it. The wait starts at `deletionTimestamp`, which is when the grace period ends.
 fn successor(old: &Pod, pod: &model::Pod, snapshot: &Snapshot) -> model::Pod {
     let since = old.metadata.deletion_timestamp.as_deref().and_then(time);
-    let pod = model::Pod { since, evidence: None, ..pod.clone() };
+    let pod = model::Pod { since, stall: Stall::NotCreated, evidence: None, ..pod.clone() };
     let reason = format!("pod {} is stuck terminating, and is replaced only once it is gone", old.metadata.name);
     model::Pod { evidence: is_stalled(snapshot, &pod).then_some(reason), ..pod }
 }

@@ -51,6 +51,7 @@ impl Node {
             return tables.snapshot.dead_nodes.push(model::DeadNode {
                 instance: None,
                 node_type: None,
+                labels: None,
                 id,
                 address,
                 died_at: time(self.end_time_ms),

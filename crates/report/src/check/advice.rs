@@ -4,9 +4,9 @@ use rayfit_core::finding::{Cause, Finding};
 use rayfit_core::model::resource;
 use rayfit_core::place::Proof;
 use rayfit_formats::config::{Cluster, Work, edits};
-use serde_json::json;
 
 use super::fix::Fix;
+use crate::kubectl;
 use crate::phrases::{self, shell_word};
 
 /// `work` is the first that the finding is about.
@@ -48,22 +48,17 @@ pub fn patch_running_cluster(cluster: &Cluster, sizes: &[(usize, u64)]) -> Optio
     }
     let mut steps = Vec::new();
     for &(index, nodes) in sizes {
+        let counts = edits::counts_for(cluster, &[(index, nodes)]);
+        let counts: Vec<_> = counts.iter().map(|(field, count)| (field.name(), *count)).collect();
         // The head comes first among the node types.
-        let group = format!("/spec/workerGroupSpecs/{}", index.checked_sub(1)?);
-        let group_name = &cluster.spec.node_types[index].name;
-        steps.push(json!({"op": "test", "path": format!("{group}/groupName"), "value": group_name}));
-        for (field, count) in edits::counts_for(cluster, &[(index, nodes)]) {
-            steps.push(json!({"op": "add", "path": format!("{group}/{}", field.name()), "value": count}));
-        }
+        steps.extend(kubectl::group_steps(index.checked_sub(1)?, &cluster.spec.node_types[index].name, &counts));
     }
 
     // The RayCluster's name has a random suffix. During an upgrade these labels find both the old and the new one.
     let selector = shell_word(&format!("ray.io/originated-from-crd={kind},ray.io/originated-from-cr-name={name}"));
     let namespace = cluster.namespace.as_deref().map(|name| format!(" -n {}", shell_word(name))).unwrap_or_default();
-    let command = format!(
-        "kubectl patch{namespace} $(kubectl get raycluster{namespace} -l {selector} -o name) --type json -p {}",
-        shell_word(&json!(steps).to_string())
-    );
+    let clusters = format!("{namespace} $(kubectl get raycluster{namespace} -l {selector} -o name)");
+    let command = kubectl::patch(clusters.trim_start(), &steps);
     let summary =
         format!("if {} already runs, KubeRay ignores that edit; make it in its RayCluster too", cluster.title);
     Some(Fix::advice(summary, Some(command)))

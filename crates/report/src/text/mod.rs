@@ -14,6 +14,7 @@ mod plan;
 pub mod queue;
 pub mod reclaim;
 mod status;
+mod survey;
 mod table;
 mod usage;
 
@@ -22,6 +23,7 @@ pub use findings::{findings_of, why};
 pub use jobs::jobs;
 pub use plan::plan;
 pub use status::status;
+pub use survey::survey;
 
 /// The width to use where no terminal gives one.
 pub const DEFAULT_WIDTH: usize = 80;

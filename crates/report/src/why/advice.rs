@@ -113,6 +113,9 @@ pub fn of(snapshot: &Snapshot, finding: &Finding, flags: &str) -> Option<Fix> {
         Cause::Deadlock if !is_resized => {
             say("have the parents hold less of it, or run fewer of them at once (in Tune, max_concurrent_trials)", None)
         }
+        Cause::ScaleLimit { .. } if snapshot.ray_cluster.is_some() && !finding.fixes.is_empty() => {
+            say("make the same edit in your manifest, or the next cluster has the old limit", None)
+        }
         Cause::ScaleLimit { likely: true, .. } if !finding.fixes.is_empty() => say(
             &format!("in a launcher file, check the max_workers of the whole cluster too; {RAYSERVICE_LIMITS}"),
             None,
@@ -132,7 +135,9 @@ pub fn of(snapshot: &Snapshot, finding: &Finding, flags: &str) -> Option<Fix> {
             "check quota, capacity and the node type's settings; the autoscaler's log on the head has the rest",
             Some(AUTOSCALER_LOG),
         ),
-        Cause::PodNotJoined { pods } | Cause::PodUnschedulable { pods } => Some(super::pods::advice(snapshot, pods)),
+        Cause::PodNotJoined { pods } | Cause::PodUnschedulable { pods } | Cause::PodNotAdmitted { pods } => {
+            Some(super::pods::advice(snapshot, pods))
+        }
         Cause::ApplicationFailed { application } => {
             let name = crate::phrases::shell_word(&snapshot.failed_applications[*application].name);
             say(

@@ -62,7 +62,7 @@ pub fn of(snapshot: &Snapshot, finding: &Finding) -> Vec<String> {
             let group = &snapshot.groups[*group];
             details.push(format!("{} has {}", holders::group_name(group), phrases::bundles(&group.request())));
         }
-        Cause::PodNotJoined { pods } | Cause::PodUnschedulable { pods } => {
+        Cause::PodNotJoined { pods } | Cause::PodUnschedulable { pods } | Cause::PodNotAdmitted { pods } => {
             details.extend(super::pods::details(snapshot, pods))
         }
         Cause::Failing { failure, .. } => details.extend(failures::details(&snapshot.failures[*failure].error)),

@@ -81,7 +81,10 @@ pub fn advice(failure: &Failure, flags: &str) -> Fix {
             actor
                 .as_ref()
                 .filter(|id| phrases::is_rays_id(id))
-                .map(|id| format!("ray logs actor --err --id {id}{flags}"))
+                // Ray's command knows no Kubernetes, and is run on the head pod as it is.
+                .map(|id| {
+                    format!("ray logs actor --err --id {id}{}", if phrases::names_resource(flags) { "" } else { flags })
+                })
                 .as_deref(),
         ),
     }

@@ -10,7 +10,7 @@ use rayfit_core::model::{Demand, GroupState, Id, JobIndex, Kind, Replica, Reques
 
 use super::fix::{Data, Fix};
 use super::{holders, job_waits, settings};
-use crate::{phrases, python};
+use crate::{kubectl, phrases, python};
 
 /// Words the solved fixes of a finding. `flags` reach the same cluster.
 pub fn of(snapshot: &Snapshot, finding: &Finding, flags: &str) -> Vec<Fix> {
@@ -74,9 +74,25 @@ fn launch(snapshot: &Snapshot, nodes: &[Launch], workers: Option<u64>) -> Fix {
     Fix {
         kind: "launch",
         summary: format!("add {}{how} (checked: that makes room)", phrases::and(added)),
+        command: raise_limits(snapshot, nodes, is_by_hand),
         data: Some(Data::Launch { nodes: nodes.to_vec(), max_workers: workers }),
         ..Fix::default()
     }
+}
+
+/// Returns the command that lets a RayCluster have these nodes.
+fn raise_limits(snapshot: &Snapshot, nodes: &[Launch], is_by_hand: bool) -> Option<String> {
+    let (cluster, mut steps) = (snapshot.ray_cluster.as_ref()?, Vec::new());
+    for Launch { node_type, replicas, .. } in nodes.iter().filter(|each| each.is_over_limit) {
+        let index = cluster.groups.iter().position(|(name, _)| name == node_type)?;
+        let is_above_max = cluster.groups[index].1.is_some_and(|max| max < *replicas);
+        let fields = [is_by_hand.then_some("replicas"), is_above_max.then_some("maxReplicas")];
+        let counts: Vec<_> = fields.into_iter().flatten().map(|field| (field, *replicas)).collect();
+        steps.extend(kubectl::group_steps(index, node_type, &counts));
+    }
+    let target =
+        format!("raycluster {} -n {}", phrases::shell_word(&cluster.name), phrases::shell_word(&cluster.namespace));
+    (!steps.is_empty()).then(|| kubectl::patch(&target, &steps))
 }
 
 fn rewrite(demand: &Demand, change: Change, request: &Request, outlook: Outlook) -> Fix {

@@ -14,6 +14,11 @@ pub struct Gap {
 }
 
 impl Gap {
+    /// Returns why Ray could not be asked, or for any other gap its summary.
+    pub(crate) fn reason(&self) -> &str {
+        if let model::Gap::Gcs { reason, .. } = &self.gap { reason } else { &self.summary }
+    }
+
     /// Words a gap.
     pub fn new(gap: &model::Gap) -> Self {
         use model::Gap::*;

@@ -169,7 +169,9 @@ impl Finding {
         if let (Cause::LaunchFailure { failure }, Some(autoscaler)) = (&finding.cause, &snapshot.autoscaler) {
             locations.extend(&autoscaler.failures[*failure].locations);
         }
-        if let Cause::PodNotJoined { pods } | Cause::PodUnschedulable { pods } = &finding.cause {
+        if let Cause::PodNotJoined { pods } | Cause::PodUnschedulable { pods } | Cause::PodNotAdmitted { pods } =
+            &finding.cause
+        {
             locations.extend(pods.iter().flat_map(|&index| &snapshot.pods[index].location));
         }
         locations.extend(signs::evidence(snapshot, finding).into_iter().map(|symptom| &symptom.location));
@@ -187,6 +189,10 @@ impl Finding {
                 .into_iter()
                 .chain(sizing::advice(snapshot, finding))
                 .chain(signs::advice(snapshot, finding).or_else(|| advice::of(snapshot, finding, flags)))
+                .map(|fix| Fix {
+                    command: fix.command.map(|command| crate::kubectl::in_context(&command, flags)),
+                    ..fix
+                })
                 .collect(),
             locations: locations.into_iter().cloned().collect(),
             waiting,
@@ -207,7 +213,11 @@ fn headline(snapshot: &Snapshot, findings: &[finding::Finding]) -> String {
         is_cause && matches!(finding.cause, Cause::Reported(_))
     };
     let queued = snapshot.jobs.iter().filter(|job| job.queue_wait().is_some()).count() as u64;
+    let lacks_head = snapshot.pods.iter().any(|pod| pod.node_type == model::HEAD_GROUP);
     let subject = match &waiting[..] {
+        [] if lacks_head && snapshot.gaps.iter().any(|gap| matches!(gap, model::Gap::Gcs { .. })) => {
+            return "Ray has not started.".to_owned();
+        }
         [] if snapshot.gaps.iter().any(|gap| matches!(gap, model::Gap::Gcs { .. })) => {
             return "Only Kubernetes answered, so what waits is not known.".to_owned();
         }

@@ -3,6 +3,7 @@
 use rayfit_core::model::{Pod, Snapshot, Stall};
 
 use super::fix::Fix;
+use super::signs;
 use crate::phrases::{self, and, shell_word};
 
 /// Says why these pods, which are stalled in one way, have not become nodes.
@@ -14,6 +15,7 @@ pub fn summary(snapshot: &Snapshot, pods: &[usize]) -> String {
     };
     let subject = phrases::counted(pods.len() as u64, format!("{} pod", pod.node_type).trim());
     let container = pod.container.as_deref().unwrap_or("a container");
+    let kind = pod.asked_by.name();
     let cause = match pod.stall {
         Stall::Unschedulable | Stall::Queued => {
             let reason = pod.evidence.as_deref().map(|reason| reason.split(" preemption:").next().unwrap_or(reason));
@@ -23,7 +25,8 @@ pub fn summary(snapshot: &Snapshot, pods: &[usize]) -> String {
                 reason.map(|it| format!(": {it}")).unwrap_or_default()
             );
         }
-        Stall::NotCreated => return format!("KubeRay has not created {subject} that the RayCluster asks for"),
+        Stall::NotCreated => return format!("KubeRay has not created {subject} that the {kind} asks for"),
+        Stall::NotAdmitted(sign) => return format!("{kind} {} lacks {subject}: {}", pod.name, signs::meaning(sign)),
         Stall::ProbeCannotRun => {
             return format!("{subject} cannot become ready: the image lacks a command that the probes run");
         }
@@ -50,7 +53,11 @@ pub fn details(snapshot: &Snapshot, pods: &[usize]) -> Vec<String> {
         snapshot.age(pods.iter().filter_map(|pod| pod.since).min()).map(|age| format!(", for {}", phrases::age(age)));
     let names = format!("pod {}{}", and(pods.iter().map(|pod| &pod.name)), age.unwrap_or_default());
     let evidence = first.evidence.clone().filter(|_| !matches!(first.stall, Stall::Unschedulable | Stall::Queued));
-    (first.stall != Stall::NotCreated).then_some(names).into_iter().chain(evidence).collect()
+    (!matches!(first.stall, Stall::NotCreated | Stall::NotAdmitted(_)))
+        .then_some(names)
+        .into_iter()
+        .chain(evidence)
+        .collect()
 }
 
 /// Says what to do about these pods, with the command that shows more.
@@ -64,6 +71,7 @@ pub fn advice(snapshot: &Snapshot, pods: &[usize]) -> Fix {
     let namespace = pod.namespace.as_deref().map(|name| format!(" -n {}", shell_word(name))).unwrap_or_default();
     let name = shell_word(&pod.name);
     let describe = format!("kubectl describe pod {name}{namespace}");
+    let describe_resource = format!("kubectl describe {} {name}{namespace}", pod.asked_by.name().to_lowercase());
     let container = pod.container.as_deref().map(|name| format!(" -c {}", shell_word(name))).unwrap_or_default();
     let log = format!("kubectl logs {name}{namespace}{container}");
     let (summary, command) = match pod.stall {
@@ -74,14 +82,11 @@ pub fn advice(snapshot: &Snapshot, pods: &[usize]) -> Fix {
         Stall::Queued => {
             ("a machine is being added for it, or a queue holds it back; its events show how far that is", describe)
         }
-        Stall::NotCreated if pod.evidence.is_some() => (
-            "mend what is quoted above; its conditions and events have the rest",
-            format!("kubectl describe raycluster {name}{namespace}"),
-        ),
-        Stall::NotCreated => (
-            "check the namespace's quota, and that the operator runs",
-            format!("kubectl describe raycluster {name}{namespace}"),
-        ),
+        Stall::NotCreated if pod.evidence.is_some() => {
+            ("mend what is quoted above; its conditions and events have the rest", describe_resource)
+        }
+        Stall::NotCreated => ("check the namespace's quota, and that the operator runs", describe_resource),
+        Stall::NotAdmitted(sign) => return signs::advice_in(sign, &namespace),
         Stall::Starting | Stall::Setup => ("its events show what it waits for", describe),
         Stall::ImagePull => ("correct the group's image or imagePullSecrets, then delete the pod", describe),
         Stall::OutOfMemory if pod.container.as_deref() == Some("wait-gcs-ready") => (

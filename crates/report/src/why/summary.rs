@@ -101,7 +101,9 @@ pub fn of(snapshot: &Snapshot, finding: &Finding) -> String {
         Cause::NodeStarting { nodes } => {
             format!("nodes are on their way: {}", and(nodes.iter().map(|n| format!("{} x {}", n.count, n.node_type))))
         }
-        Cause::PodNotJoined { pods } | Cause::PodUnschedulable { pods } => super::pods::summary(snapshot, pods),
+        Cause::PodNotJoined { pods } | Cause::PodUnschedulable { pods } | Cause::PodNotAdmitted { pods } => {
+            super::pods::summary(snapshot, pods)
+        }
         Cause::ApplicationFailed { application } => {
             let failed = &snapshot.failed_applications[*application];
             let state = if failed.has_given_up { "failed to deploy" } else { "is unhealthy" };

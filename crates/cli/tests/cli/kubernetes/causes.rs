@@ -115,3 +115,12 @@ fn a_change_that_the_operator_will_ignore_is_warned_of() {
         assert_eq!(plan.stdout.contains("passes no change on for now: its words"), is_ignored, "{reason}");
     }
 }
+
+#[test]
+fn a_kubectl_command_goes_to_the_context_that_was_asked_about() {
+    let api = Api::holding(cluster(1), vec![head(), worker("w", running(false))], Vec::new());
+    let report: Value =
+        serde_json::from_str(&api.run(&["why", "--cluster", "demo", "--context", "test", "--json"]).stdout).unwrap();
+    let command = report["findings"][0]["fixes"][0]["command"].as_str().unwrap();
+    assert_eq!(command, "(kubectl --context test describe pod w; kubectl --context test logs w -c ray) | rayfit why -");
+}

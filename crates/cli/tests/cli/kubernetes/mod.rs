@@ -4,3 +4,4 @@ pub mod api;
 mod calls;
 mod causes;
 mod sidecar;
+mod survey;

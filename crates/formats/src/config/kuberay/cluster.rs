@@ -5,7 +5,7 @@ use rayfit_core::model::{Amount, ClusterSpec, HEAD_GROUP, NodeType};
 
 use super::autoscaler_view::Autoscaler;
 use super::object::{GroupSpec, Object};
-use super::{autoscaler_view, group_rules, node, rules, scripts, start_labels};
+use super::{autoscaler_view, group_rules, node, redis_rules, rules, scripts, start_labels};
 use crate::config::reader::Reader;
 use crate::config::{Cluster, Field, Group, Hidden, Manager, Target};
 use crate::limits;
@@ -30,6 +30,7 @@ pub fn read(reader: &mut Reader, object: &Object, spec: &Field) -> Option<usize>
     let scaling = spec.get("enableInTreeAutoscaling");
     let autoscales = flag(reader, &scaling);
     rules::cluster(reader, object, spec);
+    redis_rules::check(reader, object, spec);
     let mut suspended_by = Some(spec.get("suspend")).filter(|suspend| flag(reader, suspend));
     // A cluster in a Kueue queue is read as if it ran, because Kueue clears `suspend` when it admits the cluster.
     if let Some(flag) =

@@ -2,14 +2,14 @@ use rayfit_core::model::resource::{CPU, GPU};
 use rayfit_core::model::{Amount, Bundle, Kind, Request, Resources, Workload};
 
 use super::object::Object;
-use super::{cluster, misplaced, node, rules, scripts};
+use super::{cluster, job_rules, misplaced, node, scripts};
 use crate::config::reader::Reader;
 use crate::config::{Ask, Field, Form, Hidden, Origin, Target, Work, driver, serve, variables};
 
 /// Reads a RayJob's spec: its cluster, and the resources that its entrypoint asks for.
 pub fn read(reader: &mut Reader, object: &Object, spec: &Field) {
     reader.spelling(spec, "entrypointNumCpus entrypointNumGpus entrypointResources rayClusterSpec clusterSelector");
-    rules::job(reader, spec);
+    job_rules::check(reader, spec);
     // `clusterSelector` takes precedence over `rayClusterSpec`.
     let selected = spec.get("clusterSelector").get("ray.io/cluster").text().map(str::to_owned);
     let own = misplaced::cluster(reader, object, spec, Some("rayClusterSpec")).if_set().filter(|_| selected.is_none());

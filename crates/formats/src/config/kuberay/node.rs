@@ -124,6 +124,8 @@ pub fn derive(reader: &mut Reader, object: &Object, spec: &GroupSpec) -> (NodeTy
     let (models, spot) = accelerator::hinted_by(&spec.field.at("template.spec")).unzip();
     node.node_type.accelerator = accelerator::of(&node.node_type, models);
     node.group.hint = spot;
+    let has_tpus = node.node_type.may_have("TPU");
+    node.node_type.tpu_pod_type = accelerator::tpu_pod_type(&spec.field.at("template.spec")).filter(|_| has_tpus);
     (node.node_type, node.group)
 }
 

@@ -134,45 +134,11 @@ pub fn service(reader: &mut Reader, spec: &Field) {
     if let Some(name) = spec.at("rayClusterConfig.headGroupSpec.headService.metadata.name").if_set() {
         reader.refuse(&name, "since KubeRay 1.3, a RayService may not name its head service").advise("remove the name");
     }
+    reader.count(&spec.get("rayClusterDeletionDelaySeconds"), 0);
     let upgrade = spec.at("upgradeStrategy.type");
     let can_be_gradual = spec.at("rayClusterConfig.enableInTreeAutoscaling").is_on()
         && spec.at("upgradeStrategy.clusterUpgradeOptions").is_set();
     if upgrade.text().is_some_and(|kind| kind.contains("Incremental")) && !can_be_gradual {
         reader.refuse(&upgrade, "an incremental upgrade needs enableInTreeAutoscaling and clusterUpgradeOptions");
-    }
-}
-
-/// Reports a RayJob that has no cluster, or has settings that the operator refuses together.
-pub fn job(reader: &mut Reader, spec: &Field) {
-    let selector = spec.get("clusterSelector");
-    if !selector.entries().is_empty() {
-        selecting_job(reader, spec, &selector);
-    } else if !["rayClusterSpec", "rayClusterConfig", "headGroupSpec"].iter().any(|key| spec.get(key).is_set()) {
-        reader.refuse(spec, "a RayJob needs a rayClusterSpec or a clusterSelector");
-    }
-    let (suspend, ttl) = (spec.get("suspend"), spec.get("ttlSecondsAfterFinished"));
-    let needs_shutdown = [(suspend.is_on(), suspend), (ttl.number().is_some_and(|seconds| seconds > 0.0), ttl)];
-    for (_, field) in
-        needs_shutdown.iter().filter(|(applies, _)| *applies && !spec.get("shutdownAfterJobFinishes").is_on())
-    {
-        reader
-            .refuse(field, format!("{} needs shutdownAfterJobFinishes: true", field.name()))
-            .advise("set that, or remove this; only KubeRay before 1.4 lets a time to live pass without it");
-    }
-}
-
-fn selecting_job(reader: &mut Reader, spec: &Field, selector: &Field) {
-    if selector.get("ray.io/cluster").text().is_none_or(str::is_empty) {
-        reader.refuse(selector, "clusterSelector must name a cluster under ray.io/cluster; it matches no labels");
-    }
-    let [suspend, mode, retries] = ["suspend", "submissionMode", "backoffLimit"].map(|key| spec.get(key));
-    for (is_refused, field, what) in [
-        (suspend.is_on(), &suspend, "suspend"),
-        (mode.text() == Some("SidecarMode"), &mode, "SidecarMode"),
-        (retries.number().is_some_and(|count| count > 0.0), &retries, "a backoffLimit"),
-    ] {
-        if is_refused {
-            reader.refuse(field, format!("the operator refuses {what} beside clusterSelector")).and_at(selector);
-        }
     }
 }

@@ -23,6 +23,21 @@ pub fn summary(snapshot: &Snapshot, sign: Sign) -> String {
     fill(texts::of(sign).summary, &value)
 }
 
+/// Says what a sign means, where no text gives its values.
+pub fn meaning(sign: Sign) -> String {
+    fill(texts::of(sign).summary, &|_| None)
+}
+
+/// Returns the next step for a sign that Kubernetes shows. Its `kubectl` command gets this flag for the namespace.
+pub fn advice_in(sign: Sign, namespace_flag: &str) -> Fix {
+    let text = texts::of(sign);
+    let command = text.command.map(|command| match command.split(" | ").next().unwrap_or(command) {
+        everywhere if everywhere.ends_with("--all-namespaces") => everywhere.to_owned(),
+        kubectl => format!("{kubectl}{namespace_flag}"),
+    });
+    Fix::advice(fill(text.advice, &|_| None), command.as_deref())
+}
+
 /// Returns the next step for the first of a finding's messages that has the finding's code.
 pub fn advice(snapshot: &Snapshot, finding: &Finding) -> Option<Fix> {
     let sign = match finding.cause {

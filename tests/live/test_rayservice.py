@@ -1,0 +1,76 @@
+"""Story 1 on a RayService, from a laptop, through the real operator's reconciling."""
+
+import json
+
+import pytest
+import yaml
+from pods import cluster_spec, resource, workers
+from rig import ROOT
+
+pytestmark = [pytest.mark.kubernetes, pytest.mark.kuberay]
+
+SERVICE = "--service", "prod/chat"
+
+
+def story(**pod):
+    config = yaml.safe_load((ROOT / "examples/story1.yaml").read_text())["spec"]["serveConfigV2"]
+    config = config.replace("rayllm.backend", "rayllm_standin").replace("route_prefix: /\n", "route_prefix: /llm\n")
+    config += "  - name: kept\n    route_prefix: /kept\n    import_path: serving:build\nproxy_location: HeadOnly\n"
+    params = {"resources": """'{"accelerator_type_t4": 1}'"""}
+    gpus = workers("gpu-group", {"cpu": 16, "nvidia.com/gpu": 1}, replicas=1, params=params, **pod)
+    return resource("RayService", "chat", {"serveConfigV2": config, "rayClusterConfig": cluster_spec(gpus)}, "prod")
+
+
+def test_story_1_from_the_worker_that_never_joins_to_a_rollback(kube):
+    laptop = kube.laptop
+
+    def app(*arguments, status=0):
+        return laptop.run("rayfit", "app", *arguments, status=status)
+
+    def statuses():
+        status = kube.get("RayService", "chat", "prod").get("status", {}).get("activeServiceStatus", {})
+        return {name: it["status"] for name, it in status.get("applicationStatuses", {}).items()}
+
+    def ask(name):
+        (head,) = kube.pods("ray.io/node-type=head", "prod")
+        return kube.get_url(f"http://{head['status']['podIP']}:8000/{name}")
+
+    kube.kubectl("create", "namespace", "prod")
+    # With the node's own resolver, the worker cannot look up the head's Service.
+    kube.apply(story(dnsPolicy="Default"))
+    wrong = laptop.finding("wrong-accelerator", *SERVICE)
+    print(laptop.run("rayfit", "why", *SERVICE, status=1).stdout)
+    stuck = laptop.finding("pod-not-joined", *SERVICE, holds=lambda finding: finding["severity"] == "error")
+    print(laptop.run("rayfit", "why", *SERVICE, status=1).stdout)
+    assert "gpu-group" in stuck["summary"] and "head's" in stuck["summary"], stuck
+
+    kube.apply(story())
+    kube.until(lambda: "on 2 nodes" in laptop.why(*SERVICE).get("summary", ""))
+    wrong = laptop.finding("wrong-accelerator", *SERVICE)
+    print(laptop.run("rayfit", "why", *SERVICE, status=1).stdout)
+    print(laptop.run("rayfit", "why", "-A", status=1).stdout)
+    print(app("list", *SERVICE, status=1).stdout)
+    fix = next(fix["command"] for fix in wrong["fixes"] if "app set" in fix.get("command", ""))
+    print(laptop.shell(f"{fix} --yes").stdout)
+    kube.until(lambda: statuses() == {"llm": "RUNNING", "kept": "RUNNING"})
+    assert "accelerator_type_t4" in ask("llm")
+    neighbour = json.loads(ask("kept"))["pid"]
+
+    # Named by its RayCluster, the change still goes to the RayService.
+    cluster = kube.get("RayService", "chat", "prod")["status"]["activeServiceStatus"]["rayClusterName"]
+    print(app("stop", "llm", "--cluster", f"prod/{cluster}", "--yes").stdout)
+    assert "name: llm" not in kube.get("RayService", "chat", "prod")["spec"]["serveConfigV2"]
+    # A new operator sends the whole config again.
+    kube.operator.stop()
+    before = kube.kubectl("get", "events", "-n", "prod", "--field-selector=reason=UpdatedServeApplications")
+    kube.operator.start()
+    kube.until(lambda: kube.kubectl("get", "events", "-n", "prod", "--field-selector=reason=UpdatedServeApplications").count("\n") > before.count("\n"))
+    kube.until(lambda: statuses() == {"kept": "RUNNING"})
+
+    app("start", "llm", *SERVICE, "--yes")
+    app("set", "llm", "--env", "MODEL=other", *SERVICE, "--yes")
+    print(app("rollback", "llm", *SERVICE, "--yes").stdout)
+    assert "MODEL" not in kube.get("RayService", "chat", "prod")["spec"]["serveConfigV2"]
+    kube.until(lambda: statuses() == {"llm": "RUNNING", "kept": "RUNNING"})
+    assert "accelerator_type_t4" in ask("llm") and json.loads(ask("kept"))["pid"] == neighbour
+    assert "none is stuck" in laptop.run("rayfit", "why", "-n", "prod").said
