@@ -3,6 +3,7 @@
 mod args;
 mod commands;
 mod failure;
+mod mcp;
 mod prices;
 mod terminal;
 mod top;
@@ -41,6 +42,7 @@ fn main() -> ExitCode {
         Command::Status(args) => commands::status::run(&args),
         Command::Snapshot(args) => commands::snapshot::run(&args),
         Command::Explain(args) => commands::explain::run(&args),
+        Command::Mcp(args) => mcp::run(&args),
         Command::Schema(args) => commands::schema::run(&args),
         Command::Completions(args) => commands::completions::run(&args),
     };

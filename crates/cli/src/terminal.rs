@@ -5,8 +5,10 @@ use std::io::{self, IsTerminal, Write};
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use rayfit_report::escape::{defused, printable};
-use rayfit_report::text;
+use rayfit_report::{json, text};
+use serde::Serialize;
 
+use crate::args::Form;
 use crate::failure::Failure;
 
 #[derive(PartialEq, Eq)]
@@ -27,6 +29,19 @@ pub fn has_printed() -> bool {
 
 pub fn print(text: &str) -> Result<Reader, Failure> {
     write_out(&defused(text))
+}
+
+/// Prints a report. `lay_out` gives its text for a width.
+pub fn print_report<R: Serialize>(
+    report: &R,
+    form: Form,
+    lay_out: impl Fn(&R, usize) -> String,
+) -> Result<Reader, Failure> {
+    print(&match form {
+        Form::Text => lay_out(report, width()),
+        Form::Json => json::pretty(report),
+        Form::JsonWithText => json::with_text(report, &lay_out(report, width())),
+    })
 }
 
 /// Prints lines that a CI runner is meant to act on.

@@ -4,6 +4,7 @@
 //! Nothing here solves or gives a verdict. Every report is worded from a finished result.
 
 pub mod app;
+pub mod brief;
 pub mod check;
 pub mod escape;
 pub mod explain;

@@ -182,13 +182,18 @@ pub fn cluster_flags(endpoint: &Endpoint) -> String {
     endpoint.resource.iter().map(resource_flags).chain(address).collect()
 }
 
-/// Returns the flags that name a resource in Kubernetes.
-pub fn resource_flags(Resource { kind, name, login, .. }: &Resource) -> String {
-    let flag = match kind {
+/// Returns the flag that names a resource of this kind.
+pub fn resource_flag(kind: ResourceKind) -> &'static str {
+    match kind {
         ResourceKind::RayCluster => "--cluster",
         ResourceKind::RayService => "--service",
         ResourceKind::RayJob => "--rayjob",
-    };
+    }
+}
+
+/// Returns the flags that name a resource in Kubernetes.
+pub fn resource_flags(Resource { kind, name, login, .. }: &Resource) -> String {
+    let flag = resource_flag(*kind);
     let name = login.namespace.as_ref().map_or(name.clone(), |namespace| format!("{namespace}/{name}"));
     let kubeconfig = login.kubeconfig.as_ref().map(|path| path.to_string_lossy().into_owned());
     let given = [(flag, Some(name)), ("--context", login.context.clone()), ("--kubeconfig", kubeconfig)];

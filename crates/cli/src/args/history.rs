@@ -72,6 +72,8 @@ pub struct Usage {
     /// Print CSV
     #[arg(long, conflicts_with = "json")]
     pub csv: bool,
+    #[command(flatten)]
+    pub package: super::Package,
 }
 
 #[derive(clap::Args)]

@@ -76,6 +76,8 @@ pub struct Status {
     /// Print JSON
     #[arg(long)]
     pub json: bool,
+    #[command(flatten)]
+    pub package: Package,
 }
 
 #[derive(clap::Args)]
@@ -104,6 +106,8 @@ pub struct Jobs {
     /// Print JSON
     #[arg(long)]
     pub json: bool,
+    #[command(flatten)]
+    pub package: Package,
 }
 
 #[derive(clap::Args)]
@@ -135,4 +139,18 @@ pub struct Snapshot {
     pub with_arguments: bool,
     #[command(flatten)]
     pub live: Live,
+}
+
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  rayfit mcp                      # the local cluster, or RAY_ADDRESS
+  rayfit mcp --service prod/llms --server http://HEAD:8270
+
+An agent starts this itself, and talks to it on standard input and output. It changes nothing on a cluster.")]
+pub struct Mcp {
+    #[command(flatten)]
+    pub live: Live,
+    #[command(flatten)]
+    pub history: History,
 }

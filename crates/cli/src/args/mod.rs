@@ -17,7 +17,7 @@ mod workloads;
 use clap::{ArgAction, Parser, Subcommand};
 
 pub use live::Live;
-pub use look::{Jobs, Snapshot, Status, Top, Why};
+pub use look::{Jobs, Mcp, Snapshot, Status, Top, Why};
 pub use reclaim::Reclaim;
 pub use reference::{Completions, Explain, Schema};
 pub use run::Run;
@@ -68,6 +68,7 @@ impl Command {
             | Self::Web(_)
             | Self::Server(_)
             | Self::Snapshot(_)
+            | Self::Mcp(_)
             | Self::Schema(_)
             | Self::Completions(_) => false,
         }
@@ -110,6 +111,8 @@ pub enum Command {
     Snapshot(Snapshot),
     /// Say what a finding's code means, and what to do about it
     Explain(Explain),
+    /// Serve the read-only commands to a coding agent, over the Model Context Protocol
+    Mcp(Mcp),
     /// Print the JSON Schema of a command's --json output
     Schema(Schema),
     /// Print a script that completes commands and flags in your shell
@@ -118,7 +121,25 @@ pub enum Command {
 
 #[derive(clap::Args)]
 pub struct Package {
-    /// For the Python package: add the report for people to the JSON
+    /// For the Python package and `rayfit mcp`: add the report for people to the JSON
     #[arg(long, hide = true, requires = "json")]
     pub with_text: bool,
+}
+
+/// The form in which a report is printed.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Form {
+    Text,
+    Json,
+    JsonWithText,
+}
+
+impl Package {
+    pub fn form(&self, is_json: bool) -> Form {
+        match (is_json, self.with_text) {
+            (false, _) => Form::Text,
+            (true, false) => Form::Json,
+            (true, true) => Form::JsonWithText,
+        }
+    }
 }

@@ -20,6 +20,8 @@ pub struct Explain {
     /// Print JSON
     #[arg(long)]
     pub json: bool,
+    #[command(flatten)]
+    pub package: super::Package,
 }
 
 #[derive(clap::Args)]

@@ -21,22 +21,13 @@ pub fn run(args: &Check) -> Outcome {
 
     let assessment = Assessment::new(preflight);
     let report = Report::new(&assessment, &applied, &invocation);
-    if args.package.with_text {
-        terminal::print(&json::with_text(&report, &text::check(&report, terminal::width())))?;
-    } else {
-        show(&report, if args.json { Format::Json } else { args.format })?;
-    }
-    Ok(exit_status(assessment.blocking_verdict()))
-}
-
-pub fn show(report: &Report, format: Format) -> Result<(), Failure> {
-    match format {
-        Format::Text => terminal::print(&text::check(report, terminal::width()))?,
-        Format::Json => terminal::print(&json::pretty(report))?,
-        Format::Github => terminal::print_annotations(&ci::github(report))?,
-        Format::Sarif => terminal::print(&json::pretty(&ci::sarif(report)))?,
+    match args.format {
+        Format::Text => terminal::print_report(&report, args.package.form(args.json), text::check)?,
+        Format::Json => terminal::print(&json::pretty(&report))?,
+        Format::Github => terminal::print_annotations(&ci::github(&report))?,
+        Format::Sarif => terminal::print(&json::pretty(&ci::sarif(&report)))?,
     };
-    Ok(())
+    Ok(exit_status(assessment.blocking_verdict()))
 }
 
 /// Reads the files, and then the running cluster if the work is meant for one.

@@ -1,7 +1,7 @@
 use std::process::ExitCode;
 
 use rayfit_report::explain::Report;
-use rayfit_report::{json, text};
+use rayfit_report::text;
 
 use super::Outcome;
 use crate::args::Explain;
@@ -9,10 +9,9 @@ use crate::terminal;
 
 pub fn run(args: &Explain) -> Outcome {
     let report = Report::new(args.code);
-    terminal::print(&match &report.codes[..] {
-        _ if args.json => json::pretty(&report),
-        [only] => text::explain::one(only, terminal::width()),
-        all => text::explain::list(all, terminal::width()),
+    terminal::print_report(&report, args.package.form(args.json), |report, width| match &report.codes[..] {
+        [only] => text::explain::one(only, width),
+        all => text::explain::list(all, width),
     })?;
     Ok(ExitCode::SUCCESS)
 }

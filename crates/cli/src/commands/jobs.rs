@@ -23,7 +23,7 @@ pub fn run(args: &args::Jobs) -> Outcome {
     let observation = live::observe(args.file.as_deref(), endpoint, contents)?;
     let findings = observation.findings();
     let report = report(&observation.snapshot, findings, args);
-    terminal::print(&if args.json { json::pretty(&report) } else { text::jobs(&report, terminal::width()) })?;
+    terminal::print_report(&report, args.package.form(args.json), text::jobs)?;
     Ok(exit_status_of_diagnosis(&observation.snapshot, findings))
 }
 

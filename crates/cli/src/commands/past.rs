@@ -14,6 +14,7 @@ use rayfit_report::phrases::quoted;
 use rayfit_report::{json, text};
 
 use super::{Outcome, live};
+use crate::args::Form;
 use crate::args::history::{self as args, History, Usage};
 use crate::failure::Failure;
 use crate::{prices, terminal};
@@ -61,25 +62,25 @@ fn other_answer() -> Failure {
 }
 
 /// Prints the findings of a moment.
-pub fn moment(history: &History, at: Millis, as_json: bool) -> Outcome {
+pub fn moment(history: &History, at: Millis, form: Form) -> Outcome {
     if at > history::now() + 1_000 {
         return Err(Failure::Usage(format!("{} has not come yet", Clock(TimeZone::system()).moment(at))));
     }
     let Answer::Moment(moment) = ask(history, &Question::Moment(at))? else { return Err(other_answer()) };
     let report = MomentReport::new(&moment, &Clock(TimeZone::system()));
-    terminal::print(&if as_json { json::pretty(&report) } else { text::history::moment(&report, terminal::width()) })?;
+    terminal::print_report(&report, form, text::history::moment)?;
     let is_blocked = report.findings.iter().any(|finding| finding.severity.is_blocking());
     Ok(ExitCode::from(if report.observed { is_blocked.into() } else { 3 }))
 }
 
 /// Prints the story of the latest job with an id, or of the one that had the id at some moment.
-pub fn story(history: &History, id: &str, at: Option<Millis>, as_json: bool) -> Outcome {
+pub fn story(history: &History, id: &str, at: Option<Millis>, form: Form) -> Outcome {
     let question = Question::Story { id: id.to_owned(), by: at.unwrap_or(Millis::MAX) };
     let Answer::Story(story) = ask(history, &question)? else { return Err(other_answer()) };
     let unknown =
         || format!("the history has no job with the id {}; `rayfit usage` lists those that it has", quoted(id));
     let report = StoryReport::new(&*story.ok_or_else(|| Failure::Usage(unknown()))?, &Clock(TimeZone::system()));
-    terminal::print(&if as_json { json::pretty(&report) } else { text::history::story(&report, terminal::width()) })?;
+    terminal::print_report(&report, form, text::history::story)?;
     Ok(ExitCode::SUCCESS)
 }
 
@@ -93,16 +94,17 @@ pub fn usage(args: &Usage) -> Outcome {
     let question = Question::Usage { by: args.by, since: args.since, until, with_nodes };
     let Answer::Usage(usage) = ask(&args.history, &question)? else { return Err(other_answer()) };
     let prices = (with_nodes && !usage.cluster.nodes.is_empty()).then(|| prices_for(args, &usage)).transpose()?;
-    let max_rows = if args.json || args.csv { usize::MAX } else { text::history::MAX_USAGE_ROWS };
+    let form = args.package.form(args.json);
+    let max_rows = if form == Form::Json || args.csv { usize::MAX } else { text::history::MAX_USAGE_ROWS };
     let report = UsageReport::new(&usage, prices.as_ref(), &Clock(TimeZone::system()), max_rows);
     if args.csv && !report.gaps.is_empty() {
         terminal::inform(&report.summary);
     }
-    terminal::print(&match (args.json, args.csv) {
-        (true, _) => json::line(&report),
-        (_, true) => report.csv(),
-        _ => text::history::usage(&report, terminal::width()),
-    })?;
+    match form {
+        Form::Json => terminal::print(&json::line(&report))?,
+        _ if args.csv => terminal::print(&report.csv())?,
+        _ => terminal::print_report(&report, form, text::history::usage)?,
+    };
     Ok(ExitCode::SUCCESS)
 }
 

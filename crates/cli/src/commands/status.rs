@@ -26,7 +26,7 @@ pub fn run(args: &Status) -> Outcome {
     let observation = live::observe(args.file.as_deref(), endpoint, contents)?;
     let findings = observation.findings();
     let overview = overview(&observation, findings, args);
-    terminal::print(&if args.json { json::pretty(&overview) } else { text::status(&overview, terminal::width()) })?;
+    terminal::print_report(&overview, args.package.form(args.json), text::status)?;
     Ok(exit_status_of_diagnosis(&observation.snapshot, findings))
 }
 

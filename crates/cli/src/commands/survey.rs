@@ -5,7 +5,7 @@ use std::process::ExitCode;
 use rayfit_cluster::kube::{Login, Scope};
 use rayfit_engine::survey::survey;
 use rayfit_report::survey::{ResourceState, Survey};
-use rayfit_report::{json, text};
+use rayfit_report::text;
 
 use super::{Outcome, live};
 use crate::args::{Why, kube};
@@ -20,7 +20,7 @@ pub fn run(args: &Why) -> Outcome {
     let scope = if args.all_namespaces { Scope::AllNamespaces } else { Scope::Namespace };
     let found = live::block_on(async { Ok(survey(&args.live.kube.login(), scope, args.live.timeout).await?) })?;
     let report = Survey::new(&found);
-    terminal::print(&if args.json { json::pretty(&report) } else { text::survey(&report, terminal::width()) })?;
+    terminal::print_report(&report, args.package.form(args.json), text::survey)?;
     let has = |state| report.in_state(state).next().is_some();
     Ok(match (has(ResourceState::Stuck), has(ResourceState::Unchecked)) {
         (true, _) => ExitCode::FAILURE,

@@ -11,28 +11,29 @@ use rayfit_engine::observer::Contents;
 use rayfit_engine::preflight::{Assessment, CheckOptions, Preflight};
 use rayfit_formats::config::{File, Files};
 use rayfit_report as report;
+use rayfit_report::text;
 use rayfit_report::why::Report;
-use rayfit_report::{json, text};
 
-use super::{Outcome, check, exit_status, exit_status_of_diagnosis, files, live, past, survey};
-use crate::args::{Format, Why};
+use super::{Outcome, exit_status, exit_status_of_diagnosis, files, live, past, survey};
+use crate::args::Why;
 use crate::failure::Failure;
 use crate::terminal;
 
 pub fn run(args: &Why) -> Outcome {
     let names_history = args.history.state.is_some() || args.history.server.is_some();
     let names_present = !args.files.is_empty() || args.live.is_named();
+    let form = args.package.form(args.json);
     let status = match (&args.job, args.at) {
         (None, None) if !names_history && !names_present && survey::is_asked_for(args) => survey::run(args)?,
         _ if names_history && names_present => {
             return Err(Failure::Usage("give a history, or else a cluster or files, and not both".to_owned()));
         }
-        (Some(job), at) if names_history || at.is_some() => past::story(&args.history, job, at, args.json)?,
-        (None, Some(at)) => past::moment(&args.history, at, args.json)?,
-        (None, None) if names_history => past::moment(&args.history, history::now(), args.json)?,
+        (Some(job), at) if names_history || at.is_some() => past::story(&args.history, job, at, form)?,
+        (None, Some(at)) => past::moment(&args.history, at, form)?,
+        (None, None) if names_history => past::moment(&args.history, history::now(), form)?,
         // Ray's records end with the cluster, and the server in the environment may still know the job.
         (Some(job), _) if !names_present && !args.package.with_text && past::default_server().is_some() => {
-            explain(args).or_else(|failure| past::story(&args.history, job, None, args.json).map_err(|_| failure))?
+            explain(args).or_else(|failure| past::story(&args.history, job, None, form).map_err(|_| failure))?
         }
         _ => explain(args)?,
     };
@@ -71,11 +72,7 @@ fn explain(args: &Why) -> Outcome {
             (report, exit_status_of_diagnosis(&snapshot, &findings))
         }
     };
-    terminal::print(&match (args.json, args.package.with_text) {
-        (false, _) => text::why(&report, terminal::width()),
-        (true, false) => json::pretty(&report),
-        (true, true) => json::with_text(&report, &text::why(&report, terminal::width())),
-    })?;
+    terminal::print_report(&report, args.package.form(args.json), text::why)?;
     Ok(status)
 }
 
@@ -85,7 +82,7 @@ fn check_configs(configs: Vec<File>, args: &Why) -> Outcome {
     let invocation = report::check::Invocation { paths, flags: String::new() };
     let assessment = Assessment::new(Preflight::new(Files(configs), None, CheckOptions::default())?);
     let report = report::check::Report::new(&assessment, &[], &invocation);
-    check::show(&report, if args.json { Format::Json } else { Format::Text })?;
+    terminal::print_report(&report, args.package.form(args.json), text::check)?;
     Ok(exit_status(assessment.blocking_verdict()))
 }
 

@@ -307,7 +307,7 @@ fn a_type_whose_machines_are_replaced_before_they_join_is_passed_over() {
     assert_eq!(once.acts(), "", "one machine may have been deleted by hand");
     let twice = replaced(once.clone(), "third");
     assert_eq!(twice.acts(), "+1 dear, remove third");
-    assert_eq!(twice.decision().state.backoffs["cheap"].reason, LaunchError::KeepsEnding);
+    assert_eq!(twice.decision().state.backoffs["cheap"].launch_error, LaunchError::KeepsEnding);
 
     let after_an_outage = twice.but(|it| it.memory.resumed_at = NOW + 3_000);
     assert_eq!(after_an_outage.acts(), "");
