@@ -14,7 +14,7 @@ from pathlib import Path
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests/live"))
 
 import kuberay
-from kubernetes import Kubernetes
+from apiserver import Kubernetes
 from rig import wait_for
 
 CLUSTERS, NAMESPACES, WORKERS, RUNS, TARGET = 200, 20, 4, 7, 3

@@ -5,7 +5,8 @@ use rayfit_core::check;
 use rayfit_core::model::{Amount, ClusterSpec, EngineSettings, Request, Resources};
 use rayfit_formats::app::{self, History};
 use rayfit_formats::config::{self, File, Files};
-use rayfit_formats::{group_names, model_config, prices, redact};
+use rayfit_formats::job_submit::JobSubmit;
+use rayfit_formats::{entrypoint, group_names, model_config, prices, redact, state, time};
 
 thread_local! {
     static SPEC: ClusterSpec = {
@@ -37,6 +38,13 @@ fn run(bytes: &[u8]) -> Option<()> {
         let settings = EngineSettings { tensor_parallel: 2, ..EngineSettings::vllm("model") };
         SPEC.with(|spec| check::check_memory(spec, &request, &model, &settings));
     }
+    for region in [None, Some("us-east-1")] {
+        let _ = prices::read_table(&file.text, prices::Choice { region, is_spot: region.is_some(), is_arm: false });
+    }
+    let _ = time::moment(&file.text, &jiff::Timestamp::UNIX_EPOCH.to_zoned(jiff::tz::TimeZone::UTC));
+    JobSubmit::find(&file.text.split(' ').collect::<Vec<_>>());
+    entrypoint::without_arguments(&file.text);
+    state::errors::read(&file.text, &str::to_owned);
     redact::command_line(&file.text);
     group_names::split(file.text.split(' ').map(|name| (name, 1.0)));
     Some(())

@@ -8,7 +8,7 @@ import threading
 import time
 
 import requests
-from kubernetes import CORE, RAY, tool
+from apiserver import CORE, RAY, tool
 from rig import Cluster
 
 NAME = "demo"

@@ -5,7 +5,7 @@ import json
 import shutil
 
 import yaml
-from kubernetes import tool
+from apiserver import tool
 from rig import free_port, wait_for
 
 VERSION = "kueue.x-k8s.io/v1beta2"

@@ -35,7 +35,12 @@ EDITS = {
     "worker.rayStartParams.resources": ['"{\\"a\\": 1, \\"b\\": 2}"', """'{"TPU": 8}'""", '{"a": 1, "b": 2}'],
     "worker.rayStartParams.labels": ["a=b"],
     "worker.rayStartParams": [None],
-    "worker.resources": [{"CPU": "2"}, {"cpu": "1500m", "nvidia.com/gpu": "1"}, {"memory": "1Gi", "a": "3"}, {"CPU": 2}],
+    "worker.resources": [
+        {"CPU": "2"},
+        {"cpu": "1500m", "nvidia.com/gpu": "1"},
+        {"memory": "1Gi", "a": "3"},
+        {"CPU": 2},
+    ],
     "worker.labels": [{"zone": "a"}, {"ray.io/market-type": "spot"}, {"zone": "a b"}],
     "worker.template.metadata.labels": [{"team": "vision"}],
     "worker.groupName": ["GPU", "gpu_group", "g" * 64, "a.b"],

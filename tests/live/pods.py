@@ -10,10 +10,10 @@ from pathlib import Path
 
 import requests
 import schemas
+from apiserver import Kubernetes
 from commands import Running
 from kubelet import HOST, network
 from kuberay import Operator
-from kubernetes import Kubernetes
 from rig import PATIENCE, ROOT, SMALL_STORE, wait_for
 
 RAY_IMAGE, RAYFIT_IMAGE = "rayproject/ray:2.61.0", "rayfit:latest"

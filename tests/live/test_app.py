@@ -291,7 +291,7 @@ def test_a_kill_between_save_and_write_loses_nothing_and_blocks_nobody(host, tmp
 
 @pytest.mark.kubernetes
 def test_a_rayservice_is_patched_and_serve_accepts_the_text(host, tmp_path):
-    from kubernetes import Kubernetes
+    from apiserver import Kubernetes
 
     service = yaml.safe_load((STORY.parent / "story1.yaml").read_text())
     second = "  # Keep this.\n  - name: kept  # and this\n    route_prefix: /kept\n    import_path: 'serving:build'\n"

@@ -117,7 +117,7 @@ def test_check_refuses_the_selectors_that_ray_refuses():
 @pytest.mark.kubernetes
 def test_the_patch_for_a_rayservice_changes_its_own_rayclusters(tmp_path):
     import kuberay
-    from kubernetes import RAY, Kubernetes
+    from apiserver import RAY, Kubernetes
 
     cluster = kuberay.manifest({"cpu": (0, 2, {"CPU": 1}), "gpu": (0, 2, {"CPU": 1, "GPU": 1})}, 60)
     config = serving.config(app={"num_replicas": 4, "ray_actor_options": {"num_gpus": 1}})

@@ -27,7 +27,7 @@ BUSY = "task = nap.options(num_cpus=1, **inside(placed([{'CPU': 1}], name='busy'
 @pytest.fixture(scope="module")
 def world(tmp_path_factory):
     import kuberay
-    from kubernetes import Kubernetes
+    from apiserver import Kubernetes
 
     with contextlib.ExitStack() as stack:
         it = SimpleNamespace(enter=stack.enter_context)

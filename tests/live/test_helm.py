@@ -7,7 +7,7 @@ import subprocess
 import pytest
 import serving
 import yaml
-from kubernetes import tool
+from apiserver import tool
 from pods import cluster_spec, group, resource
 from rig import ROOT
 
@@ -71,11 +71,21 @@ def test_the_server_shows_jobs_keeps_its_history_and_follows_an_upgrade(kube, tm
     kube.kubectl("label", "namespace", "team", "pod-security.kubernetes.io/warn=restricted")
     rays_token = "a-token-for-this-test"
     kube.kubectl("create", "secret", "generic", "ray", "-n", "team", f"--from-literal=auth_token={rays_token}")
-    volume = {"capacity": {"storage": "10Gi"}, "accessModes": ["ReadWriteOnce"], "hostPath": {"path": str(tmp_path / "pv")}}
-    kube.apply({"apiVersion": "v1", "kind": "PersistentVolume", "metadata": {"name": "disk"}, "spec": volume}, service(2))
+    volume = {
+        "capacity": {"storage": "10Gi"},
+        "accessModes": ["ReadWriteOnce"],
+        "hostPath": {"path": str(tmp_path / "pv")},
+    }
+    kube.apply(
+        {"apiVersion": "v1", "kind": "PersistentVolume", "metadata": {"name": "disk"}, "spec": volume}, service(2)
+    )
     url = install("--set=queue.enabled=true")
     token = kube.secret("rayfit-token", "token", "team")
-    kube.until(lambda: "on 1 node (2 CPU)" in page("api/why") and "session_name" in kube.get_url(f"{url}/api/version", rays_token))
+    kube.until(
+        lambda: (
+            "on 1 node (2 CPU)" in page("api/why") and "session_name" in kube.get_url(f"{url}/api/version", rays_token)
+        )
+    )
     assert not kube.get_url(f"{url}/jobs")
     submit("refused", token, status=1)
     submit("before", rays_token)

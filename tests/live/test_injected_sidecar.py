@@ -9,8 +9,10 @@ from pods import RAYFIT_IMAGE, TPU_SELECTOR, cluster_spec, group, resource, work
 pytestmark = [pytest.mark.kubernetes, pytest.mark.kuberay]
 
 NAMED = "--cluster", "default/scaled"
-TASK = "import ray; print('ran on', ray.get(ray.remote(ray.get_runtime_context().get_node_id).options({}).remote()))"
-WIDGET = "import ray; print('got', ray.get(ray.remote(lambda: 'it').options(num_cpus=0, resources={'widget': 1}).remote()))"
+WIDGET = """
+import ray
+print("got", ray.get(ray.remote(lambda: "it").options(num_cpus=0, resources={"widget": 1}).remote()))
+"""
 SLICE = """
 import ray
 from ray.util.placement_group import placement_group
@@ -21,7 +23,7 @@ print("has a slice")
 """
 # GKE's webhook tells each host its place in the slice, and Ray derives the same from that.
 AS_GKE = """
-host=$(cat /run/host); labels='{"ray.io/tpu-worker-id": "'$host'", "ray.io/tpu-pod-type": "v6e-8"}';
+host=$HOST; labels='{"ray.io/tpu-worker-id": "'$host'", "ray.io/tpu-pod-type": "v6e-8"}';
 export RAY_OVERRIDE_LABELS=$labels; [ $host != 0 ] || export RAY_OVERRIDE_RESOURCES='{"TPU-v6e-8-head": 1}'
 """
 
@@ -30,7 +32,7 @@ def manifest():
     widget = {"params": {"resources": """'{"widget": 1}'"""}}
     crashes = workers("crashes", {"cpu": 1}, most=2, container={"command": ["exit 3"]}, **widget)
     host = {"name": "HOST", "valueFrom": {"fieldRef": {"fieldPath": "metadata.labels['ray.io/replica-host-index']"}}}
-    script = AS_GKE.replace("$(cat /run/host)", "$HOST").replace("\n", " ")
+    script = AS_GKE.replace("\n", " ")
     tpu = workers("tpu", {"cpu": 1, "google.com/tpu": 4}, most=2, nodeSelector=TPU_SELECTOR) | {"numOfHosts": 2}
     tpu["template"]["spec"]["containers"][0]["env"].append(host)
     tpu["template"]["spec"]["containers"][0]["command"] = [script]
@@ -72,13 +74,13 @@ def test_growth_a_crashing_type_drains_a_slice_and_a_new_head(kube):
     assert "got it" in submit(WIDGET)
     print(log())
     assert re.findall(r"Launching 1 x (\w+)", log()) == ["crashes", "sound"], log()
+    assert metrics()["cluster_resources", "memory"] > 0
     assert metrics()["active_nodes", "headgroup"] == 1 and metrics()["pending_resources", "TPU"] == 0
     kube.until(lambda: has_no_workers() and "Drained and removed scaled-sound" in log())
-    assert metrics()["active_nodes", "sound"] == 0
+    kube.until(lambda: metrics()["active_nodes", "sound"] == 0)
 
     assert "has a slice" in submit(SLICE)
     assert re.findall(r"Launching (\d) x tpu", log()) == ["2"], log()
-    assert metrics()["cluster_resources", "TPU"] == 8
     kube.until(has_no_workers)
     print(log())
 

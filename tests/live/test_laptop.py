@@ -1,12 +1,7 @@
 """With only a kubeconfig, on clusters that the real operator has made."""
 
-import json
 import re
-import socket
-import subprocess
 
-import pods
-import psutil
 import pytest
 from pods import cluster_spec, group, resource, workers
 from rig import wait_for
@@ -65,7 +60,9 @@ def test_every_live_command_tunnels_and_finds_the_token(kube, tmp_path):
     allow(kube, "view", ("get,list", "rayclusters,pods,events"))
     (gap,) = kube.until(lambda: [gap for gap in laptop.why(*limited).get("gaps", []) if gap["code"] == "gcs"])
     assert "pods/portforward" in gap["reason"]
-    assert gap["command"] == f"kubectl port-forward --context nobody -n default pod/{head['metadata']['name']} 6379:6379"
+    assert (
+        gap["command"] == f"kubectl port-forward --context nobody -n default pod/{head['metadata']['name']} 6379:6379"
+    )
     allow(kube, "forward", ("get,create", "pods/portforward"))
     kube.until(lambda: "needs a token, and secrets" in laptop.run("rayfit", "why", *limited, status=3).said)
     token = kube.secret("demo", "auth_token")
@@ -91,7 +88,7 @@ def test_a_survey_names_what_has_no_pod_and_is_not_held_up_by_a_silent_cluster(k
     for namespace in ("team", "capped"):
         kube.kubectl("create", "namespace", namespace)
     kube.kubectl("create", "quota", "small", "-n", "capped", "--hard=limits.cpu=1")
-    silent = f"import socket, time; s = socket.create_server(('', 6379)); time.sleep(3600)  # no ray start"
+    silent = "import socket, time; s = socket.create_server(('', 6379)); time.sleep(3600)  # no ray start"
     too_large = group({"cpu": 5000})
     job = {"entrypoint": "true", "rayClusterSpec": cluster_spec(head=too_large)}
     kube.until(lambda: "used" in kube.kubectl("get", "quota/small", "-n", "capped", "-o", "jsonpath={.status}"))
@@ -121,6 +118,7 @@ def test_a_survey_names_what_has_no_pod_and_is_not_held_up_by_a_silent_cluster(k
     text = laptop.run("rayfit", "why", *survey, status=1)
     print(text.stdout)
     assert "exceeded quota: small" in text.said and "did not answer within 3 s" in text.said
+    assert "1 Insufficient cpu. pod" in text.said
     assert list(states(laptop.why("-n", "capped"))) == ["RayCluster capped/over"]
     for listed in laptop.why(*survey)["resources"]:
         alone = laptop.shell(f"{listed['next']} --timeout 3s", status=None)

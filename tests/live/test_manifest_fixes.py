@@ -34,7 +34,9 @@ def test_a_rayservice_that_outgrows_its_workers(kube, tmp_path):
 def test_a_rayjob_whose_entrypoint_does_not_fit(kube, tmp_path):
     laptop, path, named = kube.laptop, tmp_path / "job.yaml", ("--rayjob", "train")
     sidecar = {"enableInTreeAutoscaling": True, "autoscalerOptions": {"image": RAYFIT_IMAGE}}
-    cluster = cluster_spec(workers("gpu", {"cpu": 1, "nvidia.com/gpu": 1}), head=group({"cpu": 1}, lean=False), **sidecar)
+    cluster = cluster_spec(
+        workers("gpu", {"cpu": 1, "nvidia.com/gpu": 1}), head=group({"cpu": 1}, lean=False), **sidecar
+    )
     spec = {"entrypoint": "echo trained", "entrypointNumGpus": 1, "rayClusterSpec": cluster}
     path.write_text(yaml.safe_dump(resource("RayJob", "train", spec)))
     laptop.run("kubectl", "apply", "-f", path)

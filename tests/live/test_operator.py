@@ -10,8 +10,8 @@ import subprocess
 import manifests
 import pytest
 import yaml
+from apiserver import Kubernetes, tool
 from kuberay import Operator
-from kubernetes import Kubernetes, tool
 from rig import rayfit, wait_for
 
 pytestmark = [pytest.mark.kubernetes, pytest.mark.kuberay]
@@ -91,9 +91,11 @@ def started(pod):
 def agrees(node, count, node_type):
     resources, labels = node
     labels_read = {key: value for key, value in node_type["labels"].items() if key != "ray.io/node-group"}
+    # The operator does not add these to resources that are quoted in KubeRay's own way, and Ray then finds the devices.
+    detected = {"TPU", "neuron_cores"} - resources.keys() if resources.keys() - FLAGS.values() else set()
     return (
         {name: amount for name, amount in resources.items() if amount}
-        == {name: amount for name, amount in node_type["resources"].items() if amount}
+        == {name: amount for name, amount in node_type["resources"].items() if amount and name not in detected}
         and not resources.keys() & set(node_type["unknown"])
         and labels == labels_read
         and node_type["min"] <= count <= node_type["max"]
@@ -125,7 +127,9 @@ def test_the_operators_own_samples(kubernetes):
     for path in sorted((tool("kuberay") / "config/samples").glob("*.yaml")):
         for manifest in yaml.safe_load_all(path.read_text()):
             spec = manifest["spec"] if manifest and manifest.get("kind") in KINDS else {"suspend": True}
-            if not (spec.get("suspend") or spec.get("clusterSelector") or spec.get("managedBy")):
+            # The operator makes no pod for these by itself.
+            needs_gateway = "clusterUpgradeOptions" in spec.get("upgradeStrategy", {})
+            if not (needs_gateway or spec.get("suspend") or spec.get("clusterSelector") or spec.get("managedBy")):
                 cases.append(Case(kubernetes, f"sample-{len(cases)}", manifest, path.name))
     assert compare(kubernetes, cases) < len(cases) / 4 and len(cases) > 50
 

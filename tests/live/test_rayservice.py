@@ -18,6 +18,8 @@ def story(**pod):
     config += "  - name: kept\n    route_prefix: /kept\n    import_path: serving:build\nproxy_location: HeadOnly\n"
     params = {"resources": """'{"accelerator_type_t4": 1}'"""}
     gpus = workers("gpu-group", {"cpu": 16, "nvidia.com/gpu": 1}, replicas=1, params=params, **pod)
+    # Otherwise each of wait-gcs-ready's attempts takes most of a minute.
+    gpus["template"]["spec"]["containers"][0]["env"].append({"name": "RAY_py_gcs_connect_timeout_s", "value": "5"})
     return resource("RayService", "chat", {"serveConfigV2": config, "rayClusterConfig": cluster_spec(gpus)}, "prod")
 
 
@@ -30,6 +32,10 @@ def test_story_1_from_the_worker_that_never_joins_to_a_rollback(kube):
     def statuses():
         status = kube.get("RayService", "chat", "prod").get("status", {}).get("activeServiceStatus", {})
         return {name: it["status"] for name, it in status.get("applicationStatuses", {}).items()}
+
+    def updates():
+        path = "/api/v1/namespaces/prod/events?fieldSelector=reason=UpdatedServeApplications"
+        return len(kube.kubernetes.call("GET", path)["items"])
 
     def ask(name):
         (head,) = kube.pods("ray.io/node-type=head", "prod")
@@ -62,9 +68,9 @@ def test_story_1_from_the_worker_that_never_joins_to_a_rollback(kube):
     assert "name: llm" not in kube.get("RayService", "chat", "prod")["spec"]["serveConfigV2"]
     # A new operator sends the whole config again.
     kube.operator.stop()
-    before = kube.kubectl("get", "events", "-n", "prod", "--field-selector=reason=UpdatedServeApplications")
+    before = updates()
     kube.operator.start()
-    kube.until(lambda: kube.kubectl("get", "events", "-n", "prod", "--field-selector=reason=UpdatedServeApplications").count("\n") > before.count("\n"))
+    kube.until(lambda: updates() > before)
     kube.until(lambda: statuses() == {"kept": "RUNNING"})
 
     app("start", "llm", *SERVICE, "--yes")

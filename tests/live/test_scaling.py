@@ -151,7 +151,7 @@ def test_up_leaves_ray_to_place_what_fits_and_obeys_the_configs_limits(tmp_path)
 @pytest.mark.kuberay
 def test_autoscale_on_kubernetes(tmp_path):
     import kuberay
-    from kubernetes import Kubernetes
+    from apiserver import Kubernetes
 
     env = {"RAY_enable_autoscaler_v2": "1"}
     head = {"CPU": 0, "env": {"RAY_CLOUD_INSTANCE_ID": "head", "RAY_NODE_TYPE_NAME": "headgroup"}}

@@ -20,7 +20,7 @@ def main():
         for played, leaked in pool.imap_unordered(run.attempt, seeds):
             results, leaks, unfinished = results + played, leaks + leaked, unfinished + (not played)
             for result in played:
-                if result.faults or result.verdict not in ("always", "never"):
+                if result.faults or not (result.is_queued or result.verdict in ("always", "never")):
                     print(run.describe(result), end="\n\n", flush=True)
             print(f"{len(results)} cases so far", file=sys.stderr, flush=True)
     print(run.summary(results), f"bundles that Ray leaked: {leaks}", f"unfinished seeds: {unfinished}", sep="\n")

@@ -47,6 +47,9 @@ def apply_all(stage, results):
             nodes[promise(fix)].setdefault((fix["count"], json.dumps(fix["resources"])), []).append((result, fix))
         elif fix["kind"] in ("end-work", "remove-groups"):
             releases[fix["kind"], frozenset(ids[each] for each in fix["ids"])].append((result, fix))
+        elif fix["kind"] == "stop-jobs":
+            theirs = frozenset(index for index, held in stage.held.items() if held[0].job in fix["jobs"])
+            releases[fix["kind"], theirs].append((result, fix))
         elif "rayfit.reserve" in fix.get("python", ""):
             rewrites["reserve"].append((result, fix))
         elif "python" in fix and promise(fix):

@@ -1,4 +1,4 @@
-"""A real GCS and real raylets, without the dashboard and the agents."""
+"""A real GCS and real raylets. Only a cluster with a queue has the dashboard, and agents on its head."""
 
 import contextlib
 import itertools
@@ -9,21 +9,24 @@ import re
 import ray
 from ray._private.node import Node as RayNode
 from ray.cluster_utils import Cluster
-from rig import SMALL_STORE, rayfit, wait_for
+from rig import SMALL_STORE, free_port, rayfit, wait_for
 
 from .cases import Node
+from .neighbours import Neighbour
 
 ADDRESSES = (f"127.0.{1 + number // 250}.{1 + number % 250}" for number in itertools.count())
 
 
 class Nodes:
-    """Connects this process as the cluster's one job."""
+    """Connects this process as one of the cluster's jobs."""
 
-    def __init__(self, nodes):
-        os.environ.update(IDLE_AGENTS="metrics runtime-env", BARE_WORKERS="1", RAY_IGNORE_UNHANDLED_ERRORS="1")
+    def __init__(self, nodes, other_jobs, has_dashboard):
+        self.other_jobs, self.has_dashboard = other_jobs, has_dashboard
+        os.environ.update(BARE_WORKERS="1", RAY_IGNORE_UNHANDLED_ERRORS="1")
         # A worker that has been started is kept for the next task.
         os.environ.update(RAY_idle_worker_killing_time_threshold_ms="3600000")
-        RayNode.start_api_server = lambda *_, **__: None
+        if not has_dashboard:
+            RayNode.start_api_server = lambda *_, **__: None
         self.nodes, self.added, self.index_of = nodes, [], {}
         self.start()
 
@@ -32,6 +35,7 @@ class Nodes:
         self.running = {each.address: self.launch(each) for each in self.nodes + self.added}
         self.address = self.cluster.address
         head = self.nodes[0].address
+        self.neighbours = [Neighbour(self.address, head) for _ in range(self.other_jobs)]
         ray.init(address=self.address, _node_ip_address=head, log_to_driver=False, logging_level="error")
         ids = {each["NodeManagerAddress"]: each["NodeID"] for each in ray.nodes()}
         self.ids = [ids[each.address] for each in self.nodes]
@@ -42,6 +46,8 @@ class Nodes:
         return re.sub("[0-9a-f]{56}", lambda old: self.ids[self.index_of[old[0]]], code)
 
     def stop(self):
+        for neighbour in self.neighbours:
+            neighbour.end()
         ray.shutdown()
         self.cluster.shutdown()
 
@@ -55,7 +61,8 @@ class Nodes:
         wait_for(lambda: sum(each["Alive"] for each in ray.nodes()) == len(self.nodes))
 
     def launch(self, node):
-        custom = dict(node.resources)
+        custom, has_dashboard = dict(node.resources), self.has_dashboard and node is self.nodes[0]
+        os.environ["IDLE_AGENTS"] = "" if has_dashboard else "metrics runtime-env"
         return self.cluster.add_node(
             num_cpus=custom.pop("CPU", 0),
             num_gpus=custom.pop("GPU", 0),
@@ -64,7 +71,9 @@ class Nodes:
             labels=node.labels or None,
             node_ip_address=node.address,
             object_store_memory=SMALL_STORE,
-            include_dashboard=False,
+            include_dashboard=has_dashboard,
+            dashboard_port=free_port(),
+            dashboard_agent_listen_port=free_port(),
             include_log_monitor=False,
         )
 

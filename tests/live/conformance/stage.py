@@ -6,6 +6,7 @@ import ray
 from ray._private.state import state
 from rig import rayfit, wait_for
 
+from .neighbours import Theirs
 from .submit import Submitted, arguments
 
 # For a demand that should be placed, whose process may start slowly. Only a failure waits this long.
@@ -37,9 +38,10 @@ class Stage:
 
     def hold(self, indexes):
         for index in sorted(indexes):
-            holder = self.holders[index]
-            self.held[index] = [self.start(holder)]
-            self.held[index] += [self.start(each, self.home(index)) for each in getattr(holder, "tenants", [])]
+            holder, jobs = self.holders[index], [*self.nodes.neighbours, None]
+            job = jobs[index % len(jobs)]
+            self.held[index] = [self.start(holder, job)]
+            self.held[index] += [self.start(each, job, self.home(index)) for each in getattr(holder, "tenants", [])]
         self.settle()
 
     def fill(self):
@@ -49,8 +51,9 @@ class Stage:
             self.release(list(self.held))
         self.hold(set(range(len(self.holders))) - set(self.held))
 
-    def start(self, case, home=None):
-        submitted = Submitted(case.kind, arguments(case, self.nodes.ids, home))
+    def start(self, case, neighbour, home=None):
+        asked = case.kind, arguments(case, self.nodes.ids, home)
+        submitted = Theirs(neighbour, *asked) if neighbour else Submitted(*asked)
         assert submitted.is_placed_within(PATIENCE), f"a holder did not start: {case} {submitted.refusal}"
         return submitted
 

@@ -66,6 +66,7 @@ class Submitted:
 
     def __init__(self, kind, arguments):
         self.kind, self.refusal, self.handle, self.result = kind, None, None, None
+        self.job = ray.get_runtime_context().get_job_id()
         self.id = f"task-{secrets.token_hex(6)}"
         self.flag = os.path.join(os.environ["RAY_TMPDIR"], self.id)
         try:

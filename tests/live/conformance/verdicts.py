@@ -24,6 +24,7 @@ class Result:
     outcome: str = None
     explained: list = field(default_factory=list)
     was_placed_in_company: bool = False
+    is_queued: bool = False
     setting: str = ""
     fixes: list = field(default_factory=list)
     faults: list = field(default_factory=list)

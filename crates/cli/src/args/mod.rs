@@ -23,11 +23,53 @@ pub use reference::{Completions, Explain, Schema};
 pub use run::Run;
 pub use workloads::{Check, Format, Plan};
 
+/// clap lists all commands under one heading, and users look for them by task.
+const HELP: &str = "\
+{about}
+
+{usage-heading} {usage}
+
+My job is stuck:
+  why          Explain what waits, on the cluster or in a log, and how to fix it
+  jobs         List the jobs, stuck ones first
+  reclaim      Free leaked placement groups and idle actors
+  run          Run a driver, and explain when its work waits
+  explain      Say what a finding's code means
+
+Check before I launch:
+  check        Say whether a manifest, a config or a command line fits
+  plan         Find the cheapest nodes that would place the work
+  up           Try a cluster's config on this machine
+
+Change one Serve application:
+  app          Stop, edit or roll back one, and leave the others alone
+
+Share a cluster:
+  server       Keep a history, serve a page, and with --queue queue jobs
+  queue        List the queue, or hold, release or reprioritise a job
+  web          Serve the page and metrics, with no history
+  autoscale    Scale a KubeRay cluster in place of Ray's autoscaler
+
+See what is wasted:
+  status       Show what is in use, reserved but idle, and free
+  top          Compare reserved with measured use, full screen
+  usage        Add up used and idle GPU-hours from the history
+
+Scripts and agents:
+  mcp          Serve the read-only commands to a coding agent
+  snapshot     Save the cluster's state to read later
+  schema       Print the JSON Schema of a command's --json output
+  completions  Print a completion script for your shell
+
+Options:
+{options}{after-help}";
+
 /// Gets work placed on a Ray cluster, or says exactly why it cannot be.
 #[derive(Parser)]
 #[command(
     name = "rayfit",
     version,
+    help_template = HELP,
     after_help = "\
 Examples:
   rayfit why                     # why does work wait on the cluster?

@@ -49,3 +49,13 @@ fn every_command_in_the_manual_parses() {
         assert!(examples.iter().any(|words| words.get(1).is_some_and(|word| word == command)), "{command} has none");
     }
 }
+
+#[test]
+fn the_help_lists_every_command_once() {
+    let rows = super::HELP.lines().filter_map(|line| line.strip_prefix("  ")?.split(' ').next());
+    let mut listed: Vec<_> = rows.map(str::to_owned).collect();
+    let mut commands: Vec<_> = Args::command().get_subcommands().map(|each| each.get_name().to_owned()).collect();
+    listed.sort();
+    commands.sort();
+    assert_eq!(listed, commands);
+}

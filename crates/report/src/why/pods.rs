@@ -18,7 +18,7 @@ pub fn summary(snapshot: &Snapshot, pods: &[usize]) -> String {
     let kind = pod.asked_by.name();
     let cause = match pod.stall {
         Stall::Unschedulable | Stall::Queued => {
-            let reason = pod.evidence.as_deref().map(|reason| reason.split(" preemption:").next().unwrap_or(reason));
+            let reason = pod.evidence.as_deref().map(without_preemption);
             let when = if pod.stall == Stall::Queued { " yet" } else { "" };
             return format!(
                 "Kubernetes has no room{when} for {subject}{}",
@@ -43,6 +43,12 @@ pub fn summary(snapshot: &Snapshot, pods: &[usize]) -> String {
         Stall::Silent => "its Ray container runs, and only its log can say why it is no node".to_owned(),
     };
     format!("{subject} {} not joined the cluster: {cause}", if pods.len() == 1 { "has" } else { "have" })
+}
+
+/// Drops the end of the scheduler's message, which says only that evicting other pods would not help.
+fn without_preemption(message: &str) -> &str {
+    let ends = [" no new claims to deallocate", " preemption:"].into_iter().filter_map(|rest| message.find(rest));
+    &message[..ends.min().unwrap_or(message.len())]
 }
 
 /// Names the pods, and quotes what Kubernetes says of the first.
@@ -83,7 +89,7 @@ pub fn advice(snapshot: &Snapshot, pods: &[usize]) -> Fix {
             ("a machine is being added for it, or a queue holds it back; its events show how far that is", describe)
         }
         Stall::NotCreated if pod.evidence.is_some() => {
-            ("mend what is quoted above; its conditions and events have the rest", describe_resource)
+            ("correct what is quoted above; its conditions and events have the rest", describe_resource)
         }
         Stall::NotCreated => ("check the namespace's quota, and that the operator runs", describe_resource),
         Stall::NotAdmitted(sign) => return signs::advice_in(sign, &namespace),

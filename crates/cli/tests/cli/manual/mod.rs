@@ -52,8 +52,7 @@ fn the_kept_schemas_are_those_printed_and_allow_added_fields() {
 #[test]
 fn the_readme_leads_to_every_command_and_page() {
     let (readme, help) = (file("README.md"), rayfit(&["--help"], b"").stdout);
-    let rows =
-        help.lines().skip_while(|line| *line != "Commands:").skip(1).take_while(|line| !line.starts_with("  help"));
+    let rows = help.lines().take_while(|line| *line != "Options:");
     let commands = rows.filter_map(|row| row.strip_prefix("  ")?.split(' ').next()).filter(|name| !name.is_empty());
     let pages = pages::all().into_iter().filter(|page| page.path.parent().unwrap().ends_with("docs"));
     let links = pages.map(|page| format!("](docs/{}", page.path.file_name().unwrap().display()));
