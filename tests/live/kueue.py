@@ -9,6 +9,7 @@ from apiserver import tool
 from rig import free_port, wait_for
 
 VERSION = "kueue.x-k8s.io/v1beta2"
+METRICS = "/etc/kueue/metrics"
 
 
 def start(kubernetes):
@@ -31,7 +32,10 @@ def start(kubernetes):
         "featureGates": {"VisibilityOnDemand": False},
     }
     (certificates / "config.json").write_text(json.dumps(config))
-    kubernetes.start("kueue", [folder / "bin/kueue", f"--config={certificates}/config.json"])
+    # It insists on this path, so it gets an /etc of its own.
+    own_etc = f"mount -t tmpfs tmpfs /etc && mkdir -p {METRICS} && ln -s {certificates} {METRICS}/certs"
+    within = "unshare", "--mount", "sh", "-c", f'{own_etc} && exec "$@"', "-"
+    kubernetes.start("kueue", [*within, folder / "bin/kueue", f"--config={certificates}/config.json"])
 
     authority = base64.b64encode((certificates / "tls.crt").read_bytes()).decode()
     for hooks in filter(None, yaml.safe_load_all((components / "webhook/manifests.yaml").read_text())):

@@ -19,7 +19,7 @@ from rig import PATIENCE, ROOT, SMALL_STORE, wait_for
 RAY_IMAGE, RAYFIT_IMAGE = "rayproject/ray:2.61.0", "rayfit:latest"
 CONTROLLERS = (
     "garbagecollector,job,deployment,replicaset,serviceaccount,root-ca-cert-publisher,resourcequota,namespace,"
-    "persistentvolume-binder,pvc-protection"
+    "persistentvolume-binder,pvc-protection,endpoint,endpointslice"
 )
 CAPACITY = {"cpu": "1000", "memory": "4Ti", "pods": "200", "nvidia.com/gpu": "8", "google.com/tpu": "64"}
 TPU_SELECTOR = {"cloud.google.com/gke-tpu-accelerator": "tpu-v6e-slice", "cloud.google.com/gke-tpu-topology": "2x4"}

@@ -91,7 +91,7 @@ class Queue:
 
         def standing():
             standing = self.listed()[job]["queue"]
-            assert standing, f"{job} has been let in\n{self.describe()}"
+            assert standing, f"{job} has been admitted\n{self.describe()}"
             return standing["reason"] == reason and standing
 
         return wait_for(standing, self.describe)

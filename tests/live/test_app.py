@@ -7,6 +7,7 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import manual
 import pytest
 import ray
 import requests
@@ -199,7 +200,9 @@ def test_story_1_from_check_to_set(host):
     assert "--model-file" in app(host.address, "set", "llm", "--accelerator-type", "T4", status=2)
     wrong = app(host.address, "set", "llm", "--accelerator-type", "H100", "--model-file", model, "--yes", status=1)
     assert codes(wrong) == ["wrong-accelerator"]
-    app(host.address, "set", "llm", "--accelerator-type", "T4", "--model-file", model, "--yes")
+    changes = (line for line in manual.lines() if manual.IN_SERVE.search(line))
+    answered = (line if line.split()[2] in ("list", "history") else f"{line} --yes" for line in changes)
+    manual.follow(answered, {}, STORY, RAY_ADDRESS=host.address)
     assert serving.ask("llm").text.count("accelerator_type_t4") == 2
 
 

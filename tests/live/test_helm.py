@@ -9,7 +9,7 @@ import serving
 import yaml
 from apiserver import tool
 from pods import cluster_spec, group, resource
-from rig import ROOT
+from rig import ROOT, rayfit
 
 CHART = ROOT / "deploy/helm/rayfit"
 OPTIONS = "queue.enabled", "ingress.enabled", "serviceMonitor.enabled", "alerts.enabled", "dashboard.enabled"
@@ -64,6 +64,9 @@ def test_the_server_shows_jobs_keeps_its_history_and_follows_an_upgrade(kube, tm
     def has_succeeded(job):
         return "SUCCEEDED" in kube.get_url(f"{url}/api/jobs/{job}", rays_token)
 
+    def is_in_history(job):
+        return rayfit("why", "--job", job, "--server", url, env={"RAYFIT_WEB_TOKEN": token}).returncode == 0
+
     def page(path):
         return kube.get_url(f"{url}/{path}", token)
 
@@ -90,10 +93,10 @@ def test_the_server_shows_jobs_keeps_its_history_and_follows_an_upgrade(kube, tm
     submit("refused", token, status=1)
     submit("before", rays_token)
     kube.until(lambda: "before" in page("jobs"))
-    kube.until(lambda: has_succeeded("before") and "before" in page("history"))
+    kube.until(lambda: has_succeeded("before") and is_in_history("before"))
 
     url = install("--set=queue.enabled=true,extraArgs={--keep,30d}")
-    assert "before" in page("history")
+    assert is_in_history("before")
 
     kube.apply(service(3))
     kube.until(lambda: "on 1 node (3 CPU)" in page("api/why"))
@@ -101,8 +104,7 @@ def test_the_server_shows_jobs_keeps_its_history_and_follows_an_upgrade(kube, tm
     submit("after", rays_token)
     kube.until(lambda: has_succeeded("after"))
     assert "after" in kube.laptop.run("rayfit", "jobs", "--all", "--service", "team/llms").said
-    assert "before" in page("history")
+    assert is_in_history("before")
     (pod,) = kube.pods("app.kubernetes.io/name=rayfit", "team")
     log = kube.kubectl("logs", "-n", "team", pod["metadata"]["name"])
-    print(log)
     assert "forbidden" not in log + page("api/why") and rays_token not in log

@@ -72,7 +72,6 @@ def test_growth_a_crashing_type_drains_a_slice_and_a_new_head(kube):
     kube.until(lambda: "Scaling RayCluster default/scaled" in log())
 
     assert "got it" in submit(WIDGET)
-    print(log())
     assert re.findall(r"Launching 1 x (\w+)", log()) == ["crashes", "sound"], log()
     assert metrics()["cluster_resources", "memory"] > 0
     assert metrics()["active_nodes", "headgroup"] == 1 and metrics()["pending_resources", "TPU"] == 0
@@ -82,7 +81,6 @@ def test_growth_a_crashing_type_drains_a_slice_and_a_new_head(kube):
     assert "has a slice" in submit(SLICE)
     assert re.findall(r"Launching (\d) x tpu", log()) == ["2"], log()
     kube.until(has_no_workers)
-    print(log())
 
     kube.kubectl("delete", "pod", first["metadata"]["name"])
     assert head()["metadata"]["uid"] != first["metadata"]["uid"]

@@ -2,9 +2,10 @@
 
 import re
 
+import manual
 import pytest
 from pods import cluster_spec, group, resource, workers
-from rig import wait_for
+from rig import ROOT, wait_for
 
 pytestmark = [pytest.mark.kubernetes, pytest.mark.kuberay]
 
@@ -55,6 +56,9 @@ def test_every_live_command_tunnels_and_finds_the_token(kube, tmp_path):
         laptop.shell(f"RAY_ADDRESS=127.0.0.1:1 {fix}")
         waiter.until("got it")
         assert waiter.status() == 0
+
+    names = {"prod/train": "default/demo", "-n prod": "-n default", "=train": "=demo", "REGISTRY/": ""}
+    manual.follow(filter(manual.IN_KUBERNETES.search, manual.lines()), names, ROOT, laptop.enter)
 
     limited = *named, "--context", "nobody"
     allow(kube, "view", ("get,list", "rayclusters,pods,events"))
@@ -116,13 +120,11 @@ def test_a_survey_names_what_has_no_pod_and_is_not_held_up_by_a_silent_cluster(k
         lambda: states(laptop.why(*survey)) == expected, lambda: laptop.run("rayfit", "why", *survey, status=None).said
     )
     text = laptop.run("rayfit", "why", *survey, status=1)
-    print(text.stdout)
     assert "exceeded quota: small" in text.said and "did not answer within 3 s" in text.said
     assert "1 Insufficient cpu. pod" in text.said
     assert list(states(laptop.why("-n", "capped"))) == ["RayCluster capped/over"]
     for listed in laptop.why(*survey)["resources"]:
         alone = laptop.shell(f"{listed['next']} --timeout 3s", status=None)
-        print(alone.stdout)
         assert all(f"[{finding['code']}]" in alone.stdout for finding in listed["findings"]), alone.said
 
 

@@ -2,27 +2,20 @@
 
 import ast
 import inspect
-import os
 import re
-import shlex
 import shutil
-import subprocess
 
-import ray
-import schemas
+import manual
+from manual import blocks
 from rig import ROOT
+from submitting import Jobs
+from terminal import Terminal
 from work import actor, placed
 
 import rayfit
 
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-# Commands that keep running, or that need Serve or Kubernetes, have test files of their own.
-ENDS_BY_ITSELF = re.compile(r"(ray status.*\| )?rayfit (why|jobs|status|snapshot|reclaim|plan|check)\b")
-NEEDS_MORE = re.compile(r"--watch|--cluster|--service|--state|--at |(?<!\S)(?!examples/)\S+\.(yaml|txt|log)\b")
-
-
-def blocks(language):
-    return [code for page in PAGES for code in re.findall(f"(?ms)^```{language}\n(.*?)^```", page.read_text())]
+# CI itself runs these.
+BUILDS = ("cargo run", "scripts/test")
 
 
 def test_python_examples_call_what_exists():
@@ -42,30 +35,23 @@ def test_python_examples_run(cluster):
 
 
 def test_shell_examples_run(cluster, tmp_path):
+    """test_app.py runs those that need Serve, and test_laptop.py those that need Kubernetes."""
     shutil.copytree(ROOT / "examples", tmp_path / "examples")
-    leaked, waiting = placed([{"GPU": 1}] * 3), actor(num_gpus=1)
+    leaked, waiting, jobs = placed([{"GPU": 1}] * 3), actor(num_gpus=1), Jobs(cluster)
+    job = jobs.submit_command("sleeper", "sleep 3600")
     cluster.until(lambda report: "idle-reservation" in report.codes)
-    job = ray.get_runtime_context().get_job_id()
-    ours = {
-        "localhost:6379": cluster.address,
-        "http://localhost:8265": cluster.dashboard,
-        "1f747ce41a51": leaked.id.hex(),
-        "JOB_ID": job,
-        "raysubmit_Xk3": job,
-    }
+    names = dict.fromkeys(["localhost:6379", "HEAD:6379"], cluster.address)
+    names |= {"http://localhost:8265": cluster.dashboard, "1f747ce41a51": leaked.id.hex(), "JOB_ID": job}
 
-    lines = dict.fromkeys(line.split("  #")[0].strip() for code in blocks("sh") for line in code.splitlines())
-    commands = set()
-    for line in (line for line in lines if ENDS_BY_ITSELF.match(line) and not NEEDS_MORE.search(line)):
-        line = re.sub("|".join(ours), lambda match: ours[match[0]], line)
-        assert set(re.findall(r"--address[ =](\S+)", line)) <= {cluster.address, cluster.dashboard}, line
-        env = {**os.environ, "RAY_ADDRESS": cluster.address}
-        result = subprocess.run(line, shell=True, cwd=tmp_path, env=env, capture_output=True, text=True, timeout=120)
-        assert result.returncode in (0, 1) and "error: " not in result.stderr, f"{line}\n{result.stderr}"
-        arguments = shlex.split(line.split("rayfit ", 1)[1])
-        schemas.validate_output(arguments, result.stdout)
-        commands.add(arguments[0])
-    assert commands == {"why", "jobs", "status", "snapshot", "reclaim", "plan", "check"}
-    # The example with an id has freed the GPUs.
-    cluster.until(lambda report: not report.findings)
+    def is_for_here(line):
+        is_elsewhere = manual.IN_KUBERNETES.search(line) or manual.IN_SERVE.search(line)
+        return not (is_elsewhere or line.startswith(BUILDS) or line == "rayfit top")
+
+    # That page frees the GPUs, for which the queue's job must have waited.
+    for page in sorted(manual.PAGES, key=lambda page: page.stem == "stuck"):
+        manual.follow(filter(is_for_here, manual.lines([page])), names, tmp_path, RAY_ADDRESS=cluster.address)
+    with Terminal("top", "--address", cluster.address) as top:
+        top.expect("Nodes")
+    cluster.until(lambda report: "idle-reservation" not in report.codes)
+    jobs.stop(job)
     del waiting

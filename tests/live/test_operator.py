@@ -110,7 +110,9 @@ def compare(kubernetes, cases):
         for case in cases:
             case.pods = [pod for pod in pods if pod["metadata"]["namespace"] == case.namespace]
         for event in kubernetes.call("GET", "/api/v1/events?fieldSelector=type=Warning")["items"]:
-            if REFUSALS.match(event["reason"]) and (case := by_namespace.get(event["metadata"]["namespace"])):
+            # The operator can try twice, since it reads from a cache.
+            is_refusal = REFUSALS.match(event["reason"]) and "already exists" not in event["message"]
+            if is_refusal and (case := by_namespace.get(event["metadata"]["namespace"])):
                 case.refusal = event["message"]
         return all(case.is_settled() for case in cases)
 

@@ -208,11 +208,11 @@ def test_a_job_that_ray_refuses_or_could_mistake_harms_no_other(queue, tmp_path)
     wait_for(lambda: not queue.listed()[driver]["queue"])
     queue.client.stop_job(driver)
     queue.until_status(driver, "STOPPED")
-    assert queue.finish("bystander") == [1] and "No job is let in" not in queue.server.err
+    assert queue.finish("bystander") == [1] and "No job is admitted" not in queue.server.err
 
 
 def test_a_second_queue_stands_by(three_gpus, queue, tmp_path):
-    queue.server.until("The queue is letting jobs in")
+    queue.server.until("The queue is admitting jobs")
     (tmp_path / "second").mkdir()
     with Queue(three_gpus.address, tmp_path / "second") as second, pytest.raises(RuntimeError, match="submit to that"):
         second.submit("refused")

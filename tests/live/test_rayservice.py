@@ -33,38 +33,37 @@ def test_story_1_from_the_worker_that_never_joins_to_a_rollback(kube):
         status = kube.get("RayService", "chat", "prod").get("status", {}).get("activeServiceStatus", {})
         return {name: it["status"] for name, it in status.get("applicationStatuses", {}).items()}
 
+    def active():
+        return kube.get("RayService", "chat", "prod")["status"]["activeServiceStatus"]["rayClusterName"]
+
     def updates():
         path = "/api/v1/namespaces/prod/events?fieldSelector=reason=UpdatedServeApplications"
         return len(kube.kubernetes.call("GET", path)["items"])
 
     def ask(name):
-        (head,) = kube.pods("ray.io/node-type=head", "prod")
+        (head,) = kube.pods(f"ray.io/node-type=head,ray.io/cluster={active()}", "prod")
         return kube.get_url(f"http://{head['status']['podIP']}:8000/{name}")
 
     kube.kubectl("create", "namespace", "prod")
     # With the node's own resolver, the worker cannot look up the head's Service.
     kube.apply(story(dnsPolicy="Default"))
-    wrong = laptop.finding("wrong-accelerator", *SERVICE)
-    print(laptop.run("rayfit", "why", *SERVICE, status=1).stdout)
+    laptop.finding("wrong-accelerator", *SERVICE)
     stuck = laptop.finding("pod-not-joined", *SERVICE, holds=lambda finding: finding["severity"] == "error")
-    print(laptop.run("rayfit", "why", *SERVICE, status=1).stdout)
     assert "gpu-group" in stuck["summary"] and "head's" in stuck["summary"], stuck
 
     kube.apply(story())
     kube.until(lambda: "on 2 nodes" in laptop.why(*SERVICE).get("summary", ""))
     wrong = laptop.finding("wrong-accelerator", *SERVICE)
-    print(laptop.run("rayfit", "why", *SERVICE, status=1).stdout)
-    print(laptop.run("rayfit", "why", "-A", status=1).stdout)
-    print(app("list", *SERVICE, status=1).stdout)
+    kube.until(lambda: [it["kind"] for it in laptop.why("-A")["resources"]] == ["RayService"])
+    app("list", *SERVICE, status=1)
     fix = next(fix["command"] for fix in wrong["fixes"] if "app set" in fix.get("command", ""))
-    print(laptop.shell(f"{fix} --yes").stdout)
+    laptop.shell(f"{fix} --yes")
     kube.until(lambda: statuses() == {"llm": "RUNNING", "kept": "RUNNING"})
     assert "accelerator_type_t4" in ask("llm")
     neighbour = json.loads(ask("kept"))["pid"]
 
     # Named by its RayCluster, the change still goes to the RayService.
-    cluster = kube.get("RayService", "chat", "prod")["status"]["activeServiceStatus"]["rayClusterName"]
-    print(app("stop", "llm", "--cluster", f"prod/{cluster}", "--yes").stdout)
+    app("stop", "llm", "--cluster", f"prod/{active()}", "--yes")
     assert "name: llm" not in kube.get("RayService", "chat", "prod")["spec"]["serveConfigV2"]
     # A new operator sends the whole config again.
     kube.operator.stop()
@@ -75,7 +74,7 @@ def test_story_1_from_the_worker_that_never_joins_to_a_rollback(kube):
 
     app("start", "llm", *SERVICE, "--yes")
     app("set", "llm", "--env", "MODEL=other", *SERVICE, "--yes")
-    print(app("rollback", "llm", *SERVICE, "--yes").stdout)
+    app("rollback", "llm", *SERVICE, "--yes")
     assert "MODEL" not in kube.get("RayService", "chat", "prod")["spec"]["serveConfigV2"]
     kube.until(lambda: statuses() == {"llm": "RUNNING", "kept": "RUNNING"})
     assert "accelerator_type_t4" in ask("llm") and json.loads(ask("kept"))["pid"] == neighbour

@@ -32,7 +32,7 @@ pub enum Error {
     #[error("another cluster now answers at that address")]
     Replaced,
     #[error(
-        "the dashboard can neither show every tenant, remove a group, scale nor queue; give the GCS as --address HOST:6379, or on Kubernetes name the cluster with --cluster"
+        "this needs the GCS, since the dashboard cannot remove a group, scale, queue, or show all the work in a group; give the GCS as --address HOST:6379, or on Kubernetes name the cluster with --cluster"
     )]
     NeedsGcs,
     #[error("that address is rayfit's queue, which has only the Jobs API; give the cluster's own as --address")]

@@ -87,7 +87,7 @@ impl<Print: FnMut(&Entry)> Listener for Log<Print> {
             Event::LaunchFailed { node_type, backoff } => {
                 let time = phrases::age(backoff.until - backoff.from);
                 let reason = self.failure_reason(&backoff.launch_error);
-                let summary = format!("A {node_type} worker failed, so that type is passed over for {time}: {reason}");
+                let summary = format!("A {node_type} worker failed, so that type is not launched for {time}: {reason}");
                 messages.push(self.announce(&Entry::new("failure", summary).on(node_type, &[]), true));
             }
             Event::Scaled { round, drained } => {
@@ -152,7 +152,9 @@ impl Entry {
 /// Says why an autoscaler will not start beside another.
 pub fn already_scaled(other: OtherAutoscaler) -> String {
     let who = name(other);
-    format!("{who} reports to this cluster, and two would fight; stop it first, or add --dry-run to only compare")
+    format!(
+        "{who} reports to this cluster, and two autoscalers would undo each other's work; stop it first, or add --dry-run to only compare"
+    )
 }
 
 fn name(other: OtherAutoscaler) -> &'static str {
@@ -176,7 +178,7 @@ fn condition(condition: &Condition) -> Vec<Entry> {
         }
         Condition::Unpriced(names) => {
             let names = and(names.iter().map(quoted));
-            Entry::new("prices", format!("There is no price for {names}; taken to be dear for its size."))
+            Entry::new("prices", format!("There is no price for {names}; it is treated as expensive for its size."))
         }
         Condition::HasDriver(drain) => stays(drain, "a driver is attached to it"),
         Condition::DrainRefused(drain) => stays(drain, "Ray refused to drain it"),

@@ -10,7 +10,7 @@ use crate::why::Report;
 
 /// The first line of the check that comes before the command.
 pub const NEVER_FITS: &str =
-    "rayfit: as it is written, this command can never fit the cluster as that is now. It is started all the same.";
+    "rayfit: as it is written, this command can never fit the cluster as that is now. It is started anyway.";
 
 /// What to show for one event.
 pub enum Message {
@@ -32,7 +32,7 @@ pub fn message(event: Event) -> Message {
         }
         Event::Outage(error) => format!("{error}. The command goes on, and no job there is followed."),
         Event::WillEnd { time_left } => format!(
-            "this job can go no further here. Unless a node joins, it will be ended in {}; --grace changes that time, \
+            "this job's work cannot be placed on this cluster. Unless a node joins, it will be ended in {}; --grace changes that time, \
              and --keep-waiting prevents it.",
             age(time_left.max(1_000))
         ),

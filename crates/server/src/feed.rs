@@ -74,7 +74,7 @@ pub fn saved(snapshot: Snapshot) -> Views {
 
 /// Starts the thread that follows a cluster. The inner result is an error if the address can never work.
 pub fn follow(live: Live, mut recording: Option<Recording>) -> io::Result<Result<Views, Error>> {
-    let trouble = Some("the first look is under way".to_owned());
+    let trouble = Some("the cluster is being read for the first time".to_owned());
     let (sender, views) = watch::channel(Shown { trouble, max_age: live.interval + MAX_DELAY, ..Shown::default() });
     let (first_sender, first_health) = mpsc::channel();
     let mut first_sender = Some(first_sender);

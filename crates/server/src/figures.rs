@@ -102,7 +102,7 @@ impl Figures {
         };
         let flag = |holds: bool| single(u8::from(holds).into());
         Self(vec![
-            ("queue_admitting", "Whether the queue lets jobs in", flag(listing.condition == Condition::Admitting)),
+            ("queue_admitting", "Whether the queue admits jobs", flag(listing.condition == Condition::Admitting)),
             ("queue_jobs", "The queue's jobs that have not ended", jobs),
             ("queue_needed_gpus", "The GPUs that those jobs need", gpus),
             ("queue_longest_wait_seconds", "How long the oldest queued job has waited", single(longest as f64 / 1e3)),
@@ -110,7 +110,7 @@ impl Figures {
             ("queue_quota_gpus", "A team's quota", of_teams(|team| team.quota)),
             (
                 "queue_teams_current",
-                "Whether the file of teams is in force as it stands",
+                "Whether the teams file is in force as it is on disk",
                 flag(listing.teams_error.is_none()),
             ),
         ])

@@ -48,7 +48,8 @@ fn ask(history: &History, question: &Question) -> Result<Answer, Failure> {
         },
         (None, None) => {
             // The address to which jobs are submitted may be a queue's, whose users' tokens open its history too.
-            let unnamed = || usage("the past is in the history of `rayfit server`: give --state DIR or --server URL");
+            let unnamed =
+                || usage("this needs the history that `rayfit server` keeps: give --state DIR or --server URL");
             let target = submission_url().and_then(|url| args::server(&url)).ok_or_else(unnamed)?;
             let source = Source::Server { target, token: web_token().or_else(rayfit_cluster::local_token) };
             return live::block_on(async { source.ask(question).await.map_err(|_| unnamed()) });
@@ -64,7 +65,7 @@ fn other_answer() -> Failure {
 /// Prints the findings of a moment.
 pub fn moment(history: &History, at: Millis, form: Form) -> Outcome {
     if at > history::now() + 1_000 {
-        return Err(Failure::Usage(format!("{} has not come yet", Clock(TimeZone::system()).moment(at))));
+        return Err(Failure::Usage(format!("{} is in the future", Clock(TimeZone::system()).moment(at))));
     }
     let Answer::Moment(moment) = ask(history, &Question::Moment(at))? else { return Err(other_answer()) };
     let report = MomentReport::new(&moment, &Clock(TimeZone::system()));

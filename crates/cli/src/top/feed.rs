@@ -114,7 +114,7 @@ impl Remover {
                     (Some(Order::Remove(id)), connection) => {
                         let summary = self.remove(connection, &id).await;
                         Update::Message(
-                            summary.unwrap_or("That plan no longer stands, so nothing was removed.".to_owned()),
+                            summary.unwrap_or("That plan is out of date, so nothing was removed.".to_owned()),
                         )
                     }
                 };

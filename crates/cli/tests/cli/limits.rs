@@ -1,4 +1,4 @@
-//! Each limit in docs/limits.md. `bench/refusals.py` measures what the refusals cost.
+//! Each limit in docs/reference/limits.md. `bench/refusals.py` measures what the refusals cost.
 
 use std::io::{self, Read};
 

@@ -12,7 +12,7 @@ use crate::Error;
 /// What a namespace, or all of them, should have running.
 pub struct Survey {
     /// A cluster is listed under the RayService or RayJob that uses it, and by itself if it has none or is shared.
-    /// What has ended, is being deleted or was suspended by hand is left out.
+    /// What has ended, is being deleted, was suspended by hand or was replaced in an upgrade is left out.
     pub resources: Vec<Seen>,
     /// The kinds that could not be listed.
     pub gaps: Vec<Gap>,
@@ -47,6 +47,13 @@ impl Kubernetes {
         }
         let (mut resources, mut claimed) = (Vec::new(), BTreeSet::new());
         for owner in owners.into_iter().filter(|owner| owner.ending().is_none()) {
+            let is_replaced = |cluster: &RayCluster| {
+                let is_its = owner.kind() == ResourceKind::RayService && cluster.service() == Some(owner.name());
+                is_its && owner.active_cluster_name().is_some_and(|active| active != cluster.name())
+            };
+            let namespace = clusters.range(key(Some(owner.namespace()), "")..);
+            let namespace = namespace.take_while(|(key, _)| key.0 == owner.namespace());
+            claimed.extend(namespace.filter(|(_, cluster)| is_replaced(cluster)).map(|(key, _)| key.clone()));
             let its_key = key(Some(owner.namespace()), owner.cluster_name().unwrap_or_default());
             let Some(cluster) = clusters.get(&its_key) else {
                 resources.push(Seen::without_cluster(owner));

@@ -15,7 +15,7 @@ pub struct Access {
 /// Who makes a request.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Caller {
-    /// A user whose token is in the file of teams.
+    /// A user whose token is in the teams file.
     User { name: String, is_admin: bool },
     /// Anyone who is let in where users have no tokens, and so cannot be told apart.
     Anyone,

@@ -37,7 +37,7 @@ pub struct Listing {
     pub condition: Condition,
     pub jobs: Vec<Entry>,
     pub teams: Vec<TeamUse>,
-    /// Why the latest edit of the file of teams is not in force.
+    /// Why the latest edit of the teams file is not in force.
     pub teams_error: Option<String>,
 }
 

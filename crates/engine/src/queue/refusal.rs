@@ -16,7 +16,7 @@ pub enum Refusal {
     NoSuchJob(String),
     #[error("Job with submission_id {0} already exists. Please use a different submission_id")]
     Exists(String),
-    #[error("this token or address may only look at the queue; use a user's token from the server's file of teams")]
+    #[error("this token or address may only look at the queue; use a user's token from the server's teams file")]
     ReadOnly,
     #[error("job {id} is not yours{}", .owner.as_ref().map(|owner| format!(", but {owner}'s")).unwrap_or_default())]
     NotOwner { id: String, owner: Option<String> },

@@ -33,7 +33,7 @@ pub struct Settings {
     pub access: Access,
 }
 
-/// Whether the queue lets jobs in.
+/// Whether the queue admits jobs.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Condition {
@@ -79,7 +79,7 @@ pub(super) struct State {
     /// Why the last try to hand a job to Ray failed.
     pub troubles: HashMap<String, String>,
     pub roster: Roster,
-    /// Why the latest edit of the file of teams is not in force.
+    /// Why the latest edit of the teams file is not in force.
     pub roster_error: Option<String>,
     pub usage: Usage,
     pub team_gpus: BTreeMap<String, Amount>,

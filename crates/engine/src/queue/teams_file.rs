@@ -1,4 +1,4 @@
-//! Reads the file of teams, and reads it again when it changes.
+//! Reads the teams file, and reads it again when it changes.
 
 use std::convert::Infallible;
 use std::io;
@@ -13,7 +13,7 @@ use super::state::Queue;
 
 const POLL_EVERY: Duration = Duration::from_millis(500);
 
-/// The file of teams.
+/// The teams file.
 pub struct TeamsFile(pub PathBuf);
 
 /// Why the file cannot be used.

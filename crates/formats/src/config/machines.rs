@@ -1,4 +1,4 @@
-//! The common machines of AWS, GCP and Azure. `docs/repositories.md` gives the sources.
+//! The common machines of AWS, GCP and Azure. `docs/reference/configs.md` gives the sources.
 
 use rayfit_core::model::resource::GPU;
 

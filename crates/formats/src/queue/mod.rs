@@ -1,4 +1,4 @@
-//! What the job queue reads: a submission to Ray's Jobs API, its metadata, and the file of teams.
+//! What the job queue reads: a submission to Ray's Jobs API, its metadata, and the teams file.
 
 mod metadata;
 mod request;

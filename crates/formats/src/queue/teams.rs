@@ -1,4 +1,4 @@
-//! The file of teams.
+//! The teams file.
 
 use std::collections::BTreeMap;
 

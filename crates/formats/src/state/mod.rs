@@ -2,7 +2,7 @@
 
 mod assemble;
 pub mod deaths;
-mod errors;
+pub mod errors;
 pub mod jobs;
 mod reading;
 pub mod rows;

@@ -150,7 +150,7 @@ impl Report {
         };
         let rest = match (current, latest) {
             (None, _) => " It is not deployed now.",
-            (Some(_), None) => " Its config now is none of them, and is saved at the next change.",
+            (Some(_), None) => " Its current config is not among them, and is saved at the next change.",
             _ => "",
         };
         let summary = format!("{name} has {}.{rest}", counted(revisions.len() as u64, "saved revision"));

@@ -9,12 +9,12 @@ pub fn refused(refusals: &[Refusal], replaces_replicas: bool) -> String {
     let reason = |refusal: &Refusal| {
         match refusal {
         Refusal::Placement if replaces_replicas => {
-            "it may not run, and it replaces replicas that serve. --force goes ahead all the same.".to_owned()
+            "it may not run, and it replaces replicas that serve. --force goes ahead anyway.".to_owned()
         }
-        Refusal::Placement => "it may not run. --force goes ahead all the same.".to_owned(),
-        Refusal::LocalHistory => "through the dashboard alone, a write from another machine at the same moment is lost, and the old config is saved only on this one. Give the GCS as --address HOST:6379, or use --service. --local-history goes ahead all the same.".to_owned(),
+        Refusal::Placement => "it may not run. --force goes ahead anyway.".to_owned(),
+        Refusal::LocalHistory => "through the dashboard alone, a write from another machine at the same moment is lost, and the old config is saved only on this one. Give the GCS as --address HOST:6379, or use --service. --local-history goes ahead anyway.".to_owned(),
         Refusal::Managed(manager) => {
-            format!("the change would not last. Make it with --service {}. --force makes it here all the same.", shell_word(&manager.service))
+            format!("the change would not last. Make it with --service {}. --force makes it here anyway.", shell_word(&manager.service))
         }
         Refusal::Options(options) => format!(
             "only applications are applied, and the file also changes Serve's own {}. Change that with `serve deploy` or in the RayService, or take it out of the file. --force applies the applications alone.",

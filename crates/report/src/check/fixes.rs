@@ -115,7 +115,7 @@ fn configure(context: &Context, fix: &finding::Fix, action: String, success: &st
 fn result(outlook: Outlook, success: &str) -> &str {
     match outlook {
         Outlook::PlacedNow | Outlook::PlacedOnceFree => success,
-        Outlook::Cured => "checked: that cures this finding, though not the others",
+        Outlook::Cured => "checked: that fixes this finding, though not the others",
         Outlook::StillBlocked => "that alone is not enough",
         Outlook::Unchecked => "not checked",
     }
@@ -174,7 +174,7 @@ fn action(cluster: &Cluster, change: &ConfigChange, cause: &Cause, outlook: Outl
             )
         }
         ConfigChange::DeclareLabels { node_type, labels, is_known } => {
-            let condition = if *is_known { "" } else { "if it is true of its nodes, " };
+            let condition = if *is_known { "" } else { "if its nodes really have that, " };
             let labels = and(labels.iter().map(|(key, value)| format!("{key}={value}")));
             format!(
                 "{condition}add {labels} to the `labels` of group {}, where the autoscaler reads it",

@@ -140,7 +140,7 @@ fn words(context: &Context, gap: &preflight::Gap) -> Words {
         )
         .settled_by("rayfit why"),
         GapKind::Unreadable { reason } => {
-            Words::new("unreadable", reason).advising("mend the file: nothing in it was checked")
+            Words::new("unreadable", reason).advising("correct the file: nothing in it was checked")
         }
         GapKind::NoRayFile => {
             Words::new("no-ray-file", "there is no manifest, launcher file, Serve config or model file of Ray's to check")

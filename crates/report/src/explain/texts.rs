@@ -67,7 +67,7 @@ impl Explanation {
             },
             Code::NotAdmitted => Self {
                 code,
-                summary: "a queue or a quota has not let the job or its pods in",
+                summary: "a queue or a quota has not admitted the job or its pods",
                 meaning: "In rayfit's queue, a job waits for its turn, for resources or for its team's quota, which is a \
                     note. It is a warning if the end of every running job would not be enough, and an error if the \
                     queue's server has stopped. On Kubernetes, Kueue, Volcano or a ResourceQuota holds pods back before \
@@ -244,22 +244,22 @@ impl Explanation {
             },
             Code::IdleReservation => Self {
                 code,
-                summary: "a placement group holds the room and does not use it",
+                summary: "a placement group reserves the resources and does not use them",
                 meaning: "A placement group keeps its bundles from all other work until it is removed or its creator \
-                    ends, whether or not anything runs in it. Ray counts them as unused all the same.",
+                    ends, whether or not anything runs in it. Ray's status still shows them as unused.",
                 example: "A training run fails in a notebook. Its group outlives the exception and holds every GPU, so \
                     the next try waits on an idle cluster.",
                 next: &[
-                    "Run `rayfit reclaim`. It names the group and its job, and offers to remove one that has no tenant.",
+                    "Run `rayfit reclaim`. It names the group and its job, and offers to remove one in which nothing runs.",
                     "If work does run in the group, have it reserve less, or run the waiting work inside it.",
                     "To leak no more, make groups with `rayfit.reserve`.",
                 ],
             },
             Code::MisspelledResource => Self {
                 code,
-                summary: "it names a near miss of a real resource",
+                summary: "a resource's name is misspelt",
                 meaning: "Ray takes any unknown name for a custom resource, and waits for a node that has it. This name \
-                    differs from a real one in letter case, a separator or one slip, or is old Tune's `extra_cpu` or \
+                    differs from a real one in letter case, a separator or one typo, or is old Tune's `extra_cpu` or \
                     `extra_gpu`.",
                 example: "`resources_per_worker={\"gpu\": 1}` asks for a custom resource called `gpu`, and not for a \
                     `GPU`.",
@@ -321,7 +321,7 @@ impl Explanation {
             },
             Code::ExceedsNode => Self {
                 code,
-                summary: "one piece is larger than every node",
+                summary: "a task, actor or bundle is larger than every node",
                 meaning: "A task, an actor or a bundle must fit on a single node, and so must the whole of a STRICT_PACK \
                     group. More nodes of the same size do not help.",
                 example: "A worker asks for 20 CPUs on a cluster of three 16-CPU machines.",
@@ -333,7 +333,7 @@ impl Explanation {
             },
             Code::ExceedsCluster => Self {
                 code,
-                summary: "the whole is larger than the cluster",
+                summary: "the request as a whole is larger than the cluster",
                 meaning: "Each part may fit somewhere, but not all at once, even with nothing else running. A placement \
                     group starts whole or not at all.",
                 example: "16 workers of 1 CPU on 16 CPUs, and the trainer takes one more for itself.",
@@ -386,7 +386,7 @@ impl Explanation {
             },
             Code::Deadlock => Self {
                 code,
-                summary: "the holders wait for the very work that needs what they hold",
+                summary: "work holds resources while it waits for other work that needs them",
                 meaning: "No holder can finish by itself, as far as Ray shows. A job's entrypoint keeps what the job's \
                     workers need; a Ray Data pool or a Train run leaves no room for the operator that feeds it; jobs \
                     each hold a part and wait for the rest; or parents wait for their children. Ray does not show what \
@@ -437,7 +437,7 @@ impl Explanation {
             },
             Code::ScaleLimit => Self {
                 code,
-                summary: "more nodes would do, and a limit forbids them",
+                summary: "more nodes would place it, and a limit forbids them",
                 meaning: "A worker group, or the whole cluster, is at its maximum. Ray does not publish its limits, so \
                     without the manifest this is inferred and worded as likely.",
                 example: "Five GPU replicas on a group of 1-GPU workers with `maxReplicas: 4`.",
@@ -451,7 +451,7 @@ impl Explanation {
             Code::AutoscalerStuck => Self {
                 code,
                 summary: "the autoscaler does not act",
-                meaning: "A published node type would do, and two minutes on nobody has asked for it. Or KubeRay's \
+                meaning: "A published node type would do, and after two minutes the autoscaler has still not asked for it. Or KubeRay's \
                     sidecar or `rayfit autoscale` has stopped.",
                 example: "The sidecar has exited on an error. Under autoscaler v2 it is not restarted until the head pod \
                     is.",
@@ -473,13 +473,13 @@ impl Explanation {
             },
             Code::StaleDemand => Self {
                 code,
-                summary: "nobody is left to want it",
+                summary: "the request's owner is gone",
                 meaning: "A pending group's creator is gone, or an actor or task waits in a group that has been removed. \
                     Such a group can still take room later, and make an autoscaler add nodes.",
                 example: "An interrupted run leaves a detached placement group pending.",
                 next: &[
                     "Run the `rayfit reclaim` command in the report.",
-                    "A task takes `ray.cancel()`, or the end of its job.",
+                    "For a task, call `ray.cancel()` or end its job.",
                 ],
             },
             Code::SlowStart => Self {
@@ -496,7 +496,7 @@ impl Explanation {
             },
             Code::NeedMoreInput => Self {
                 code,
-                summary: "the input does not settle it",
+                summary: "the input does not show the cause",
                 meaning: "More than one cause agrees with what is shown, and rayfit does not guess. It is a note when \
                     nothing in the input suggests that work is stuck.",
                 example: "Plain `ray status` shows 8 CPUs free, and not whether any one node has the 4 that are asked \

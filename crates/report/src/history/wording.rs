@@ -72,7 +72,7 @@ pub fn event(event: &Event) -> String {
     match event {
         Event::RecordingStopped(error) => {
             format!(
-                "The history is not being recorded: {error}. It goes on once that is mended, and shows this time as a gap."
+                "The history is not being recorded: {error}. It goes on once that is fixed, and shows this time as a gap."
             )
         }
         Event::RecordingResumed => "The history is being recorded again.".to_owned(),

@@ -12,14 +12,14 @@ use crate::phrases;
 pub fn event(event: &Event, now: Millis) -> String {
     match event {
         Event::Condition(condition) => match waits::stoppage(condition) {
-            Some(stoppage) => format!("No job is let in: {stoppage}."),
-            None => "The queue is letting jobs in.".to_owned(),
+            Some(stoppage) => format!("No job is admitted: {stoppage}."),
+            None => "The queue is admitting jobs.".to_owned(),
         },
-        Event::Admitted { job, waited } => format!("Job {job} is let in, after {}.", phrases::age(*waited)),
+        Event::Admitted { job, waited } => format!("Job {job} is admitted, after {}.", phrases::age(*waited)),
         Event::Preempting { job, owner } => format!("Job {job} is being preempted for job {owner}."),
         Event::RunEnded(entry) if entry.wait.is_some() => format!("Job {} is queued again.", entry.submission.id),
         Event::RunEnded(entry) => clients::sentence(entry, now),
-        Event::TeamsRead => "The file of teams has been read again.".to_owned(),
+        Event::TeamsRead => "The teams file has been read again.".to_owned(),
         Event::TeamsRefused(error) => {
             format!("The teams stay as they were, because of a mistake in their file: {error}")
         }
@@ -31,7 +31,7 @@ pub fn error(error: &AskError) -> String {
     match error {
         AskError::Http(HttpError::Refused { origin, status: 401, .. }) => {
             format!(
-                "{origin} wants a token, and took none that is set; put yours from its teams in RAY_AUTH_TOKEN, or the cluster's if users have none"
+                "{origin} needs a token; set RAY_AUTH_TOKEN to yours from its teams file, or to the cluster's if users have none"
             )
         }
         AskError::Http(HttpError::Refused { origin, status: 404, body }) if !body.starts_with("Job ") => {

@@ -21,7 +21,7 @@ pub struct QueueReport {
     /// The waiting jobs in order, and then those that have been let in. After a change, only the job that was changed.
     pub jobs: Vec<QueueJob>,
     pub teams: Vec<TeamRow>,
-    /// Why the latest edit of the file of teams is not in force.
+    /// Why the latest edit of the teams file is not in force.
     pub teams_error: Option<String>,
 }
 
@@ -76,7 +76,7 @@ impl QueueReport {
         let jobs: Vec<QueueJob> = listing.jobs.iter().map(|entry| QueueJob::new(entry, listing.now)).collect();
         let waiting = || listing.jobs.iter().map(|entry| &entry.submission).filter(|job| job.stage == Stage::Waiting);
         let (held, all_waiting) = (waiting().filter(|job| job.is_held).count(), waiting().count());
-        let counts = [(all_waiting - held, "waiting"), (held, "on hold"), (jobs.len() - all_waiting, "let in")];
+        let counts = [(all_waiting - held, "waiting"), (held, "on hold"), (jobs.len() - all_waiting, "admitted")];
         let counts: Vec<String> =
             counts.iter().filter(|it| it.0 > 0).map(|(count, state)| format!("{count} {state}")).collect();
         let mut summary = match jobs.len() as u64 {
@@ -84,7 +84,7 @@ impl QueueReport {
             count => format!("{}: {}.", phrases::counted(count, "job"), counts.join(", ")),
         };
         let stoppage = waits::stoppage(&listing.condition);
-        stoppage.iter().for_each(|stoppage| summary += &format!(" No job is let in: {stoppage}."));
+        stoppage.iter().for_each(|stoppage| summary += &format!(" No job is admitted: {stoppage}."));
         let teams = listing.teams.iter().map(|team| TeamRow {
             name: team.name.clone(),
             gpu_quota: team.quota,

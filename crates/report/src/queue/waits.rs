@@ -73,7 +73,7 @@ pub fn reason(wait: &QueueWait, team: Option<&str>) -> String {
     let (main, team) = (wait.need.main_resource(), team.map_or("its team".to_owned(), |team| format!("team {team}")));
     let needs = format!("it needs {}", quantity(main));
     match &wait.reason {
-        Reason::New => "the queue has yet to look at it".to_owned(),
+        Reason::New => "the queue has not considered it yet".to_owned(),
         Reason::Held => "it is on hold".to_owned(),
         Reason::Quota { quota, .. } if wait.need.gpus() > *quota && wait.need.source != NeedSource::LastRun => {
             format!("it needs {}, and the whole quota of {team} is {quota}", quantity(GPU))
@@ -91,9 +91,11 @@ pub fn reason(wait: &QueueWait, team: Option<&str>) -> String {
         Reason::Fragmented => {
             format!("enough is free in total, but not where Ray is sure to place {}", need(&wait.need))
         }
-        Reason::Contested => "jobs that were let in before it have yet to take their resources, and Ray could put it \
+        Reason::Contested => {
+            "jobs that were admitted before it have yet to take their resources, and Ray could put it \
                               where they must go"
-            .to_owned(),
+                .to_owned()
+        }
         Reason::Behind { job } => format!("it could delay job {job}, which is ahead of it"),
         Reason::Preempting { jobs } => format!("{needs}, for which the queue is preempting {}", and(jobs)),
         Reason::LastingHolders => {
@@ -106,7 +108,7 @@ pub fn reason(wait: &QueueWait, team: Option<&str>) -> String {
             format!("its need is not known, and at most {} may run at once", phrases::counted(*limit, "such job"))
         }
         Reason::StartingLimit(limit) => format!("{limit} other jobs are starting, which is the limit"),
-        Reason::Starting => "it has been let in, and is being handed to Ray".to_owned(),
+        Reason::Starting => "it has been admitted, and is being handed to Ray".to_owned(),
     }
 }
 

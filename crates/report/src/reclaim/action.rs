@@ -97,9 +97,7 @@ impl Action {
                     (Status::InUse, _) if planned.status != Status::InUse => {
                         "it has come into use since the plan".to_owned()
                     }
-                    (_, Decision::Refuse(Refusal::NeedsForce)) => {
-                        "it has tenants that the plan did not show".to_owned()
-                    }
+                    (_, Decision::Refuse(Refusal::NeedsForce)) => "it has work that the plan did not show".to_owned(),
                     _ => reason(case, decision).unwrap_or("it no longer meets the rule that chose it".to_owned()),
                 };
                 action("refused", format!("Refused to remove {title}: {why}."))

@@ -170,7 +170,7 @@ fn state(case: &Case, is_placed: bool) -> String {
         (Status::Unwanted, _) => format!("{waiting}, and its creator is gone"),
         (Status::LeftByServe, _) => "left by Serve, whose controller is dead".to_owned(),
         (Status::Queueing, _) => format!("{waiting}, waiting its turn"),
-        (Status::InUse, Kind::Group) => "has a tenant".to_owned(),
+        (Status::InUse, Kind::Group) => "is in use".to_owned(),
         (Status::InUse, _) if case.actors.iter().any(|actor| actor.is_waiting) => {
             format!("{waiting}, waiting its turn")
         }
@@ -222,12 +222,12 @@ fn reason(case: &Case, decision: &Decision) -> Option<String> {
         return (*decision == Decision::Keep).then(|| "it matches --keep".to_owned());
     };
     Some(match (refusal, case.status, case.kind) {
-        (Refusal::NeedsForce, Status::LeftByServe, _) => "it is Serve's, so it takes --force".to_owned(),
+        (Refusal::NeedsForce, Status::LeftByServe, _) => "it is Serve's, so it needs --force".to_owned(),
         (Refusal::NeedsForce, Status::NeededByFramework, _) => {
             "its job needs all its groups, and would fail or hang without this one; --force accepts that".to_owned()
         }
         (Refusal::NeedsForce, _, Kind::Group) => {
-            "it has a tenant, which would end with it; --force accepts that".to_owned()
+            "work runs or waits in it, and would end with it; --force accepts that".to_owned()
         }
         (Refusal::NeedsForce, ..) => "it is live work; --force accepts ending it".to_owned(),
         (Refusal::NeedsNaming, ..) => "it takes its id".to_owned(),
@@ -241,7 +241,7 @@ fn reason(case: &Case, decision: &Decision) -> Option<String> {
             short_id(&case.id)
         ),
         (Refusal::Blind(gap), ..) => {
-            format!("its tenants cannot all be seen. {}", Gap::new(gap).summary.trim_end_matches('.'))
+            format!("not all the work in it can be seen. {}", Gap::new(gap).summary.trim_end_matches('.'))
         }
     })
 }

@@ -68,7 +68,7 @@ fn candidate(page: &mut Page, candidate: &Candidate, jobs: &[Job]) {
     let actors = if candidate.shape.is_some() { &candidate.actors[..] } else { &[] };
     let max = if candidate.decision == Decision::Remove { usize::MAX } else { MAX_ROWS };
     page.rows(
-        if candidate.decision == Decision::Remove { "ends" } else { "tenants" },
+        if candidate.decision == Decision::Remove { "ends" } else { "in it" },
         actors,
         max,
         |page, label, actor| {

@@ -150,7 +150,7 @@ pub fn of(snapshot: &Snapshot, finding: &Finding, flags: &str) -> Option<Fix> {
             let actors: Vec<_> = waiters.filter_map(|waiter| waiter.id.clone()).take(32).collect();
             Some(match super::fixes::reclaim_command(snapshot, &actors, flags) {
                 Some(command) => {
-                    Fix::advice("end the actors; a task takes ray.cancel(), or the end of its job", Some(&command))
+                    Fix::advice("end the actors; for a task, call ray.cancel() or end its job", Some(&command))
                 }
                 None => Fix::advice("end it with ray.kill() or ray.cancel(), or end its job", None),
             })
@@ -171,7 +171,7 @@ pub fn of(snapshot: &Snapshot, finding: &Finding, flags: &str) -> Option<Fix> {
         Cause::NeedMoreInput(Unsettled::NewNodes) => say("give the cluster's manifest too, which shows them", None),
         Cause::NeedMoreInput(_) if is_text => say("run this on the cluster", LIVE),
         Cause::NeedMoreInput(Unsettled::NodeTypes) => {
-            say("ask again in 20 s, when the autoscaler has had its turn", LIVE)
+            say("ask again in 20 s, when the autoscaler has had time to act", LIVE)
         }
         Cause::NeedMoreInput(_) if snapshot.source == Source::Dashboard => {
             say("ask the GCS, on the head or through a port-forward", Some("rayfit why --address localhost:6379"))

@@ -49,7 +49,9 @@ pub fn of(snapshot: &Snapshot, finding: &Finding) -> Vec<String> {
             }
         }
         Cause::LabelMismatch { .. } if !finding.scarce.is_empty() => {
-            details.push("the text shows no labels, but the selector is all that is left: the rest is free".to_owned());
+            details.push(
+                "the text shows no labels, but all else that it needs is free, which leaves its selector".to_owned(),
+            );
         }
         Cause::LabelMismatch { constraints } => details.extend(constraints.iter().map(|constraint| {
             let running = snapshot.nodes.iter().filter_map(|node| node.labels.as_ref());

@@ -70,14 +70,14 @@ pub fn advice(failure: &Failure, flags: &str) -> Fix {
             Some(&format!("rayfit app show {application}{flags}")),
         ),
         (_, Some(application), _) => Fix::advice(
-            "mend the error, or go back to the config before",
+            "fix the error, or go back to the config before",
             Some(&format!("rayfit app rollback {application}{flags}")),
         ),
         (FailureReason::WorkerStart, ..) => {
             Fix::advice("correct its runtime_env; on its node, this shows the installation", Some(RUNTIME_ENV_LOG))
         }
         (FailureReason::Crash, _, actor) => Fix::advice(
-            "mend what ends its process; if its log shows nothing, `dmesg` on its node shows a kill by the kernel",
+            "fix what ends its process; if its log shows nothing, `dmesg` on its node shows a kill by the kernel",
             actor
                 .as_ref()
                 .filter(|id| phrases::is_rays_id(id))
@@ -114,7 +114,7 @@ fn less_memory(failure: &Failure) -> Fix {
 /// Says what to do about a job that has failed.
 pub fn advice_for_job(job: &Job, reason: FailureReason, flags: &str) -> Fix {
     let summary = match reason {
-        FailureReason::Crash => "mend the error and submit it again; its log has the rest",
+        FailureReason::Crash => "fix the error and submit it again; its log has the rest",
         FailureReason::OutOfMemory => {
             "state the work's `memory`, so that Ray runs less of it on a node, or use larger nodes; its log has the rest"
         }

@@ -126,7 +126,7 @@ impl Holder {
         let state = match (group.state, idle) {
             (GroupState::Rescheduling, _) => "lost a node".to_owned(),
             _ if !names.is_empty() => format!("runs {}", phrases::and(names)),
-            _ if snapshot.source == Source::Text && group.has_occupant => "its tenants are not shown".to_owned(),
+            _ if snapshot.source == Source::Text && group.has_occupant => "the work in it is not shown".to_owned(),
             _ if group.has_occupant => "has work waiting or starting".to_owned(),
             (_, Some(idle)) => format!("idle for {}", phrases::age(idle)),
             (_, None) => "runs nothing".to_owned(),

@@ -24,8 +24,8 @@ pub fn summary(snapshot: &Snapshot, finding: &Finding) -> String {
     };
     match (&wait.reason, finding.jobs.len()) {
         (Reason::Starting, _) if !has_stopped(snapshot, wait) => format!("the queue is handing job {} to Ray", job.id),
-        (_, 1) => format!("the queue has not let job {} in: {reason}", job.id),
-        (_, count) => format!("the queue has not let {count} jobs in. The first is {}: {reason}", job.id),
+        (_, 1) => format!("the queue has not admitted job {}: {reason}", job.id),
+        (_, count) => format!("the queue has not admitted {count} jobs. The first is {}: {reason}", job.id),
     }
 }
 
@@ -45,10 +45,7 @@ pub fn details(snapshot: &Snapshot, finding: &Finding) -> Vec<String> {
 fn promised(snapshot: &Snapshot, wait: &QueueWait) -> Option<String> {
     let Reason::Short { resource, free } = &wait.reason else { return None };
     let promised = Some(snapshot.usage(resource).free.at_least - *free).filter(|promised| !promised.is_zero())?;
-    Some(format!(
-        "jobs that were let in have yet to take {}, which is kept for them",
-        phrases::quantity(resource, promised)
-    ))
+    Some(format!("admitted jobs have yet to take {}, which is kept for them", phrases::quantity(resource, promised)))
 }
 
 pub fn advice(snapshot: &Snapshot, finding: &Finding, flags: &str) -> Option<Fix> {

@@ -89,7 +89,7 @@ pub fn of(snapshot: &Snapshot, finding: &Finding) -> String {
         Cause::PlacerMiss { .. }
             if finding.waiting.iter().all(|&at| snapshot.demands[at].request.bundles.len() == 1) =>
         {
-            "a node has room, but Ray goes by sums and can keep choosing one whose free share is split over devices"
+            "a node has room, but Ray compares only totals, and can keep choosing one whose free share is split over devices"
                 .to_owned()
         }
         Cause::PlacerMiss { sometimes } => format!("it {}", phrases::placer_miss(*sometimes)),

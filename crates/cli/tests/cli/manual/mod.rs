@@ -34,8 +34,11 @@ fn the_page_of_findings_is_what_explain_says() {
         format!("\n### {code}\n\n**{}{rest}.** {meaning}\n\n*Typically:* {example}\n\n{steps}", first.to_uppercase())
     };
     let sections: String = report["codes"].as_array().unwrap().iter().map(section).collect();
-    let page = file("docs/findings.md");
-    assert_current(&root().join("docs/findings.md"), &format!("{}{MARK}{sections}", page.split_once(MARK).unwrap().0));
+    let page = file("docs/reference/findings.md");
+    assert_current(
+        &root().join("docs/reference/findings.md"),
+        &format!("{}{MARK}{sections}", page.split_once(MARK).unwrap().0),
+    );
 }
 
 #[test]
@@ -54,8 +57,8 @@ fn the_readme_leads_to_every_command_and_page() {
     let (readme, help) = (file("README.md"), rayfit(&["--help"], b"").stdout);
     let rows = help.lines().take_while(|line| *line != "Options:");
     let commands = rows.filter_map(|row| row.strip_prefix("  ")?.split(' ').next()).filter(|name| !name.is_empty());
-    let pages = pages::all().into_iter().filter(|page| page.path.parent().unwrap().ends_with("docs"));
-    let links = pages.map(|page| format!("](docs/{}", page.path.file_name().unwrap().display()));
+    let in_docs = |page: pages::Page| Some(page.path.to_str()?.rsplit_once("docs")?.1.replace('\\', "/"));
+    let links = pages::all().into_iter().filter_map(in_docs).map(|path| format!("](docs{path}"));
     for wanted in commands.map(|name| format!("[`{name}`](docs/")).chain(links) {
         assert!(readme.contains(&wanted), "{wanted}");
     }

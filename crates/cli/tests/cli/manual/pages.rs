@@ -11,7 +11,9 @@ pub struct Page {
 
 pub fn all() -> Vec<Page> {
     let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("../..");
-    let entries = [root.join("docs"), root].into_iter().flat_map(|folder| folder.read_dir().unwrap());
+    let entries = [root.join("docs"), root.join("docs/reference"), root]
+        .into_iter()
+        .flat_map(|folder| folder.read_dir().unwrap());
     let paths = entries.map(|entry| entry.unwrap().path()).filter(|path| path.extension().is_some_and(|it| it == "md"));
     paths.map(|path| Page { text: std::fs::read_to_string(&path).unwrap(), path }).collect()
 }

@@ -175,12 +175,12 @@ pub fn of(sign: Sign) -> Text {
         ),
         Sign::ApplicationFailed => run(
             "a Serve application[ {subject}] has failed to deploy, or is unhealthy",
-            "mend its error, which this shows whole; `rayfit app rollback` goes back to the config before",
+            "fix its error, which this shows in full; `rayfit app rollback` goes back to the config before",
             "serve status",
         ),
         Sign::ReplicaRestarts => run(
             "a Serve replica fails as it starts, and Serve keeps starting it again",
-            "mend the error in its constructor or its runtime_env, which this shows whole",
+            "fix the error in its constructor or its runtime_env, which this shows in full",
             "serve status",
         ),
         Sign::KeepsDying => run(
@@ -203,13 +203,13 @@ pub fn of(sign: Sign) -> Text {
             "use the dashboard's address, on port 8265 of the head",
         ),
         Sign::NoRayletAtAddress => run(
-            "the driver's machine has no raylet under the address[ {address}] that the driver goes by",
+            "the driver's machine has no raylet under the address[ {address}] that the driver uses",
             "run `ray start --address` on that machine, pass its --node-ip-address to ray.init as \
              _node_ip_address, or use `ray job submit`; this lists the addresses",
             "ray list nodes",
         ),
         Sign::OtherRaylet => run(
-            "a process goes by an address[, {address},] under which Ray knows no raylet; that is often harmless",
+            "a process uses an address[, {address},] under which Ray knows no raylet; that is often harmless",
             "if the node does not join or get work, pass `ray start` the right --node-ip-address; this lists \
              the addresses",
             "ray list nodes",
@@ -221,7 +221,7 @@ pub fn of(sign: Sign) -> Text {
             "ray list nodes",
         ),
         Sign::VllmAddresses => run(
-            "vLLM's workers are placed, but vLLM and Ray go by different addresses for their nodes",
+            "vLLM's workers are placed, but vLLM and Ray use different addresses for their nodes",
             "on each node, set VLLM_HOST_IP to its --node-ip-address before `ray start`; this lists the \
              addresses",
             "ray list nodes",
@@ -253,7 +253,7 @@ pub fn of(sign: Sign) -> Text {
         ),
         Sign::AutoscalerCrashed => run(
             "the autoscaler is failing, and adds no nodes meanwhile",
-            "mend the error and start it again; on the head, this shows its log",
+            "fix the error and start it again; on the head, this shows its log",
             AUTOSCALER_LOG,
         ),
         Sign::AutoscalerAtLimit => {
