@@ -3,6 +3,7 @@
 import contextlib
 import os
 import re
+import signal
 import subprocess
 
 from commands import Running
@@ -36,9 +37,18 @@ def follow(lines, names, folder, within=(), **env):
                 env.update([line.removeprefix("export ").split("=", 1)])
             elif ready:
                 running.close()
-                running.enter_context(Running(*command, env=env)).until(ready)
+                started = running.enter_context(Running(*command, env=env))
+                running.callback(interrupt, started)
+                started.until(ready)
             else:
                 run_until_understood(command, {**os.environ, **env})
+
+
+def interrupt(command):
+    """Waits for it to end, since the next may need its ports."""
+    with contextlib.suppress(ProcessLookupError):
+        os.killpg(command.process.pid, signal.SIGINT)
+    command.status()
 
 
 def run_until_understood(command, env):

@@ -1,6 +1,7 @@
 import collections
 import contextlib
 import json
+import logging
 import random
 import shutil
 import statistics
@@ -123,11 +124,12 @@ class Soak:
             if (noted := self.folder / f"{job}.held").exists():
                 since, until = map(float, noted.read_text().split())
                 life = record["info"].end_time / 1000 - (self.folder / f"{job}.runs").stat().st_mtime
-                is_calm = not any(since - 40 < at < until + LAG for _, at in self.kills)
+                during = {victim for victim, at in self.kills if since - 40 < at < until + LAG}
+                is_calm = during <= {"dashboard.py", "autoscaler"}
                 compared += is_calm
                 if not (until - since - LAG) * is_calm <= recorded[job] / record["gpus"] <= life + 2 * LAG:
                     yield f"{job} held {record['gpus']} GPU for {until - since:.0f} s, and has {recorded[job]:.0f}"
-        print(f"{compared} jobs that met no kill were compared with their own notes")
+        print(f"{compared} jobs that met no outage were compared with their own notes")
 
     def faults_of_processes(self):
         for name, samples in self.samples.items():
@@ -139,6 +141,7 @@ class Soak:
 
 
 def main(minutes=60, seed=1):
+    logging.disable(logging.INFO)
     with tempfile.TemporaryDirectory() as name, World() as world, ThreadPoolExecutor() as threads:
         world.start(Path(name))
         soak = Soak(world, Path(name), minutes * 60, seed)

@@ -49,7 +49,7 @@ fn what_a_history_cannot_answer_is_said() {
     let before = ask(&["why", "--at", "2020-01-01"]);
     assert!(before.status == 3 && before.stdout.contains("begins at"), "{}", before.stdout);
     assert!(ask(&["usage", "--since", "2020-01-01", "--until", "2020-01-02"]).stdout.contains("was not observed"));
-    ask(&["why", "--at", "2999-01-01"]).assert_fails(2, "has not come yet");
+    ask(&["why", "--at", "2999-01-01"]).assert_fails(2, "is in the future");
     ask(&["why", "--job", "nobody"]).assert_fails(2, "no job with the id \"nobody\"");
     ask(&["why", "examples/story3.txt"]).assert_fails(2, "not both");
     ask(&["usage", "--since", "1h", "--until", "2h"]).assert_fails(2, "before --until");

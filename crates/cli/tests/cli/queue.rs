@@ -114,7 +114,7 @@ fn a_token_decides_whose_a_job_is() {
     for browser in ["user-agent: Mozilla/5.0\r\n", "origin: http://localhost\r\n"] {
         assert_eq!(server.call("POST /api/jobs/a/stop", &format!("{ANA}{browser}"), "").0, 405);
     }
-    server.queue(&[]).assert_fails(3, "wants a token");
+    server.queue(&[]).assert_fails(3, "needs a token");
 }
 
 #[test]

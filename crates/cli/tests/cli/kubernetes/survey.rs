@@ -73,6 +73,7 @@ fn a_submitter_that_cannot_start_is_a_rayjobs_cause() {
     let mut submitter =
         worker("train-x", json!({"phase": "Pending", "containerStatuses": [{"name": "s", "state": waiting}]}));
     submitter["metadata"]["labels"] = json!({"job-name": "train", "batch.kubernetes.io/job-name": "train"});
+    submitter["metadata"]["namespace"] = json!("default");
     let api = Api::new(move |path| match path {
         _ if path.contains("/rayjobs/") => {
             found(&job("train", json!({"jobDeploymentStatus": "Running", "rayClusterName": "demo"})))
