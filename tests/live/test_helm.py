@@ -43,7 +43,8 @@ def test_the_chart_lints_and_renders_every_option(tmp_path):
 def service(cpus):
     cluster = cluster_spec(head=group({"cpu": cpus}, lean=False), authOptions={"mode": "token", "secretName": "ray"})
     config = json.dumps({"applications": serving.config(app={})["applications"]})
-    return resource("RayService", "llms", {"serveConfigV2": config, "rayClusterConfig": cluster}, "team")
+    spec = {"serveConfigV2": config, "rayClusterConfig": cluster, "rayClusterDeletionDelaySeconds": 3600}
+    return resource("RayService", "llms", spec, "team")
 
 
 @pytest.mark.kuberay

@@ -9,7 +9,7 @@ pytestmark = [pytest.mark.kubernetes, pytest.mark.kuberay, pytest.mark.kueue]
 
 
 def queued(kind, name, cpus, queue="small"):
-    cluster = cluster_spec(head=group({"cpu": cpus}, container={"command": ["sleep 3600 # no ray start"]}))
+    cluster = cluster_spec(head=group({"cpu": cpus}, container={"command": ["sh", "-c", "sleep 3600 # no ray start"]}))
     spec = {
         "RayCluster": cluster,
         "RayJob": {"entrypoint": "true", "shutdownAfterJobFinishes": True, "rayClusterSpec": cluster},

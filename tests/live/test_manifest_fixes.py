@@ -6,6 +6,7 @@ import pytest
 import serving
 import yaml
 from pods import RAYFIT_IMAGE, cluster_spec, group, resource, workers
+from rig import wait_for
 
 pytestmark = [pytest.mark.kubernetes, pytest.mark.kuberay]
 
@@ -21,14 +22,18 @@ def test_a_rayservice_that_outgrows_its_workers(kube, tmp_path):
     crash = laptop.finding("pod-not-joined", "--service", "llms", holds=lambda it: "has failed" in it["summary"])
     assert "unexpected extra argument" in laptop.shell(crash["fixes"][0]["command"]).said
 
-    findings = json.loads(laptop.run("rayfit", "check", path, "--json", status=1).stdout)["findings"]
-    (patch,) = (fix["command"] for it in findings for fix in it["fixes"] if "kubectl patch" in fix.get("command", ""))
-    laptop.run("rayfit", "check", path, "--fix", status=None)
-    laptop.run("rayfit", "check", path)
+    # The quotes are corrected, and the worker that is still missing costs money, so it is only suggested.
+    assert "exceeds-cluster" in laptop.run("rayfit", "check", path, "--fix", status=1).said
     laptop.run("kubectl", "apply", "-f", path)
-    laptop.shell(patch)
+
+    def patch():
+        report = laptop.why("--service", "llms")
+        commands = [fix.get("command", "") for it in report.get("findings", []) for fix in it["fixes"]]
+        return "on 2 nodes" in report.get("summary", "") and next((it for it in commands if "patch" in it), None)
+
+    laptop.shell(wait_for(patch, lambda: laptop.run("rayfit", "why", "--service", "llms", status=None).stdout))
     kube.until(lambda: kube.get("RayService", "llms")["status"].get("serviceStatus") == "Running")
-    assert "Nothing is waiting" in laptop.run("rayfit", "why", "--service", "llms").said
+    assert "Nothing is waiting on 3 nodes" in laptop.run("rayfit", "why", "--service", "llms").said
 
 
 def test_a_rayjob_whose_entrypoint_does_not_fit(kube, tmp_path):

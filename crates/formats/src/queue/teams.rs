@@ -41,7 +41,9 @@ impl Roster {
     }
 
     fn parse(text: &str) -> Result<Self, Flaw> {
-        let mut documents = yaml::documents(0, text, 0).map_err(|error| (error.spot.start, error.reason))?;
+        let unreadable =
+            |error: yaml::SyntaxError| (error.spot.start, yaml::pasted_flaw(text, &error).unwrap_or(error.reason));
+        let mut documents = yaml::documents(0, text, 0).map_err(unreadable)?;
         documents.retain(Field::is_set);
         let root = match &documents[..] {
             [root] if root.get("teams").is_map() && !root.get("teams").entries().is_empty() => root,
@@ -160,6 +162,7 @@ mod tests {
             ("teams:\n  a:\n    gpus: -1", "line 3: gpus must be a number"),
             ("teams:\n  a:\n    gpus:", "line 3: gpus must be a number"),
             ("teams:\n  a: 8", "line 2: a team is a name"),
+            ("```yaml\nteams:\n  a:\n```", "line 1 is a Markdown fence"),
             ("teams:\n  a: {gpus: 1}\n  a: {gpus: 2}", "given twice"),
             ("teams:\n  a:\n    users:\n    ana: TOKEN", "line 4: this key is not known"),
             ("teams:\n  a:\n    users:\n      ana:TOKEN", "a space after the colon"),
