@@ -99,6 +99,7 @@ def test_the_server_shows_jobs_keeps_its_history_and_follows_an_upgrade(kube, tm
     url = install("--set=queue.enabled=true,extraArgs={--keep,30d}")
     assert is_in_history("before")
 
+    kube.until(lambda: kube.get("RayService", "llms", "team")["status"].get("serviceStatus") == "Running")
     kube.apply(service(3))
     kube.until(lambda: "on 1 node (3 CPU)" in page("api/why"))
     assert len(kube.pods("ray.io/node-type=head", "team")) == 2

@@ -47,8 +47,7 @@ def test_each_hold_is_named_and_ends_with_admission(kube):
         )
 
     wait_for(is_as_expected, lambda: kube.laptop.run("rayfit", "why", "-A", status=None).stdout)
-    print(kube.laptop.run("rayfit", "why", "-A", status=None).stdout)
-    print(kube.laptop.run("rayfit", "why", "--rayjob", "huge", status=1).stdout)
+    assert "maximum capacity (4)" in kube.laptop.run("rayfit", "why", "--rayjob", "huge", status=1).said
     for finding in holds().values():
         kube.laptop.shell(finding["fixes"][0]["command"])
 
