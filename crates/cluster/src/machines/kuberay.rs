@@ -74,7 +74,7 @@ impl Provider for KubeRay {
     }
 
     fn head(&self) -> Option<Whereabouts> {
-        self.last.as_ref()?.2.clone().map(Whereabouts::Pod)
+        self.last.as_ref()?.2.clone().map(Box::new).map(Whereabouts::Pod)
     }
 
     fn prices(&self) -> Option<&str> {

@@ -19,7 +19,7 @@ use crate::kube::Head;
 pub enum Whereabouts {
     /// The GCS answers at this `HOST:PORT`.
     Address(String),
-    Pod(Head),
+    Pod(Box<Head>),
 }
 
 /// Makes and ends the machines of one cluster.

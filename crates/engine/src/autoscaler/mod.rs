@@ -254,7 +254,7 @@ impl<P: Provider, L: Listener> Autoscaler<P, L> {
         if self.follows_head {
             match self.provider.head() {
                 Some(Whereabouts::Address(address)) => self.observer.move_to(address),
-                Some(Whereabouts::Pod(head)) => self.observer.move_to_pod(head),
+                Some(Whereabouts::Pod(head)) => self.observer.move_to_pod(*head),
                 None if self.observer.connection().is_none() => return Err(Halt::Waiting(Wait::NoHeadAddress)),
                 None => {}
             }
