@@ -21,6 +21,8 @@ CONTROLLERS = (
     "garbagecollector,job,deployment,replicaset,serviceaccount,root-ca-cert-publisher,resourcequota,namespace,"
     "persistentvolume-binder,pvc-protection,endpoint,endpointslice"
 )
+# A poll here costs a good part of a core, and a head gives up if it does not start within 30 s.
+PAUSE = 2
 CAPACITY = {"cpu": "1000", "memory": "4Ti", "pods": "200", "nvidia.com/gpu": "8", "google.com/tpu": "64"}
 TPU_SELECTOR = {"cloud.google.com/gke-tpu-accelerator": "tpu-v6e-slice", "cloud.google.com/gke-tpu-topology": "2x4"}
 
@@ -55,6 +57,8 @@ def workers(name, limits, replicas=0, most=None, **options):
 
 def cluster_spec(*groups, head=None, **more):
     head = head or group({"cpu": 2}, lean=False)
+    # No test uses Ray Client, whose server ends the head if that starts slowly.
+    head["rayStartParams"]["ray-client-server-port"] = "0"
     spec = {"rayVersion": "2.61.0", "authOptions": {"mode": "token"}, "headGroupSpec": head}
     return spec | {"workerGroupSpecs": list(groups), **more}
 
@@ -103,7 +107,7 @@ class Laptop:
             findings = self.why(*flags).get("findings", [])
             return next((it for it in findings if it["code"] == code and it["severity"] != "note" and holds(it)), None)
 
-        return wait_for(found, lambda: self.run("rayfit", "why", *flags, status=None).said)
+        return wait_for(found, lambda: self.run("rayfit", "why", *flags, status=None).said, PAUSE)
 
 
 class World:
@@ -157,7 +161,7 @@ class World:
         return base64.b64decode(encoded).decode()
 
     def until(self, probe):
-        return wait_for(probe, self.describe)
+        return wait_for(probe, self.describe, PAUSE)
 
     def describe(self):
         logs = sorted(self.folder.glob("*/*.log"), key=lambda log: log.stat().st_mtime)[-4:]

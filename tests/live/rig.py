@@ -47,12 +47,12 @@ os.environ.update(
 )
 
 
-def wait_for(probe, describe=lambda: ""):
+def wait_for(probe, describe=lambda: "", pause=0.2):
     """The first true value of `probe`."""
     deadline = time.monotonic() + PATIENCE
     while not (value := probe()):
         assert time.monotonic() < deadline, f"still not so after {PATIENCE} s\n{describe()}"
-        time.sleep(0.2)
+        time.sleep(pause)
     return value
 
 

@@ -5,7 +5,7 @@ import json
 import pytest
 import serving
 import yaml
-from pods import RAYFIT_IMAGE, cluster_spec, group, resource, workers
+from pods import PAUSE, RAYFIT_IMAGE, cluster_spec, group, resource, workers
 from rig import wait_for
 
 pytestmark = [pytest.mark.kubernetes, pytest.mark.kuberay]
@@ -31,7 +31,7 @@ def test_a_rayservice_that_outgrows_its_workers(kube, tmp_path):
         commands = [fix.get("command", "") for it in report.get("findings", []) for fix in it["fixes"]]
         return "on 2 nodes" in report.get("summary", "") and next((it for it in commands if "patch" in it), None)
 
-    laptop.shell(wait_for(patch, lambda: laptop.run("rayfit", "why", "--service", "llms", status=None).stdout))
+    laptop.shell(wait_for(patch, lambda: laptop.run("rayfit", "why", "--service", "llms", status=None).stdout, PAUSE))
     kube.until(lambda: kube.get("RayService", "llms")["status"].get("serviceStatus") == "Running")
     assert "Nothing is waiting on 3 nodes" in laptop.run("rayfit", "why", "--service", "llms").said
 

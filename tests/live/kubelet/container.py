@@ -92,10 +92,10 @@ class Container:
 
     def _probe(self):
         readiness, liveness = self.spec.get("readinessProbe"), self.spec.get("livenessProbe")
-        # A pod that is not ready is asked each second, so that tests do not wait out the delays.
+        # A pod that is not ready is asked every 2 s, so that tests do not wait out the delays.
         if not readiness:
             self.is_ready = True
-        elif self._is_due("readiness", readiness["periodSeconds"] if self.is_ready else 1):
+        elif self._is_due("readiness", readiness["periodSeconds"] if self.is_ready else 2):
             self.is_ready = self._passes(readiness)
         is_past_delay = liveness and time.monotonic() - self.started_at >= liveness.get("initialDelaySeconds", 0)
         if is_past_delay and self._is_due("liveness", liveness["periodSeconds"]):

@@ -153,6 +153,8 @@ def main(minutes=60, seed=1):
         endings = collections.Counter(job["info"] and job["info"].status.value for job in soak.jobs.values())
         print(f"jobs: {dict(endings)}", f"kills: {dict(collections.Counter(kill[0] for kill in soak.kills))}", sep="\n")
         print(f"autoscaler: {scaling.count('Launching')} launches, {scaling.count('Drained')} drains")
+        if faults:
+            print(f"The history and the queue are kept in {shutil.copytree(world.queue.state, f'{name}-state')}")
         print(*faults or ["no fault"], *([world.queue.describe(), scaling[-3000:]] if faults else []), sep="\n")
     return bool(faults)
 
