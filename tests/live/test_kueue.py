@@ -5,7 +5,7 @@ import pytest
 from pods import cluster_spec, group, resource
 from rig import wait_for
 
-pytestmark = [pytest.mark.kubernetes, pytest.mark.kuberay, pytest.mark.kueue]
+pytestmark = [pytest.mark.kubernetes, pytest.mark.kuberay, pytest.mark.kueue, pytest.mark.slow]
 
 
 def queued(kind, name, cpus, queue="small"):

@@ -11,6 +11,7 @@ from rig import wait_for
 pytestmark = [pytest.mark.kubernetes, pytest.mark.kuberay]
 
 
+@pytest.mark.slow
 def test_a_rayservice_that_outgrows_its_workers(kube, tmp_path):
     laptop, path = kube.laptop, tmp_path / "service.yaml"
     config = serving.config(app={"num_replicas": 2, "ray_actor_options": {"num_cpus": 0, "resources": {"slot": 1}}})

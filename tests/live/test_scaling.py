@@ -201,7 +201,7 @@ def test_autoscale_on_kubernetes(tmp_path):
             assert len(operator.pods("cheap")) == 2
 
             with start("--dry-run") as dry:
-                dry.until("Would remove cheap-")
+                dry.until("Would remove demo-cheap-")
             kuberay.grant(kubernetes, kuberay.SIDECAR_RULES)
             with start() as third:
                 wait_for(lambda: len(operator.pods("cheap")) == 1, lambda: third.out)
