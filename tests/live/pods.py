@@ -57,8 +57,6 @@ def workers(name, limits, replicas=0, most=None, **options):
 
 def cluster_spec(*groups, head=None, **more):
     head = head or group({"cpu": 2}, lean=False)
-    # No test uses Ray Client, whose server ends the head if that starts slowly.
-    head["rayStartParams"]["ray-client-server-port"] = "0"
     spec = {"rayVersion": "2.61.0", "authOptions": {"mode": "token"}, "headGroupSpec": head}
     return spec | {"workerGroupSpecs": list(groups), **more}
 

@@ -150,7 +150,7 @@ def test_priority_backfill_holds_and_time_limits(queue):
     assert "on hold" in queue.ask("hold", "older").stdout
     assert queue.finish("long", "runs", "urgent") == [1, 1, 1]
     assert queue.until_waits("older", "held") and queue.runs("older") == 0
-    wait_for(lambda: "older in: it is on hold" in plain(rayfit("why", "--job", "older", "--state", queue.state).stdout))
+    wait_for(lambda: "older: it is on hold" in plain(rayfit("why", "--job", "older", "--state", queue.state).stdout))
     assert queue.ask("release", "older").returncode == 0
     assert queue.finish("older") == [1]
 
