@@ -137,7 +137,8 @@ class Workers:
             yield self
         finally:
             self.is_done = True
-            thread.join()
+            # It may be starting a node for a cluster that is gone, which ends when the test kills its nodes.
+            thread.join(5)
 
     @contextlib.contextmanager
     def paused(self):

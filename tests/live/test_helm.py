@@ -47,66 +47,82 @@ def service(cpus):
     return resource("RayService", "llms", spec, "team")
 
 
-@pytest.mark.kuberay
-def test_the_server_shows_jobs_keeps_its_history_and_follows_an_upgrade(kube, tmp_path):
-    def install(*settings):
-        flags = "--namespace=team", "--set=service=llms,rayTokenSecret=ray,ingress.enabled=true,ingress.host=a.example"
-        env = {"KUBECONFIG": kube.kubernetes.config}
-        helm("upgrade", "--install", "rayfit", CHART, *flags, *settings, "--wait", home=tmp_path, env=env)
-        (pod,) = kube.ready("app.kubernetes.io/name=rayfit", namespace="team")
-        return f"http://{pod['status']['podIP']}:8270"
+RAYS_TOKEN = "a-token-for-this-test"
+# The history misses a job that is shorter than its polls.
+JOB = "sleep", "25"
 
-    def submit(job, token, status=0):
-        command = "ray", "job", "submit", "--address", url, "--submission-id", job, "--no-wait", "--", "sleep", "3"
+
+class Release:
+    """The chart, installed in the namespace `team`."""
+
+    def __init__(self, kube, home):
+        self.kube, self.home = kube, home
+
+    def install(self, *settings):
+        values = "service=llms,rayTokenSecret=ray,queue.enabled=true,ingress.enabled=true,ingress.host=a.example"
+        command = "upgrade", "--install", "rayfit", CHART, "--namespace=team", f"--set={values}", *settings, "--wait"
+        helm(*command, home=self.home, env={"KUBECONFIG": self.kube.kubernetes.config})
+        (self.pod,) = self.kube.ready("app.kubernetes.io/name=rayfit", namespace="team")
+        self.url = f"http://{self.pod['status']['podIP']}:8270"
+
+    def page(self, path):
+        return self.kube.get_url(f"{self.url}/{path}", self.token)
+
+    def submit(self, job, token=RAYS_TOKEN, status=0):
+        command = "ray", "job", "submit", "--address", self.url, "--submission-id", job, "--no-wait", "--", *JOB
         env = {**os.environ, "RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN": token}
         result = subprocess.run(command, env=env, capture_output=True, text=True)
         assert result.returncode == status, result.stdout + result.stderr
 
-    def has_succeeded(job):
-        return "SUCCEEDED" in kube.get_url(f"{url}/api/jobs/{job}", rays_token)
+    def has_succeeded(self, job):
+        return "SUCCEEDED" in self.kube.get_url(f"{self.url}/api/jobs/{job}", RAYS_TOKEN)
 
-    def is_in_history(job):
-        return rayfit("why", "--job", job, "--server", url, env={"RAYFIT_WEB_TOKEN": token}).returncode == 0
+    def remembers(self, job):
+        return rayfit("why", "--job", job, "--server", self.url, env={"RAYFIT_WEB_TOKEN": self.token}).returncode == 0
 
-    def page(path):
-        return kube.get_url(f"{url}/{path}", token)
+    def assert_role_is_enough(self):
+        log = self.kube.kubectl("logs", "-n", "team", self.pod["metadata"]["name"])
+        assert "forbidden" not in log + self.page("api/why") and RAYS_TOKEN not in log
 
+
+@pytest.fixture(scope="module")
+def release(kubernetes_with_a_node, tmp_path_factory):
+    """With a job that has ended, called `before`."""
+    kube, home = kubernetes_with_a_node, tmp_path_factory.mktemp("helm")
     kube.kubectl("create", "namespace", "team")
-    kube.kubectl("label", "namespace", "team", "pod-security.kubernetes.io/warn=restricted")
-    rays_token = "a-token-for-this-test"
-    kube.kubectl("create", "secret", "generic", "ray", "-n", "team", f"--from-literal=auth_token={rays_token}")
-    volume = {
-        "capacity": {"storage": "10Gi"},
-        "accessModes": ["ReadWriteOnce"],
-        "hostPath": {"path": str(tmp_path / "pv")},
-    }
-    kube.apply(
-        {"apiVersion": "v1", "kind": "PersistentVolume", "metadata": {"name": "disk"}, "spec": volume}, service(2)
-    )
-    url = install("--set=queue.enabled=true")
-    token = kube.secret("rayfit-token", "token", "team")
-    kube.until(
-        lambda: (
-            "on 1 node (2 CPU)" in page("api/why") and "session_name" in kube.get_url(f"{url}/api/version", rays_token)
-        )
-    )
-    assert not kube.get_url(f"{url}/jobs")
-    submit("refused", token, status=1)
-    submit("before", rays_token)
-    kube.until(lambda: "before" in page("jobs"))
-    kube.until(lambda: has_succeeded("before") and is_in_history("before"))
+    kube.kubectl("create", "secret", "generic", "ray", "-n", "team", f"--from-literal=auth_token={RAYS_TOKEN}")
+    disk = {"capacity": {"storage": "10Gi"}, "accessModes": ["ReadWriteOnce"], "hostPath": {"path": str(home / "pv")}}
+    kube.apply({"apiVersion": "v1", "kind": "PersistentVolume", "metadata": {"name": "disk"}, "spec": disk}, service(2))
+    it = Release(kube, home)
+    it.install()
+    it.token = kube.secret("rayfit-token", "token", "team")
+    kube.until(lambda: "on 1 node (2 CPU)" in it.page("api/why"))
+    kube.until(lambda: "session_name" in kube.get_url(f"{it.url}/api/version", RAYS_TOKEN))
+    it.submit("before")
+    kube.until(lambda: "before" in it.page("jobs"))
+    kube.until(lambda: it.has_succeeded("before") and it.remembers("before"))
+    return it
 
-    url = install("--set=queue.enabled=true,extraArgs={--keep,30d}")
-    assert is_in_history("before")
 
+@pytest.mark.kuberay
+def test_the_server_needs_its_tokens_and_keeps_its_history_through_an_upgrade(release):
+    assert not release.kube.get_url(f"{release.url}/jobs")
+    release.submit("refused", release.token, status=1)
+    release.assert_role_is_enough()
+    release.install("--set=extraArgs={--keep,30d}")
+    assert release.remembers("before")
+
+
+@pytest.mark.kuberay
+@pytest.mark.slow
+def test_the_server_follows_a_rayservice_to_its_new_cluster(release):
+    kube = release.kube
     kube.until(lambda: kube.get("RayService", "llms", "team")["status"].get("serviceStatus") == "Running")
     kube.apply(service(3))
-    kube.until(lambda: "on 1 node (3 CPU)" in page("api/why"))
+    kube.until(lambda: "on 1 node (3 CPU)" in release.page("api/why"))
     assert len(kube.pods("ray.io/node-type=head", "team")) == 2
-    submit("after", rays_token)
-    kube.until(lambda: has_succeeded("after"))
+    release.submit("after")
+    kube.until(lambda: release.has_succeeded("after"))
     assert "after" in kube.laptop.run("rayfit", "jobs", "--all", "--service", "team/llms").said
-    assert is_in_history("before")
-    (pod,) = kube.pods("app.kubernetes.io/name=rayfit", "team")
-    log = kube.kubectl("logs", "-n", "team", pod["metadata"]["name"])
-    assert "forbidden" not in log + page("api/why") and rays_token not in log
+    assert release.remembers("before")
+    release.assert_role_is_enough()
