@@ -73,6 +73,9 @@ def test_the_fix_for_a_misspelling_runs(cluster):
     assert fix["options"] == {"num_cpus": 1, "num_gpus": 1, "resources": {}}
     fixed = eval(f"nap{fix['python']}").remote(0)
     assert ray.wait([stuck, fixed], timeout=60)[0] == [fixed]
+    # An old raylet can keep it otherwise.
+    ray.cancel(stuck)
+    cluster.wait_until_empty()
 
 
 @pytest.mark.parametrize(
