@@ -11,7 +11,7 @@ pub struct Queueing {
     /// Speak Ray's Jobs API on the same port, and start each job only when all that it needs is free
     #[arg(long)]
     pub queue: bool,
-    /// A YAML teams file with their quotas and tokens; it is read again when it changes
+    /// A YAML file with the teams, their quotas and their tokens; it is read again when it changes
     #[arg(long, value_name = "FILE", requires = "queue")]
     pub teams: Option<PathBuf>,
     /// How many jobs of unknown need may run at once
