@@ -51,6 +51,7 @@ class Kubernetes:
     def __init__(self, folder, host="127.0.0.1"):
         self.programs, self.host = tool("kubernetes"), host
         self.folder, self.config = folder, folder / "kubeconfig"
+        self.session = requests.Session()
         # Without a node there is no controller to make the accounts.
         self.plugins_off = "ServiceAccount" if host == "127.0.0.1" else "TaintNodesByCondition"
 
@@ -71,7 +72,7 @@ class Kubernetes:
         self.config.write_text(json.dumps({"apiVersion": "v1", "kind": "Config", **config}))
         commands = [
             f"etcd --data-dir={self.folder}/etcd --listen-client-urls={store} --advertise-client-urls={store}"
-            f" --listen-peer-urls={peers}",
+            f" --listen-peer-urls={peers} --unsafe-no-fsync",
             f"kube-apiserver --etcd-servers={store} --bind-address={self.host} --advertise-address={self.host}"
             f" --secure-port={port} --cert-dir={self.folder} --endpoint-reconciler-type=none"
             f" --service-cluster-ip-range=10.0.0.0/16 --service-account-issuer=test --service-account-key-file={key}"
@@ -87,7 +88,8 @@ class Kubernetes:
     def start(self, name, command, env=None):
         """Runs a program until the API server ends, with its output in NAME.log."""
         with (self.folder / f"{name}.log").open("a") as log:
-            env = {**os.environ, "KUBECONFIG": str(self.config), **(env or {})}
+            # Go's garbage collector would otherwise be a large part of each program's start.
+            env = {**os.environ, "KUBECONFIG": str(self.config), "GOGC": "400", **(env or {})}
             process = psutil.Popen(list(map(str, command)), env=env, stdout=log, stderr=log)
         self.stack.callback(Cluster.kill, process)
         return process
@@ -98,7 +100,12 @@ class Kubernetes:
 
     def start_api(self):
         self.api = self.start_own(self.api_command)
-        wait_for(lambda: self.kubectl("get", "--raw=/readyz", check=False), lambda: self.log("kube-apiserver"))
+        wait_for(self._is_ready, lambda: self.log("kube-apiserver"))
+
+    def _is_ready(self):
+        # The server writes its certificate, and then listens.
+        with contextlib.suppress(OSError):
+            return self.request("GET", "/readyz").ok
 
     def log(self, name):
         return (self.folder / f"{name}.log").read_text()[-3000:]
@@ -119,7 +126,7 @@ class Kubernetes:
         """Quicker than kubectl. A patch is a merge patch."""
         kind = "application/merge-patch+json" if method == "PATCH" else "application/json"
         headers = {"Authorization": f"Bearer {self.token}", "Content-Type": kind}
-        return requests.request(
+        return self.session.request(
             method, self.url + path, json=body, headers=headers, verify=self.folder / "apiserver.crt", timeout=60
         )
 

@@ -18,6 +18,7 @@ def pytest_addoption(parser):
 
 
 def pytest_configure():
+    os.environ["QUICK_STARTS"] = "1"
     # A shell starts a background lane with SIGINT ignored, and every child would inherit that.
     signal.signal(signal.SIGINT, signal.default_int_handler)
 
@@ -27,9 +28,15 @@ def uses_shared_cluster(item):
 
 
 def pytest_collection_modifyitems(items):
-    """The shared cluster's tests go last, so that it does not use CPU beside those that start their own."""
+    """Puts the long tests on Kubernetes first, so that the lanes end together.
+
+    The shared cluster's tests go last, so that it does not use CPU beside those that start their own.
+    """
+    on_kubernetes = {item.path for item in items if item.get_closest_marker("kubernetes")}
     # In story 2 old Ray leaks CPUs, so no other test can use the shared cluster after the stories.
-    items.sort(key=lambda item: (uses_shared_cluster(item), item.path.stem == "test_stories"))
+    items.sort(
+        key=lambda item: (uses_shared_cluster(item), item.path not in on_kubernetes, item.path.stem == "test_stories")
+    )
 
 
 def tools_of(item):

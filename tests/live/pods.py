@@ -29,7 +29,7 @@ TPU_SELECTOR = {"cloud.google.com/gke-tpu-accelerator": "tpu-v6e-slice", "cloud.
 
 def images():
     """What each image would have: an entrypoint, variables and files."""
-    is_tuning = ("RAY_enable_worker", "RAY_prestart", "RAY_memory_monitor", "RAY_worker_nice", "RAY_SERVE", "RAY_USAGE")
+    is_tuning = ("RAY_enable_worker", "RAY_prestart", "RAY_memory", "RAY_worker", "RAY_SERVE", "RAY_USAGE", "QUICK")
     ray_env = {name: value for name, value in os.environ.items() if name.startswith(is_tuning)}
     ray_env["PATH"] = f"{Path(sys.executable).parent}:/usr/bin:/bin"
     ray_env["PYTHONPATH"] = f"{Path(__file__).parent}:{ROOT / 'examples/story1-live'}"

@@ -24,6 +24,7 @@ TWO_NODES = (
 )
 SMALL_STORE = 80 << 20
 PATIENCE = int(os.environ.get("PATIENCE", 240))
+LONGEST_PAUSE = 1
 # These lie below the ports that the kernel hands out.
 FIRST_WORKER_PORTS = itertools.cycle(range(20000, 32000, 300))
 
@@ -48,11 +49,12 @@ os.environ.update(
 
 
 def wait_for(probe, describe=lambda: "", pause=0.2):
-    """The first true value of `probe`."""
-    deadline = time.monotonic() + PATIENCE
+    """Returns the first true value of `probe`. A long wait asks less often, to leave the CPU to what it waits for."""
+    started = time.monotonic()
     while not (value := probe()):
-        assert time.monotonic() < deadline, f"still not so after {PATIENCE} s\n{describe()}"
-        time.sleep(pause)
+        waited = time.monotonic() - started
+        assert waited < PATIENCE, f"still not so after {PATIENCE} s\n{describe()}"
+        time.sleep(max(pause, min(waited / 15, LONGEST_PAUSE)))
     return value
 
 

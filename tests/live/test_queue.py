@@ -16,7 +16,7 @@ ANA, BEN, ROOT = (name * 8 for name in ("ana", "ben", "root"))
 
 @pytest.fixture(scope="module")
 def three_gpus():
-    with Cluster({"CPU": 2, "GPU": 3}, dashboard=True, env={"BARE_WORKERS": "1"}) as cluster:
+    with Cluster({"CPU": 2, "GPU": 3}, dashboard=True) as cluster:
         yield cluster
 
 

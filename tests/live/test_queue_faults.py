@@ -10,7 +10,7 @@ from queueing import Queue
 from rig import Cluster, wait_for
 
 NODE = {"CPU": 2, "GPU": 4}
-ENV = {"BARE_WORKERS": "1", "RAY_gcs_rpc_server_reconnect_timeout_s": "600"}
+ENV = {"RAY_gcs_rpc_server_reconnect_timeout_s": "600"}
 
 
 def working_dir(folder, name):

@@ -11,7 +11,7 @@ from rig import Cluster, free_port
 
 @pytest.mark.parametrize("version", ["v1", "v2"])
 def test_under_rays_own_autoscalers(version, tmp_path):
-    env = {"RAY_FAKE_CLUSTER": "1", "RAY_enable_autoscaler_v2": str(int(version == "v2")), "BARE_WORKERS": "1"}
+    env = {"RAY_FAKE_CLUSTER": "1", "RAY_enable_autoscaler_v2": str(int(version == "v2"))}
     if version == "v2":
         env |= {"RAY_CLOUD_INSTANCE_ID": HEAD_ID, "RAY_NODE_TYPE_NAME": "ray.head.default"}
 
@@ -35,7 +35,7 @@ def test_under_rayfits_autoscaler(tmp_path):
     (tmp_path / "cluster.yaml").write_text(json.dumps(cluster | {"available_node_types": kinds}))
     port = free_port()
     ports = ["--port", port, "--dashboard-port", free_port(), "--client-port", free_port()]
-    with Running("rayfit", "up", tmp_path / "cluster.yaml", *ports, env={"BARE_WORKERS": "1"}) as up:
+    with Running("rayfit", "up", tmp_path / "cluster.yaml", *ports) as up:
         up.until("Ray is ready")
         with Queue(f"127.0.0.1:{port}", tmp_path) as queue:
             queue.submit("first", "{GPU:1}")

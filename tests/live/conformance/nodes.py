@@ -22,7 +22,7 @@ class Nodes:
 
     def __init__(self, nodes, other_jobs, has_dashboard):
         self.other_jobs, self.has_dashboard = other_jobs, has_dashboard
-        os.environ.update(BARE_WORKERS="1", RAY_IGNORE_UNHANDLED_ERRORS="1")
+        os.environ.update(QUICK_STARTS="1", RAY_IGNORE_UNHANDLED_ERRORS="1")
         # A worker that has been started is kept for the next task.
         os.environ.update(RAY_idle_worker_killing_time_threshold_ms="3600000")
         if not has_dashboard:

@@ -9,6 +9,7 @@ import requests
 class Api:
     def __init__(self, url, token, certificate):
         self.url, self.token, self.certificate = url, token, certificate
+        self.session = requests.Session()
 
     def call(self, method, path, body=None):
         """Returns None for what is not there. It waits out a restart of the server."""
@@ -16,7 +17,7 @@ class Api:
         headers = {"Authorization": f"Bearer {self.token}", "Content-Type": kind}
         while True:
             with contextlib.suppress(requests.RequestException):
-                reply = requests.request(
+                reply = self.session.request(
                     method, self.url + path, json=body, headers=headers, verify=self.certificate, timeout=30
                 )
                 if reply.status_code in (404, 409):

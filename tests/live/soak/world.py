@@ -14,7 +14,7 @@ from rig import Cluster
 
 TYPES = {"small": (0, 2, {"CPU": 1, "GPU": 1}), "large": (0, 2, {"CPU": 2, "GPU": 2})}
 IDLE_SECONDS = 15
-ENV = {"RAY_enable_autoscaler_v2": "1", "RAY_gcs_rpc_server_reconnect_timeout_s": "600", "BARE_WORKERS": "1"}
+ENV = {"RAY_enable_autoscaler_v2": "1", "RAY_gcs_rpc_server_reconnect_timeout_s": "600", "QUICK_STARTS": "1"}
 
 
 class World(contextlib.ExitStack):
