@@ -48,12 +48,14 @@ def address_flags(address: str | None) -> list[str]:
 def call(command: str, arguments: Sequence[str], stdin: str = "") -> tuple[dict[str, Any], bool]:
     """The report, and whether the exit status was 0."""
     words = [find(), command, "--json", "--with-text", *arguments]
+    # With this variable `why` can answer from a server's history, and the package asks only about the present.
+    env = {name: value for name, value in os.environ.items() if name != "RAYFIT_SERVER"}
     try:
         # In a session of its own, or on Windows a group, Ctrl-C cannot cut a removal in half.
         group = getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0)
         pipe = subprocess.PIPE
         process = subprocess.Popen(
-            words, stdin=pipe, stdout=pipe, stderr=pipe, start_new_session=True, creationflags=group
+            words, env=env, stdin=pipe, stdout=pipe, stderr=pipe, start_new_session=True, creationflags=group
         )
     except OSError as error:
         raise Error(f"cannot run {words[0]}: {error}") from error

@@ -10,6 +10,8 @@ from rig import ROOT, TWO_NODES, Cluster
 
 # The script that installs the system tools of each marker.
 TOOLS = {"browser": "debian-tools"} | {name: name for name in ("frameworks", "kubernetes", "kuberay", "kueue", "redis")}
+# Each takes several minutes, as those on Kubernetes do.
+LONG_FILES = ("test_job_hangs", "test_pastes", "test_run")
 
 
 def pytest_addoption(parser):
@@ -28,15 +30,13 @@ def uses_shared_cluster(item):
 
 
 def pytest_collection_modifyitems(items):
-    """Puts the long tests on Kubernetes first, so that the lanes end together.
+    """Puts the long files first, so that the lanes end together.
 
     The shared cluster's tests go last, so that it does not use CPU beside those that start their own.
     """
-    on_kubernetes = {item.path for item in items if item.get_closest_marker("kubernetes")}
+    long = {item.path for item in items if item.get_closest_marker("kubernetes") or item.path.stem in LONG_FILES}
     # In story 2 old Ray leaks CPUs, so no other test can use the shared cluster after the stories.
-    items.sort(
-        key=lambda item: (uses_shared_cluster(item), item.path not in on_kubernetes, item.path.stem == "test_stories")
-    )
+    items.sort(key=lambda item: (uses_shared_cluster(item), item.path not in long, item.path.stem == "test_stories"))
 
 
 def tools_of(item):
@@ -91,7 +91,7 @@ def pytest_runtestloop(session):
 
     own = (item for item in session.items if claim(f"{ray.__version__}-{item.path.stem}-{uses_shared_cluster(item)}"))
     item = next(own, None)
-    while item is not None:
+    while item is not None and not session.shouldfail:
         # pytest must know the next test, to keep the fixtures that it shares with this one.
         following = next(own, None)
         session.config.hook.pytest_runtest_protocol(item=item, nextitem=following)

@@ -13,6 +13,8 @@ PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 # What each command that keeps running says once it works.
 READY = {"web": "Serving", "server": "Serving", "up": "Ray is ready", "autoscale": "dry run", "--watch": "Watching"}
 IN_KUBERNETES = re.compile(r"--cluster|--all-namespaces| -n ")
+# These exit with 1 when they have a finding to report. Every other example must succeed.
+REPORTS = re.compile(r"rayfit (why|check|status|jobs|plan|app list|app show)\b")
 IN_SERVE = re.compile("rayfit app ")
 
 
@@ -57,7 +59,7 @@ def run_until_understood(command, env):
 
     def is_understood():
         results.append(subprocess.run(command, env=env, stdin=subprocess.DEVNULL, capture_output=True, text=True))
-        is_rayfits = "rayfit " in command[-1] and "rayfit run" not in command[-1]
-        return results[-1].returncode in (0, is_rayfits) and "error: " not in results[-1].stderr
+        statuses = (0, 1) if REPORTS.search(command[-1]) else (0,)
+        return results[-1].returncode in statuses and "error: " not in results[-1].stderr
 
     wait_for(is_understood, lambda: f"{command[-1]}\n{results[-1].stdout}{results[-1].stderr}")

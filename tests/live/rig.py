@@ -65,13 +65,13 @@ def free_port():
 
 
 def worker_ports():
-    """Returns the flags that keep a node's workers off the ports of other nodes.
+    """Returns the first and last port for a node's workers, or zeros if they may choose.
 
     Where workers choose their own, old Ray records each driver at port 0, and its job table then waits ever longer for
     a connection to that. So there each node gets a range, as on a real cluster.
     """
     first = next(FIRST_WORKER_PORTS) if IS_OLD_RAY else 0
-    return [f"--min-worker-port={first}", f"--max-worker-port={first + 299 if first else 0}"]
+    return first, first + 299 if first else 0
 
 
 def rayfit(*arguments, env=None, stdin=None):
@@ -130,6 +130,7 @@ class Cluster:
         """A log monitor is an idle node's largest use of CPU, so one runs only if `logs` must reach drivers."""
         resources = dict(node)
         own_env = resources.pop("env", {})
+        first_port, last_port = worker_ports()
         ip = resources.pop("ip", "127.0.0.1")
         labels = ",".join(f"{key}={value}" for key, value in resources.pop("labels", {}).items())
         command = [
@@ -139,7 +140,8 @@ class Cluster:
             f"--resources={json.dumps(resources)}",
             f"--object-store-memory={SMALL_STORE}",
             f"--dashboard-agent-listen-port={free_port()}",
-            *worker_ports(),
+            f"--min-worker-port={first_port}",
+            f"--max-worker-port={last_port}",
             *([f"--labels={labels}"] if labels and not IS_OLD_RAY else []),
             *([] if IS_OLD_RAY else [f"--include-log-monitor={logs}"]),
         ]

@@ -126,6 +126,7 @@ def test_reclaim_lists_an_idle_actor_and_ends_it_only_by_id(jobs):
 )
 def test_run_follows_a_submitted_job_and_ends_it(jobs, arguments, status):
     bystander = jobs.submit_command("bystander", "sleep 3600")
+    jobs.until_status(bystander, "RUNNING")
     submit = [RAY, "job", "submit", "--address", jobs.cluster.dashboard, *arguments]
     with Running("rayfit", "run", "--grace", "3s", "--", *submit) as run:
         run.until("error[exceeds-node]")

@@ -6,8 +6,9 @@ import re
 import shutil
 
 import manual
+import pytest
 from manual import blocks
-from rig import ROOT
+from rig import ROOT, TWO_NODES, Cluster
 from submitting import Jobs
 from terminal import Terminal
 from work import actor, placed
@@ -34,8 +35,16 @@ def test_python_examples_run(cluster):
         exec(code, {})
 
 
-def test_shell_examples_run(cluster, tmp_path):
+@pytest.fixture
+def own_cluster():
+    """The queue's examples leave a job waiting, which later tests on a shared cluster would find."""
+    with Cluster(*TWO_NODES, dashboard=True) as cluster, cluster.driver():
+        yield cluster
+
+
+def test_shell_examples_run(own_cluster, tmp_path):
     """test_app.py runs those that need Serve, and test_laptop.py those that need Kubernetes."""
+    cluster = own_cluster
     shutil.copytree(ROOT / "examples", tmp_path / "examples")
     leaked, waiting, jobs = placed([{"GPU": 1}] * 3), actor(num_gpus=1), Jobs(cluster)
     job = jobs.submit_command("sleeper", "sleep 3600")
@@ -53,5 +62,4 @@ def test_shell_examples_run(cluster, tmp_path):
     with Terminal("top", "--address", cluster.address) as top:
         top.expect("Nodes")
     cluster.until(lambda report: "idle-reservation" not in report.codes)
-    jobs.stop(job)
     del waiting

@@ -6,15 +6,16 @@ import os
 
 import ray
 from pages import serving
-from rig import ROOT, rayfit, wait_for
+from rig import ROOT, free_port, rayfit, wait_for
 from work import actor, placed
 
 
-def talk(conversation, *flags):
+def talk(conversation, *flags, **variables):
     from mcp import ClientSession, StdioServerParameters, stdio_client
 
     async def run():
-        server = StdioServerParameters(command="rayfit", args=["mcp", *map(str, flags)], env=dict(os.environ), cwd=ROOT)
+        env = {**os.environ, **variables}
+        server = StdioServerParameters(command="rayfit", args=["mcp", *map(str, flags)], env=env, cwd=ROOT)
         with open(os.devnull, "w") as log:
             async with stdio_client(server, log) as streams, ClientSession(*streams) as session:
                 await session.initialize()
@@ -89,10 +90,14 @@ def test_an_agent_finds_a_leak_and_gets_the_command_for_it(cluster, tmp_path):
         assert [row["name"] for row in (await answer(session, "usage", by="job"))[0]["rows"]] == [job]
         assert "idle-reservation" in (await answer(session, "why", at="now"))[1]
 
+    async def without_cluster(session):
+        assert "idle-reservation" in [wait["code"] for wait in (await answer(session, "why", job=job))[0]["waits"]]
+
     history = "--state", tmp_path / "state"
-    with serving("server", "--address", cluster.address, *history):
+    with serving("server", "--address", cluster.address, *history) as server:
         wait_for(lambda: job in rayfit("usage", *history).stdout and rayfit("why", *history).returncode == 1)
         talk(conversation, "--address", cluster.address, *history)
+        talk(without_cluster, RAY_ADDRESS=f"127.0.0.1:{free_port()}", RAYFIT_SERVER=server.url)
     assert "idle-reservation" in cluster.why().codes
     cluster.shell(commands[0])
     assert ray.get(waiting.ping.remote(), timeout=90) == "pong"

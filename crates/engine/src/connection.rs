@@ -71,7 +71,12 @@ struct FullRead {
 impl Connection {
     /// Connects, and learns the cluster's session.
     pub async fn open(endpoint: &Endpoint) -> Result<Self, Error> {
-        Self::open_at(endpoint, endpoint.head(endpoint.inspector().as_mut()).await?.as_ref()).await
+        Self::open_with(endpoint, endpoint.inspector().as_mut()).await
+    }
+
+    /// Does the same for a caller that may have logged in to Kubernetes.
+    pub(crate) async fn open_with(endpoint: &Endpoint, inspector: Option<&mut Inspector>) -> Result<Self, Error> {
+        Self::open_at(endpoint, endpoint.head(inspector).await?.as_ref()).await
     }
 
     /// Does the same for a caller that has found the head pod.

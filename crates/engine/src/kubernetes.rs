@@ -28,17 +28,22 @@ pub async fn connect(login: &Login, timeout: Option<Duration>) -> Result<Kuberne
 impl Resource {
     /// Logs in, and returns a client for the resource's cluster.
     pub async fn cluster(&self, timeout: Option<Duration>) -> Result<RayCluster, Error> {
-        let mut cluster = RayCluster::new(connect(&self.login, timeout).await?, self.kind, &self.name);
+        Ok(self.cluster_in(connect(&self.login, timeout).await?))
+    }
+
+    /// Does the same for a caller that has logged in.
+    pub(crate) fn cluster_in(&self, api: Kubernetes) -> RayCluster {
+        let mut cluster = RayCluster::new(api, self.kind, &self.name);
         cluster.follows_active = self.follows_active;
-        Ok(cluster)
+        cluster
     }
 
     /// Returns the `kubectl` command that makes the cluster's GCS reachable from this machine.
     pub(crate) fn port_forward(&self, seen: &Seen) -> Option<String> {
         let (pod, ports) = (format!("pod/{}", seen.head()?.metadata.name), format!("6379:{}", seen.cluster.gcs_port()));
+        let login: Vec<_> = self.login.flags().collect();
         let mut words = vec!["kubectl", "port-forward"];
-        words.extend(self.login.kubeconfig.iter().flat_map(|path| Some(["--kubeconfig", path.to_str()?])).flatten());
-        words.extend(self.login.context.iter().flat_map(|context| ["--context", context]));
+        words.extend(login.iter().flat_map(|(flag, value)| [*flag, value]));
         words.extend(["-n", seen.cluster.namespace()?, &pod, &ports]);
         shlex::try_join(words).ok()
     }
@@ -54,6 +59,10 @@ pub(crate) struct Inspector {
 impl Inspector {
     pub fn new(resource: Resource, timeout: Option<Duration>) -> Self {
         Self { resource, timeout, client: None }
+    }
+
+    pub fn logged_in(resource: Resource, api: Kubernetes) -> Self {
+        Self { client: Some(resource.cluster_in(api)), resource, timeout: None }
     }
 
     async fn read<T>(&mut self, read: impl AsyncFnOnce(&RayCluster) -> Result<T, Error>) -> Result<T, Error> {

@@ -11,6 +11,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::phrases::{self, seconds};
+use crate::shell::{self, ClusterFlags};
 use crate::why::gaps::Gap;
 use crate::why::waiting::Waiting;
 use crate::{queue, shapes};
@@ -113,7 +114,7 @@ impl Jobs {
         standings: impl IntoIterator<Item = (Owner<'a>, Standing)>,
         findings: &[finding::Finding],
         all: bool,
-        flags: &str,
+        flags: &ClusterFlags,
     ) -> Self {
         let index = JobIndex::new(&snapshot.jobs);
         let (mut jobs, mut applications) = (Vec::new(), Vec::new());
@@ -147,7 +148,7 @@ impl Jobs {
         Self {
             schema: 1,
             summary: headline(&jobs, &applications),
-            next: first_stuck.map(|job| format!("rayfit why {}{flags}", phrases::flag("--job", &job.id))),
+            next: first_stuck.map(|job| format!("rayfit why {}{flags}", shell::flag("--job", &job.id))),
             gaps: snapshot.gaps.iter().map(Gap::new).collect(),
             jobs,
             applications,
@@ -179,7 +180,7 @@ fn headline(jobs: &[Job], applications: &[Application]) -> String {
 
 impl Job {
     /// Describes one job of a snapshot.
-    pub fn new(snapshot: &Snapshot, job: &model::Job, share: Share, flags: &str) -> Self {
+    pub fn new(snapshot: &Snapshot, job: &model::Job, share: Share, flags: &ClusterFlags) -> Self {
         let has_not_connected =
             job.status == JobStatus::Running && job.drivers.is_empty() && snapshot.shows_all(Table::Jobs);
         Self {
@@ -199,7 +200,7 @@ impl Job {
             exit_code: job.exit_code,
             error: job.error.as_ref().and_then(|error| error.message.clone()),
             label: phrases::job_label(job, job.has_ended()),
-            next: has_not_connected.then(|| phrases::job_command("logs", &job.id, flags)),
+            next: has_not_connected.then(|| flags.job_command("logs", &job.id)),
             share,
         }
     }

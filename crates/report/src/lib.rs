@@ -22,6 +22,7 @@ pub mod reclaim;
 pub mod scale;
 pub mod schema;
 mod shapes;
+pub mod shell;
 pub mod status;
 pub mod supervisor;
 pub mod survey;

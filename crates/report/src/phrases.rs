@@ -5,11 +5,9 @@ use std::collections::BTreeSet;
 use rayfit_core::finding::{Change, Outlook};
 use rayfit_core::model::{
     Amount, Bounds, Bundle, Constraint, Framework, Job, JobKind, Kind, Millis, NODE_ID_LABEL, Node, Replica, Request,
-    ResourceKind, Resources, SERVE_CONTROLLER, Selector, Snapshot, Source, TRAIN_CONTROLLER, Workload, resource,
-    started_by, supervised_job,
+    Resources, SERVE_CONTROLLER, Selector, Snapshot, Source, TRAIN_CONTROLLER, Workload, resource, started_by,
+    supervised_job,
 };
-use rayfit_engine::connection::Endpoint;
-use rayfit_engine::kubernetes::Resource;
 
 /// Writes a count with its noun, as in `2 nodes`.
 pub fn counted(count: u64, noun: &str) -> String {
@@ -114,37 +112,10 @@ pub fn job_label(job: &Job, has_ended: bool) -> String {
     }
 }
 
-/// Writes a command of `ray job` about one submission. Ray's command knows no Kubernetes, so `run` takes it there.
-pub fn job_command(verb: &str, submission_id: &str, flags: &str) -> String {
-    let (wrapper, flags) = match names_resource(flags) {
-        true => (format!("rayfit run{flags} -- "), ""),
-        false => (String::new(), flags),
-    };
-    match submission_id.starts_with('-') {
-        true => format!("{wrapper}ray job {verb}{flags} -- {}", shell_word(submission_id)),
-        false => format!("{wrapper}ray job {verb} {}{flags}", shell_word(submission_id)),
-    }
-}
-
-/// Returns true for flags from [`cluster_flags`] that name a resource in Kubernetes.
-pub fn names_resource(flags: &str) -> bool {
-    !flags.is_empty() && !flags.starts_with(" --address ")
-}
-
-/// Writes a user's value as a command's last word, which must not be taken for a flag.
-pub fn operand(value: &str) -> String {
-    format!("{}{}", if value.starts_with('-') { "-- " } else { "" }, shell_word(value))
-}
-
 /// Starts a text with a capital letter.
 pub fn capital(text: &str) -> String {
     let mut letters = text.chars();
     letters.next().into_iter().flat_map(char::to_uppercase).chain(letters).collect()
-}
-
-/// Writes a flag with a user's value, which must not be taken for another flag.
-pub fn flag(name: &str, value: &str) -> String {
-    format!("{name}{}{}", if value.starts_with('-') { "=" } else { " " }, shell_word(value))
 }
 
 /// Leaves out the folders of a command's program and script. An argument's folder may be all that tells two jobs apart.
@@ -168,36 +139,6 @@ pub fn outlook(outlook: Outlook) -> &'static str {
         Outlook::Unchecked => "not checked: the input does not show enough",
         Outlook::StillBlocked => "that alone is not enough to place it",
     }
-}
-
-/// Safe to paste into a shell.
-pub fn shell_word(text: &str) -> String {
-    shlex::try_quote(&text.replace('\0', "")).map(Into::into).unwrap_or_default()
-}
-
-/// Returns the flags with which a suggested command reaches a cluster. An address with a password is left out.
-pub fn cluster_flags(endpoint: &Endpoint) -> String {
-    let address = endpoint.address.as_deref().filter(|address| !address.contains('@'));
-    let address = address.map(|address| format!(" --address {}", shell_word(address)));
-    endpoint.resource.iter().map(resource_flags).chain(address).collect()
-}
-
-/// Returns the flag that names a resource of this kind.
-pub fn resource_flag(kind: ResourceKind) -> &'static str {
-    match kind {
-        ResourceKind::RayCluster => "--cluster",
-        ResourceKind::RayService => "--service",
-        ResourceKind::RayJob => "--rayjob",
-    }
-}
-
-/// Returns the flags that name a resource in Kubernetes.
-pub fn resource_flags(Resource { kind, name, login, .. }: &Resource) -> String {
-    let flag = resource_flag(*kind);
-    let name = login.namespace.as_ref().map_or(name.clone(), |namespace| format!("{namespace}/{name}"));
-    let kubeconfig = login.kubeconfig.as_ref().map(|path| path.to_string_lossy().into_owned());
-    let given = [(flag, Some(name)), ("--context", login.context.clone()), ("--kubeconfig", kubeconfig)];
-    given.into_iter().filter_map(|(flag, value)| Some(format!(" {flag} {}", shell_word(&value?)))).collect()
 }
 
 /// Writes an amount of the named resource, with a binary unit if it is memory.

@@ -10,6 +10,7 @@ use serde::Serialize;
 
 use crate::phrases::{self, and, quoted};
 use crate::shapes;
+use crate::shell::ClusterFlags;
 use crate::why::{Finding, Report, Waiting};
 
 /// Says that the GCS at the given address belongs to another cluster.
@@ -108,7 +109,7 @@ impl<Print: FnMut(&Entry)> Listener for Log<Print> {
                 }
             }
             Event::Finding { snapshot, finding, causes_launches } => {
-                for worded in &Report::new(snapshot, std::slice::from_ref(finding), "").findings {
+                for worded in &Report::new(snapshot, std::slice::from_ref(finding), &ClusterFlags::default()).findings {
                     let message = self.announce(&cause(worded, causes_launches), true);
                     messages.extend((finding.severity > Severity::Note).then_some(message));
                 }

@@ -5,6 +5,7 @@ use rayfit_core::{capacity, finding};
 use schemars::JsonSchema;
 use serde::Serialize;
 
+use crate::shell::ClusterFlags;
 use crate::usage::Usage;
 use crate::why::{Holder, Job, Report, Resource, holders};
 
@@ -34,7 +35,7 @@ pub struct Node {
 
 impl Overview {
     /// Words a snapshot's findings, resources, nodes and holders.
-    pub fn new(snapshot: &Snapshot, findings: &[finding::Finding], flags: &str) -> Self {
+    pub fn new(snapshot: &Snapshot, findings: &[finding::Finding], flags: &ClusterFlags) -> Self {
         let is_shown = |name: &&str| !name.starts_with(resource::NODE_PREFIX);
         let node = |node: &model::Node| Node {
             id: node.id.clone(),

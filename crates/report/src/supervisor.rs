@@ -2,10 +2,12 @@
 
 use rayfit_core::model::Kind;
 use rayfit_core::watchdog::Reason;
+use rayfit_engine::connection::Endpoint;
 use rayfit_engine::supervisor::Event;
 
-use crate::phrases::{self, age, and, cluster_flags, quoted, short_id};
+use crate::phrases::{self, age, and, quoted, short_id};
 use crate::reclaim::title;
+use crate::shell::ClusterFlags;
 use crate::why::Report;
 
 /// The first line of the check that comes before the command.
@@ -22,7 +24,7 @@ pub enum Message {
 pub fn message(event: Event) -> Message {
     let line = match event {
         Event::Findings { cluster, snapshot, findings } => {
-            let mut report = Report::new(snapshot, findings, &cluster_flags(cluster));
+            let mut report = Report::new(snapshot, findings, &flags_of(cluster));
             report.summary.insert_str(0, "rayfit: ");
             return Message::Findings(report);
         }
@@ -53,10 +55,10 @@ pub fn message(event: Event) -> Message {
             title(case),
             short_id(&case.id),
             if case.needs_force() { " --force" } else { "" },
-            cluster_flags(cluster)
+            flags_of(cluster)
         ),
         Event::CleanupFailed { cluster, error } => {
-            format!("could not free what the job left: {error}. `rayfit reclaim{}` lists it.", cluster_flags(cluster))
+            format!("could not free what the job left: {error}. `rayfit reclaim{}` lists it.", flags_of(cluster))
         }
         // Ray answers SIGTERM with a screenful of stack, which pushes the cause out of sight.
         Event::Ended => {
@@ -78,4 +80,8 @@ fn clause(reason: &Reason) -> String {
         Reason::OutOfSight => "rayfit cannot see whether its driver is computing; `ray job stop` ends it".to_owned(),
         Reason::HostsOthers => "other jobs work on the Ray that it started".to_owned(),
     }
+}
+
+fn flags_of(cluster: &Endpoint) -> ClusterFlags {
+    ClusterFlags::new(cluster.address.as_deref(), cluster.resource.as_ref())
 }

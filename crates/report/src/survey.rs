@@ -6,7 +6,8 @@ use rayfit_engine::survey::{self, Diagnosis};
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::phrases::{and, counted, resource_flags};
+use crate::phrases::{and, counted};
+use crate::shell::ClusterFlags;
 use crate::why::{Finding, Gap, Report};
 
 #[derive(Serialize, JsonSchema)]
@@ -65,7 +66,7 @@ impl Survey {
 
 impl KubeRayResource {
     fn new(Diagnosis { resource, cluster, snapshot, findings }: &Diagnosis) -> Self {
-        let flags = resource_flags(resource);
+        let flags = ClusterFlags::new(None, Some(resource));
         let report = Report::new(snapshot, findings, &flags);
         let state = match blocking_verdict(findings) {
             Some(_) => ResourceState::Stuck,

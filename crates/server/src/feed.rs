@@ -12,6 +12,7 @@ use rayfit_engine::connection::Endpoint;
 use rayfit_engine::history::{Event, Service};
 use rayfit_engine::observer::{Contents, Feed, Health, Observation, Published};
 use rayfit_engine::runtime;
+use rayfit_report::shell::ClusterFlags;
 use rayfit_report::{health, history, json};
 use tokio::sync::watch;
 
@@ -32,7 +33,7 @@ pub struct Live {
     pub endpoint: Endpoint,
     pub interval: Duration,
     /// What a suggested command needs to reach the cluster.
-    pub flags: String,
+    pub flags: ClusterFlags,
     /// Hears of each stall, outage and recovery.
     pub on_health: fn(&Health),
 }
@@ -68,7 +69,7 @@ impl Recording {
 /// Shows a saved snapshot for ever.
 pub fn saved(snapshot: Snapshot) -> Views {
     let observation = Observation::of_saved(snapshot);
-    let view = View { seen_at: None, ..View::new(&observation, "") };
+    let view = View { seen_at: None, ..View::new(&observation, &ClusterFlags::default()) };
     watch::channel(Shown { view: Some(Arc::new(view)), ..Shown::default() }).1
 }
 
@@ -147,7 +148,7 @@ async fn render(
 }
 
 impl View {
-    fn new(observation: &Observation, flags: &str) -> Self {
+    fn new(observation: &Observation, flags: &ClusterFlags) -> Self {
         let snapshot = &observation.snapshot;
         let cluster = Cluster::new(observation, flags);
         Self {

@@ -6,6 +6,7 @@ use rayfit_core::place::DEFAULT_STEPS;
 use rayfit_engine::preflight::{Assessment, CheckOptions, Preflight};
 use rayfit_formats::config::{ConfigError, Files};
 use rayfit_formats::{InputError, Inputs};
+use rayfit_report::shell::ClusterFlags;
 use rayfit_report::why::Report;
 use rayfit_report::{check, text};
 
@@ -32,13 +33,17 @@ pub fn answer(text: &[u8], running: Option<&Snapshot>) -> Result<String, PasteEr
     inputs.read(NAME, &lines.collect::<Vec<_>>().join(&b'\n')[..])?;
     let Some(configs) = inputs.only_configs() else {
         let snapshot = inputs.into_snapshot()?;
-        return Ok(pages::of_paste(&Report::new(&snapshot, &diagnose(&snapshot, DEFAULT_STEPS), "")));
+        return Ok(pages::of_paste(&Report::new(
+            &snapshot,
+            &diagnose(&snapshot, DEFAULT_STEPS),
+            &ClusterFlags::default(),
+        )));
     };
     let mut preflight = Preflight::new(Files(configs), None, CheckOptions::default())?;
     if let Some(snapshot) = running.filter(|_| preflight.clusters.is_empty()) {
         preflight = preflight.against(snapshot.clone())?;
     }
-    let invocation = check::Invocation { paths: vec!["FILE".to_owned()], flags: String::new() };
+    let invocation = check::Invocation { paths: vec!["FILE".to_owned()], flags: ClusterFlags::default() };
     let report = check::Report::new(&Assessment::new(preflight), &[], &invocation);
     Ok(pages::transcript(&anstream::adapter::strip_str(&text::check(&report, text::DEFAULT_WIDTH)).to_string()))
 }

@@ -9,7 +9,7 @@ import re
 import ray
 from ray._private.node import Node as RayNode
 from ray.cluster_utils import Cluster
-from rig import SMALL_STORE, free_port, rayfit, wait_for
+from rig import SMALL_STORE, free_port, rayfit, wait_for, worker_ports
 
 from .cases import Node
 from .neighbours import Neighbour
@@ -63,7 +63,10 @@ class Nodes:
     def launch(self, node):
         custom, has_dashboard = dict(node.resources), self.has_dashboard and node is self.nodes[0]
         os.environ["IDLE_AGENTS"] = "" if has_dashboard else "metrics runtime-env"
+        first_port, last_port = worker_ports()
         return self.cluster.add_node(
+            min_worker_port=first_port,
+            max_worker_port=last_port,
             num_cpus=custom.pop("CPU", 0),
             num_gpus=custom.pop("GPU", 0),
             memory=custom.pop("memory", None),

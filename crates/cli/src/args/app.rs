@@ -11,6 +11,7 @@ use super::Live;
 use super::kube::Kube;
 use super::values::{Bundles, bundles, duration};
 use crate::failure::Failure;
+use rayfit_report::shell::ClusterFlags;
 
 #[derive(clap::Args)]
 #[command(after_help = "\
@@ -215,7 +216,7 @@ impl App {
     }
 
     /// What a suggested command needs to reach the same applications.
-    pub fn flags(&self) -> String {
+    pub fn flags(&self) -> ClusterFlags {
         self.live().flags()
     }
 }

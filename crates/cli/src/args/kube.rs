@@ -52,17 +52,25 @@ impl Kube {
     }
 
     /// Returns the resource that the flags name, if they name one.
-    pub fn resource(&self) -> Result<Option<Resource>, Failure> {
+    pub fn named_resource(&self) -> Result<Option<Resource>, Failure> {
         match self.named().collect::<Vec<_>>()[..] {
+            [] => Ok(None),
             [(kind, name)] => self.locate(kind, name).map(Some),
-            [] if self.login() == Login::default() => Ok(None),
-            [] => Err(Failure::Usage(
+            _ => Err(Failure::Usage("give only one of --cluster, --service and --rayjob".to_owned())),
+        }
+    }
+
+    /// Does the same for a command that has no use for kubectl's flags without a resource.
+    pub fn resource(&self) -> Result<Option<Resource>, Failure> {
+        let resource = self.named_resource()?;
+        if resource.is_none() && self.login() != Login::default() {
+            return Err(Failure::Usage(
                 "--namespace, --context and --kubeconfig go with --cluster, --service or --rayjob; `rayfit why \
                  --namespace N` looks at them all"
                     .to_owned(),
-            )),
-            _ => Err(Failure::Usage("give only one of --cluster, --service and --rayjob".to_owned())),
+            ));
         }
+        Ok(resource)
     }
 
     /// Joins a `[NAMESPACE/]NAME` with the other flags.

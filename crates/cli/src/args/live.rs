@@ -1,7 +1,7 @@
 use std::time::Duration;
 
 use rayfit_engine::connection::Endpoint;
-use rayfit_report::phrases;
+use rayfit_report::shell::ClusterFlags;
 
 use super::kube::Kube;
 use super::values::duration;
@@ -34,8 +34,8 @@ impl Live {
     }
 
     /// Returns what a suggested command needs to reach the same cluster.
-    pub fn flags(&self) -> String {
+    pub fn flags(&self) -> ClusterFlags {
         let resource = self.kube.resource().ok().flatten();
-        phrases::cluster_flags(&Endpoint { address: self.address.clone(), resource, timeout: None })
+        ClusterFlags::new(self.address.as_deref(), resource.as_ref())
     }
 }

@@ -27,11 +27,10 @@ const METRICS_PORT: u16 = 44217;
 const JOIN_TIMEOUT: Duration = Duration::from_secs(900);
 
 pub fn run(args: &Autoscale) -> Outcome {
-    let resource = match args.live.kube.names_resource() {
-        true => args.live.kube.resource()?,
-        false => None,
+    let resource = match args.live.kube.named_resource()? {
+        Some(resource) => resource,
+        None => args.live.kube.locate(ResourceKind::RayCluster, &own_cluster()?)?,
     };
-    let resource = resource.map_or_else(|| args.live.kube.locate(ResourceKind::RayCluster, &own_cluster()?), Ok)?;
     let stop = live::stop_on_signals()?;
     live::block_on(async {
         let Some(scaling) = stop.run_until_cancelled(prepare_with_retries(args, &resource)).await else {

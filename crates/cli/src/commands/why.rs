@@ -11,6 +11,7 @@ use rayfit_engine::observer::Contents;
 use rayfit_engine::preflight::{Assessment, CheckOptions, Preflight};
 use rayfit_formats::config::{File, Files};
 use rayfit_report as report;
+use rayfit_report::shell::ClusterFlags;
 use rayfit_report::text;
 use rayfit_report::why::Report;
 
@@ -32,7 +33,7 @@ pub fn run(args: &Why) -> Outcome {
         (None, Some(at)) => past::moment(&args.history, at, form)?,
         (None, None) if names_history => past::moment(&args.history, history::now(), form)?,
         // Ray's records end with the cluster, and the server in the environment may still know the job.
-        (Some(job), _) if !names_present && !args.package.with_text && past::default_server().is_some() => {
+        (Some(job), _) if !names_present && past::default_server().is_some() => {
             explain(args).or_else(|failure| past::story(&args.history, job, None, form).map_err(|_| failure))?
         }
         _ => explain(args)?,
@@ -79,7 +80,7 @@ fn explain(args: &Why) -> Outcome {
 /// With nothing to say what waits, the question is what would.
 fn check_configs(configs: Vec<File>, args: &Why) -> Outcome {
     let paths = configs.iter().map(|file| file.name.clone()).collect();
-    let invocation = report::check::Invocation { paths, flags: String::new() };
+    let invocation = report::check::Invocation { paths, flags: ClusterFlags::default() };
     let assessment = Assessment::new(Preflight::new(Files(configs), None, CheckOptions::default())?);
     let report = report::check::Report::new(&assessment, &[], &invocation);
     terminal::print_report(&report, args.package.form(args.json), text::check)?;
@@ -87,7 +88,7 @@ fn check_configs(configs: Vec<File>, args: &Why) -> Outcome {
 }
 
 /// Diagnoses the job that has this submission id or Ray job id.
-fn of_job(snapshot: Snapshot, id: &str, flags: &str) -> Result<(Report, ExitCode), Failure> {
+fn of_job(snapshot: Snapshot, id: &str, flags: &ClusterFlags) -> Result<(Report, ExitCode), Failure> {
     let is_users = |&job: &usize| snapshot.jobs[job].kind != JobKind::Internal;
     let found = snapshot.job_index(id).or_else(|| snapshot.job_index(&id.to_ascii_lowercase())).filter(is_users);
     let job = found.ok_or_else(|| Failure::Usage(report::jobs::unknown(&snapshot, id)))?;

@@ -1,12 +1,12 @@
 //! Runs one of rayfit's own commands for a tool. In a process of its own, a call can be cancelled at any point.
 
+use rayfit_report::shell::resource_flag;
 use std::ffi::OsString;
 use std::process::Stdio;
 use std::time::Duration;
 use std::{env, io};
 
 use rayfit_engine::kubernetes::Resource;
-use rayfit_report::phrases::resource_flag;
 use serde_json::Value;
 use tokio::io::AsyncWriteExt;
 use tokio::process::Command;
@@ -40,7 +40,7 @@ impl Defaults {
         let base = Call::default().flag("--timeout", timeout);
         let login =
             base.clone().flag("--context", kube.context.as_ref()).flag("--kubeconfig", kube.kubeconfig.as_ref());
-        let cluster = match kube.names_resource().then(|| kube.resource()).transpose()?.flatten() {
+        let cluster = match kube.named_resource()? {
             Some(Resource { kind, name, login: own, .. }) => {
                 login.clone().flag(resource_flag(kind), Some(name)).flag("--namespace", own.namespace)
             }

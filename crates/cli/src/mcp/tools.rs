@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use rayfit_core::model::ResourceKind;
 use rayfit_formats::job_submit::JobSubmit;
-use rayfit_report::phrases::resource_flag;
 use rayfit_report::schema::Output;
+use rayfit_report::shell::resource_flag;
 use rmcp::model::{self, JsonObject, ToolAnnotations};
 use schemars::JsonSchema;
 use serde::Deserialize;

@@ -12,6 +12,7 @@ use rayfit_engine::observer::{Contents, Feed, Health, Published};
 use rayfit_engine::reclaim::{self, Choice, Plan};
 use rayfit_engine::runtime;
 use rayfit_report::reclaim::{self as words, Action, Reclaim};
+use rayfit_report::shell::ClusterFlags;
 use rayfit_report::usage::Usage;
 use rayfit_report::why::Report;
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
@@ -34,7 +35,7 @@ pub struct Worker {
 /// The thread's side.
 struct Remover {
     updates: mpsc::Sender<Update>,
-    flags: String,
+    flags: ClusterFlags,
     stop: CancellationToken,
     removing: Arc<Mutex<()>>,
     /// The plan that was last sent. It is dropped with the connection that it was made on.
@@ -81,7 +82,7 @@ impl Worker {
     }
 }
 
-async fn forward(mut feed: watch::Receiver<Published>, updates: mpsc::Sender<Update>, flags: String) {
+async fn forward(mut feed: watch::Receiver<Published>, updates: mpsc::Sender<Update>, flags: ClusterFlags) {
     while feed.changed().await.is_ok() {
         let update = match feed.borrow_and_update().clone() {
             Published { observation: Some(observation), health: Health::Up } => {

@@ -4,6 +4,7 @@ use ratatui::crossterm::event::KeyCode;
 use rayfit_core::model::*;
 use rayfit_engine::reclaim::{Choice, Plan};
 use rayfit_report::reclaim::Reclaim;
+use rayfit_report::shell::ClusterFlags;
 use rayfit_report::usage::Usage;
 use rayfit_report::why::Report;
 
@@ -89,7 +90,7 @@ fn state_of(snapshot: &Snapshot, measurements: Result<Measurements, rayfit_clust
         report: Report::new(
             snapshot,
             &rayfit_core::diagnose::diagnose(snapshot, rayfit_core::place::DEFAULT_STEPS),
-            "",
+            &ClusterFlags::default(),
         ),
         usage: Usage::new(snapshot, measurements),
     })
@@ -117,7 +118,7 @@ fn screen(state: &mut State, width: u16, height: u16) -> String {
 
 fn plan_for(prefix: &str) -> Update {
     let plan = Plan::new(cluster().0, &Choice::only(prefix)).expect("a known id");
-    Update::Plan(Box::new(Reclaim::new(&plan, &plan.unblocked(), "")))
+    Update::Plan(Box::new(Reclaim::new(&plan, &plan.unblocked(), &ClusterFlags::default())))
 }
 
 #[test]

@@ -57,8 +57,9 @@ impl RayCluster {
     /// Reads the named RayService or RayJob, and the cluster if that exists.
     async fn find(&self) -> Result<Found, Error> {
         let object = self.api.get(self.kind, &self.name).await?;
-        let Some(owner) = Owner::new(self.kind, object.clone()) else {
-            return Ok(Found::Cluster(objects::RayCluster(object), None));
+        let owner = match Owner::new(self.kind, object) {
+            Ok(owner) => owner,
+            Err(cluster) => return Ok(Found::Cluster(cluster, None)),
         };
         let name = if self.follows_active { owner.active_cluster_name() } else { owner.cluster_name() };
         let Some(name) = name else { return Ok(Found::OnlyOwner(owner)) };
@@ -79,7 +80,7 @@ impl RayCluster {
     /// Reads the RayService that has made a cluster.
     pub async fn service_of(&self, cluster: &objects::RayCluster) -> Result<Option<Owner>, Error> {
         let Some(name) = cluster.service() else { return Ok(None) };
-        Ok(Owner::new(ResourceKind::RayService, self.api.get(ResourceKind::RayService, name).await?))
+        Ok(Owner::new(ResourceKind::RayService, self.api.get(ResourceKind::RayService, name).await?).ok())
     }
 
     /// Applies a JSON patch to the cluster.

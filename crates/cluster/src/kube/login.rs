@@ -24,6 +24,15 @@ pub struct Login {
     pub namespace: Option<String>,
 }
 
+impl Login {
+    /// Returns the flags, with their values, that take kubectl or rayfit to the same API server.
+    pub fn flags(&self) -> impl Iterator<Item = (&'static str, String)> {
+        let kubeconfig = self.kubeconfig.as_ref().map(|path| path.to_string_lossy().into_owned());
+        let given = [("--context", self.context.clone()), ("--kubeconfig", kubeconfig)];
+        given.into_iter().filter_map(|(flag, value)| Some((flag, value?)))
+    }
+}
+
 /// Reads the kubeconfig, or else the pod's account, and returns true with the latter. A kubeconfig that is there and
 /// wrong must not send a change to the pod's own cluster instead.
 pub async fn config(login: &Login) -> Result<(Config, bool), String> {

@@ -41,7 +41,7 @@ impl Kubernetes {
         let (mut owners, mut gaps) = (Vec::new(), Vec::new());
         for (kind, listed) in [(ResourceKind::RayService, services), (ResourceKind::RayJob, jobs)] {
             match listed {
-                Ok(objects) => owners.extend(objects.into_iter().filter_map(|object| Owner::new(kind, object))),
+                Ok(objects) => owners.extend(objects.into_iter().filter_map(|object| Owner::new(kind, object).ok())),
                 Err(error) => gaps.push(gap(&format!("{}s", kind.name()), &error)),
             }
         }

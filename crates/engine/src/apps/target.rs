@@ -10,7 +10,7 @@ use rayfit_formats::kube::RayCluster;
 use super::error::Error;
 use super::state::State;
 use crate::connection::{Connection, Endpoint};
-use crate::kubernetes::{self, Resource};
+use crate::kubernetes::{self, Inspector};
 
 /// Where the applications are. Changes go to the RayService if there is one, and Ray then only says what is in effect.
 #[derive(Clone)]
@@ -29,18 +29,22 @@ pub struct Target {
 impl Target {
     /// Connects to Kubernetes, to Ray, or to both.
     pub async fn connect(mut location: Location) -> Result<Self, Error> {
-        if let Some(resource) = location.endpoint.resource.as_mut().filter(|it| it.kind == ResourceKind::RayCluster) {
+        let (mut service, mut inspector) = (None, None);
+        if let Some(resource) = &mut location.endpoint.resource {
+            // A login command can take seconds, or ask a question, so it runs once.
+            let api = kubernetes::connect(&resource.login, None).await?;
             // The operator would undo a change that went straight to a RayService's cluster.
-            if let Some(service) = resource.cluster(None).await?.get().await?.service() {
-                (resource.kind, resource.name) = (ResourceKind::RayService, service.to_owned());
+            if resource.kind == ResourceKind::RayCluster
+                && let Some(owner) = resource.cluster_in(api.clone()).get().await?.service()
+            {
+                (resource.kind, resource.name) = (ResourceKind::RayService, owner.to_owned());
             }
+            service = (resource.kind == ResourceKind::RayService).then(|| RayService::new(api.clone(), &resource.name));
+            inspector = Some(Inspector::logged_in(resource.clone(), api));
         }
-        let mut target = Self { location, ray: None, service: None };
-        let endpoint = &target.location.endpoint;
-        if let Some(Resource { kind: ResourceKind::RayService, name, login, .. }) = &endpoint.resource {
-            target.service = Some(RayService::new(kubernetes::connect(login, None).await?, name));
-        }
-        target.ray = match Connection::open(endpoint).await {
+        let ray = Connection::open_with(&location.endpoint, inspector.as_mut()).await;
+        let mut target = Self { location, ray: None, service };
+        target.ray = match ray {
             Err(_) if target.is_ray_optional() => None,
             ray => Some(ray?),
         };

@@ -14,12 +14,12 @@ pub enum Owner {
 }
 
 impl Owner {
-    /// Wraps the JSON of a resource of this kind. Returns `None` for a RayCluster.
-    pub fn new(kind: ResourceKind, object: Value) -> Option<Self> {
+    /// Wraps the JSON of a resource of this kind. A RayCluster has no cluster of its own, and comes back as the error.
+    pub fn new(kind: ResourceKind, object: Value) -> Result<Self, RayCluster> {
         match kind {
-            ResourceKind::RayCluster => None,
-            ResourceKind::RayService => Some(Self::Service(Service(object))),
-            ResourceKind::RayJob => Some(Self::Job(object)),
+            ResourceKind::RayCluster => Err(RayCluster(object)),
+            ResourceKind::RayService => Ok(Self::Service(Service(object))),
+            ResourceKind::RayJob => Ok(Self::Job(object)),
         }
     }
 

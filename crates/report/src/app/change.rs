@@ -7,7 +7,8 @@ use rayfit_engine::apps::{Change, Effect, Ending, Plan, Progress, Receipt, State
 use rayfit_formats::app::diff;
 
 use super::{Changed, Outcome, Replicas, Report, warnings};
-use crate::phrases::{and, shell_word};
+use crate::phrases::and;
+use crate::shell::shell_word;
 
 impl Report {
     /// Words a plan, without its findings.

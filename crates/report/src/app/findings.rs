@@ -11,6 +11,7 @@ use serde::Serialize;
 
 use crate::check::{self, Context, Fix, Invocation};
 use crate::phrases::{self, and};
+use crate::shell::ClusterFlags;
 use crate::{shapes, why};
 
 const SURGE: &str = "max_surge_percent keeps each old replica until a new one runs, so the update needs room for both";
@@ -50,7 +51,7 @@ pub fn gaps(placement: &Placement) -> Vec<check::Gap> {
 }
 
 /// Words why deployed applications wait. `flags` reach the same cluster.
-pub fn of_causes(causes: &Causes, flags: &str) -> Vec<Finding> {
+pub fn of_causes(causes: &Causes, flags: &ClusterFlags) -> Vec<Finding> {
     match causes {
         Causes::Diagnosed { snapshot, findings } => {
             findings.iter().map(|finding| Finding::of_diagnosis(snapshot, finding, flags)).collect()
@@ -114,7 +115,7 @@ impl Finding {
         self.fixes.push(Fix::advice(fix, None));
     }
 
-    fn of_diagnosis(snapshot: &Snapshot, finding: &finding::Finding, flags: &str) -> Self {
+    fn of_diagnosis(snapshot: &Snapshot, finding: &finding::Finding, flags: &ClusterFlags) -> Self {
         let worded = why::Finding::new(snapshot, finding, flags);
         let replicas = || worded.waiting.iter().filter(|waiting| !waiting.applications.is_empty());
         let applications: BTreeSet<String> = replicas().flat_map(|waiting| waiting.applications.clone()).collect();

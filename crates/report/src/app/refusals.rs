@@ -2,7 +2,8 @@
 
 use rayfit_engine::apps::{Change, Manager, Refusal, Verb};
 
-use crate::phrases::{and, shell_word};
+use crate::phrases::and;
+use crate::shell::shell_word;
 
 /// One sentence for each refusal, with the flag that lifts it.
 pub fn refused(refusals: &[Refusal], replaces_replicas: bool) -> String {

@@ -7,7 +7,8 @@ use rayfit_formats::config::{Cluster, Work, edits};
 
 use super::fix::Fix;
 use crate::kubectl;
-use crate::phrases::{self, shell_word};
+use crate::phrases::{self};
+use crate::shell::shell_word;
 
 /// `work` is the first that the finding is about.
 pub fn of(work: &Work, finding: &Finding) -> Option<Fix> {

@@ -1,6 +1,5 @@
+use crate::shell::{ClusterFlags, shell_word};
 use rayfit_engine::preflight::{Assessment, Preflight};
-
-use crate::phrases::shell_word;
 
 const MAX_PATHS: usize = 6;
 
@@ -8,15 +7,14 @@ const MAX_PATHS: usize = 6;
 #[derive(Default)]
 pub struct Invocation {
     pub paths: Vec<String>,
-    /// The options that reach the same cluster, each after a space.
-    pub flags: String,
+    pub flags: ClusterFlags,
 }
 
 /// What every part of a check's report is worded from.
 pub struct Context<'a> {
     pub assessment: &'a Assessment,
     pub preflight: &'a Preflight,
-    pub flags: &'a str,
+    pub flags: &'a ClusterFlags,
     /// `rayfit check` on the same files and cluster.
     pub command: String,
 }

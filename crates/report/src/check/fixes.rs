@@ -8,7 +8,8 @@ use rayfit_formats::config::{Cluster, Field, Manager, Work, edits};
 use super::context::Context;
 use super::fix::Fix;
 use super::{advice, code, commands, data, gpu_memory};
-use crate::phrases::{self, and, counted, shell_word};
+use crate::phrases::{self, and, counted};
+use crate::shell::shell_word;
 
 /// Words the fixes of a finding about a cluster on which nothing else runs, and adds the advice for its cause.
 pub fn of(context: &Context, check: &ClusterCheck, finding: &Finding) -> Vec<Fix> {

@@ -14,8 +14,9 @@ use super::commands;
 use super::context::Context;
 use super::fix::Fix;
 use super::gpu_memory;
-use crate::phrases::{and, or, quoted, shell_word};
+use crate::phrases::{and, or, quoted};
 use crate::shapes;
+use crate::shell::shell_word;
 
 const SOME_BUNDLES: &str = "--bundles '2x{CPU:1,GPU:1}'";
 

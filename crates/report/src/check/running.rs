@@ -5,6 +5,7 @@ use rayfit_core::finding::{Cause, Class, Finding};
 use rayfit_core::model::Snapshot;
 
 use super::fix::Fix;
+use crate::shell::ClusterFlags;
 use crate::{phrases, why};
 
 /// The sentences and fixes of one wait.
@@ -20,7 +21,7 @@ pub fn wait(
     finding: &Finding,
     new_nodes: Option<&NewNodes>,
     names: &[String],
-    flags: &str,
+    flags: &ClusterFlags,
 ) -> Wait {
     let is_unsure = matches!(new_nodes, Some(NewNodes::MaySuit | NewNodes::Unknown))
         || finding.code().class() == Class::Unknown

@@ -12,13 +12,14 @@ use super::times::length;
 use crate::escape::printable;
 use crate::phrases::{self, and};
 use crate::reclaim::Action;
+use crate::shell::ClusterFlags;
 use crate::why;
 
 const MAX_LINES: usize = 3;
 const LONGEST_LINE: usize = 300;
 
 /// Returns how a server words things. `flags` are what a suggested command needs to reach its cluster.
-pub fn wording(flags: String) -> Wording {
+pub fn wording(flags: ClusterFlags) -> Wording {
     Wording {
         finding,
         removal: |snapshot, case, outcome| Action::new(snapshot, case, outcome).summary,
@@ -31,7 +32,11 @@ fn finding(snapshot: &Snapshot, finding: &Finding) -> Words {
     fn lines(all: impl Iterator<Item = String>) -> Vec<String> {
         all.take(MAX_LINES).map(|line| phrases::cut(&line, LONGEST_LINE)).collect()
     }
-    let worded = why::Finding::new(snapshot, &Finding { holders: finding.holders.first_few(), ..finding.clone() }, "");
+    let worded = why::Finding::new(
+        snapshot,
+        &Finding { holders: finding.holders.first_few(), ..finding.clone() },
+        &ClusterFlags::default(),
+    );
     let advice = |fix: why::Fix| match fix.code().filter(|_| fix.command.is_none()) {
         Some(code) => format!("{}: {code}", fix.summary),
         None => fix.summary,
@@ -46,7 +51,7 @@ fn finding(snapshot: &Snapshot, finding: &Finding) -> Words {
 }
 
 /// Writes the JSON of a post. Slack shows `text`, and ignores the rest.
-fn message(Notice { has_cleared, lasted, finding, .. }: &Notice, flags: &str) -> String {
+fn message(Notice { has_cleared, lasted, finding, .. }: &Notice, flags: &ClusterFlags) -> String {
     let (title, lasted) = (format!("error[{}]: {}", finding.code, finding.words.summary), length(*lasted));
     let mut lines =
         vec![if *has_cleared { format!("Cleared after {lasted}: {title}") } else { format!("For {lasted}: {title}") }];

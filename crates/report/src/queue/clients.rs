@@ -9,6 +9,7 @@ use serde_json::{Value, json};
 use super::waits::{self, Standing};
 use crate::check::{Invocation, Report};
 use crate::escape::printable;
+use crate::shell::ClusterFlags;
 use crate::{phrases, text};
 
 /// Marks the queue's own lines in a log.
@@ -92,7 +93,7 @@ fn waiting(entry: &Entry, wait: &QueueWait, now: Millis) -> String {
         sentences.extend((!entry.holders.is_empty()).then(|| format!("Held by {}", phrases::and(holders))));
         sentences.extend(waits::estimate(&standing));
         sentences.extend(entry.trouble.as_ref().map(|trouble| format!("The last try to start it failed: {trouble}")));
-        let advice = waits::advice(&job.id, wait, Some(job.time_limit.is_some()), "");
+        let advice = waits::advice(&job.id, wait, Some(job.time_limit.is_some()), &ClusterFlags::default());
         sentences.extend(
             advice.map(|(words, command)| command.map_or(words.to_owned(), |it| format!("{words} with `{it}`"))),
         );
@@ -115,7 +116,7 @@ pub fn log(part: LogPart, now: Millis) -> String {
 
 /// Says why a job is refused. Ray's client prints this at the end of a traceback.
 pub fn never_fits(assessment: &Assessment) -> String {
-    let mut report = Report::new(assessment, &[], &Invocation { paths: Vec::new(), flags: String::new() });
+    let mut report = Report::new(assessment, &[], &Invocation { paths: Vec::new(), flags: ClusterFlags::default() });
     report.summary = "The job was not queued, because it can never run on this cluster as it is.".to_owned();
     format!("\n\n{}", anstream::adapter::strip_str(&text::check(&report, text::DEFAULT_WIDTH)))
 }

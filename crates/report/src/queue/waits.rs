@@ -7,6 +7,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::phrases::{self, and, seconds};
+use crate::shell::{self, ClusterFlags};
 
 /// Where a job stands in rayfit's queue.
 #[derive(Serialize, JsonSchema)]
@@ -125,10 +126,10 @@ pub fn advice(
     id: &str,
     wait: &QueueWait,
     has_limit: Option<bool>,
-    flags: &str,
+    flags: &ClusterFlags,
 ) -> Option<(&'static str, Option<String>)> {
     Some(match wait.reason {
-        Reason::Held => ("release it", Some(format!("rayfit queue release {}", phrases::operand(id)))),
+        Reason::Held => ("release it", Some(format!("rayfit queue release {}", shell::operand(id)))),
         Reason::Quota { .. } => ("a job with rayfit/preemptible in its metadata may borrow beyond the quota", None),
         Reason::Behind { .. } if has_limit != Some(true) => {
             ("a job with a rayfit/time-limit may go ahead, if the running jobs have limits too", None)

@@ -12,6 +12,7 @@ pub use action::Action;
 
 use crate::phrases::{self, and, quoted, short_id};
 use crate::shapes;
+use crate::shell::ClusterFlags;
 use crate::why::{Gap, Job, Report, Waiting, fixes, holders};
 
 #[derive(Serialize, JsonSchema)]
@@ -67,7 +68,7 @@ pub struct Actor {
 
 impl Reclaim {
     /// Words a plan. `flags` end every command that is suggested.
-    pub fn new(plan: &Plan, unblocked: &Unblocked, flags: &str) -> Self {
+    pub fn new(plan: &Plan, unblocked: &Unblocked, flags: &ClusterFlags) -> Self {
         let snapshot = &plan.snapshot;
         let waiting = |demands: &Vec<usize>| {
             demands.iter().map(|&index| Waiting::new(snapshot, &snapshot.demands[index])).collect()
@@ -247,7 +248,7 @@ fn reason(case: &Case, decision: &Decision) -> Option<String> {
 }
 
 impl Candidate {
-    fn new(snapshot: &Snapshot, item: &Item, would_start: Option<Vec<Waiting>>, flags: &str) -> Self {
+    fn new(snapshot: &Snapshot, item: &Item, would_start: Option<Vec<Waiting>>, flags: &ClusterFlags) -> Self {
         let (case, group) = (&item.case, group_of(snapshot, &item.case));
         let idle_actor = snapshot.work.iter().find(|work| case.is_idle_actor() && work.id == case.id);
         let force = if case.needs_force() { " --force" } else { "" };

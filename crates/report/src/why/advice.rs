@@ -8,6 +8,7 @@ use rayfit_core::model::{Gap, Phase, Snapshot, Source, Unseen, resource};
 use super::fix::Fix;
 use super::signs::{AUTOSCALER_LOG, RUNTIME_ENV_LOG};
 use super::{failures, queue};
+use crate::shell::ClusterFlags;
 
 const LIVE: Option<&str> = Some("rayfit why");
 
@@ -17,7 +18,7 @@ const RAYSERVICE_LIMITS: &str =
 const RAY_CLUSTERS: Option<&str> = Some("kubectl get rayclusters -A -L ray.io/originated-from-cr-name");
 
 /// Returns the advice for a finding's cause, if there is any. `flags` reach the same cluster.
-pub fn of(snapshot: &Snapshot, finding: &Finding, flags: &str) -> Option<Fix> {
+pub fn of(snapshot: &Snapshot, finding: &Finding, flags: &ClusterFlags) -> Option<Fix> {
     let is_text = snapshot.source == Source::Text;
     // `ray status -v` hides Serve's implicit resources.
     let status_would_help = snapshot.gaps.iter().any(|gap| matches!(gap, Gap::NodeSizes | Gap::Demands))
@@ -139,7 +140,7 @@ pub fn of(snapshot: &Snapshot, finding: &Finding, flags: &str) -> Option<Fix> {
             Some(super::pods::advice(snapshot, pods))
         }
         Cause::ApplicationFailed { application } => {
-            let name = crate::phrases::shell_word(&snapshot.failed_applications[*application].name);
+            let name = crate::shell::shell_word(&snapshot.failed_applications[*application].name);
             say(
                 "`serve status` has the whole error; this shows the config, which `rayfit app set` or `rollback` changes",
                 Some(&format!("rayfit app show {name}{flags}")),

@@ -7,6 +7,7 @@ use rayfit_core::model::{Amount, Failure, FailureReason, Job, Kind, LastError, M
 use super::fix::Fix;
 use super::signs::RUNTIME_ENV_LOG;
 use crate::phrases::{self, and, counted};
+use crate::shell::{self, ClusterFlags};
 
 /// Says what keeps happening to some work.
 pub fn summary(snapshot: &Snapshot, failure: &Failure) -> String {
@@ -61,8 +62,8 @@ fn memory(report: &MemoryReport) -> Vec<String> {
 }
 
 /// Says what to do about work that keeps failing.
-pub fn advice(failure: &Failure, flags: &str) -> Fix {
-    let application = Replica::named(&failure.name).map(|replica| phrases::shell_word(replica.application));
+pub fn advice(failure: &Failure, flags: &ClusterFlags) -> Fix {
+    let application = Replica::named(&failure.name).map(|replica| shell::shell_word(replica.application));
     match (failure.error.reason, application, &failure.actor) {
         (FailureReason::OutOfMemory, None, _) => less_memory(failure),
         (FailureReason::OutOfMemory, Some(application), _) => Fix::advice(
@@ -83,7 +84,10 @@ pub fn advice(failure: &Failure, flags: &str) -> Fix {
                 .filter(|id| phrases::is_rays_id(id))
                 // Ray's command knows no Kubernetes, and is run on the head pod as it is.
                 .map(|id| {
-                    format!("ray logs actor --err --id {id}{}", if phrases::names_resource(flags) { "" } else { flags })
+                    format!(
+                        "ray logs actor --err --id {id}{}",
+                        if flags.names_resource() { String::new() } else { flags.to_string() }
+                    )
                 })
                 .as_deref(),
         ),
@@ -112,7 +116,7 @@ fn less_memory(failure: &Failure) -> Fix {
 }
 
 /// Says what to do about a job that has failed.
-pub fn advice_for_job(job: &Job, reason: FailureReason, flags: &str) -> Fix {
+pub fn advice_for_job(job: &Job, reason: FailureReason, flags: &ClusterFlags) -> Fix {
     let summary = match reason {
         FailureReason::Crash => "fix the error and submit it again; its log has the rest",
         FailureReason::OutOfMemory => {
@@ -120,7 +124,7 @@ pub fn advice_for_job(job: &Job, reason: FailureReason, flags: &str) -> Fix {
         }
         FailureReason::WorkerStart => "correct the runtime environment and submit it again; its log has the rest",
     };
-    Fix::advice(summary, Some(&phrases::job_command("logs", &job.id, flags)))
+    Fix::advice(summary, Some(&flags.job_command("logs", &job.id)))
 }
 
 /// Returns the job that a finding is about.

@@ -10,10 +10,11 @@ use rayfit_core::model::{Demand, GroupState, Id, JobIndex, Kind, Replica, Reques
 
 use super::fix::{Data, Fix};
 use super::{holders, job_waits, settings};
+use crate::shell::{self, ClusterFlags};
 use crate::{kubectl, phrases, python};
 
 /// Words the solved fixes of a finding. `flags` reach the same cluster.
-pub fn of(snapshot: &Snapshot, finding: &Finding, flags: &str) -> Vec<Fix> {
+pub fn of(snapshot: &Snapshot, finding: &Finding, flags: &ClusterFlags) -> Vec<Fix> {
     let demand = finding.waiting.first().map(|&index| &snapshot.demands[index]);
     let limited = |fix: Fix, helps: &Helps| match helps {
         Helps::All => fix,
@@ -91,7 +92,7 @@ fn raise_limits(snapshot: &Snapshot, nodes: &[Launch], is_by_hand: bool) -> Opti
         steps.extend(kubectl::group_steps(index, node_type, &counts));
     }
     let target =
-        format!("raycluster {} -n {}", phrases::shell_word(&cluster.name), phrases::shell_word(&cluster.namespace));
+        format!("raycluster {} -n {}", shell::shell_word(&cluster.name), shell::shell_word(&cluster.namespace));
     (!steps.is_empty()).then(|| kubectl::patch(&target, &steps))
 }
 
@@ -125,7 +126,7 @@ fn rewrite(demand: &Demand, change: Change, request: &Request, outlook: Outlook)
     Fix { kind: "rewrite", summary: action, python: Some(python), data: Some(data), ..Fix::default() }
 }
 
-fn remove_groups(snapshot: &Snapshot, groups: &[usize], one_at_a_time: bool, flags: &str) -> Fix {
+fn remove_groups(snapshot: &Snapshot, groups: &[usize], one_at_a_time: bool, flags: &ClusterFlags) -> Fix {
     let groups: Vec<_> = groups.iter().map(|&index| &snapshot.groups[index]).collect();
     let names = phrases::and(groups.iter().map(|group| holders::group_name(group)));
     let summary = match (groups.iter().any(|group| group.state == GroupState::Created), one_at_a_time) {
@@ -146,17 +147,17 @@ fn remove_groups(snapshot: &Snapshot, groups: &[usize], one_at_a_time: bool, fla
 }
 
 /// Only the GCS can remove.
-pub(crate) fn removal_flags<'a>(snapshot: &Snapshot, flags: &'a str) -> &'a str {
-    if snapshot.source == Source::Dashboard { " --address HEAD:6379" } else { flags }
+pub(crate) fn removal_flags(snapshot: &Snapshot, flags: &ClusterFlags) -> ClusterFlags {
+    if snapshot.source == Source::Dashboard { ClusterFlags::new(Some("HEAD:6379"), None) } else { flags.clone() }
 }
 
 /// Returns the command that removes these groups or actors without asking.
-pub(crate) fn reclaim_command(snapshot: &Snapshot, ids: &[Id], flags: &str) -> Option<String> {
+pub(crate) fn reclaim_command(snapshot: &Snapshot, ids: &[Id], flags: &ClusterFlags) -> Option<String> {
     reclaim(snapshot, ids, "--yes", flags)
 }
 
 /// An id that is not plain hex, as in an edited snapshot, gets no command.
-pub(super) fn reclaim(snapshot: &Snapshot, ids: &[Id], consent: &str, flags: &str) -> Option<String> {
+pub(super) fn reclaim(snapshot: &Snapshot, ids: &[Id], consent: &str, flags: &ClusterFlags) -> Option<String> {
     let flags = removal_flags(snapshot, flags);
     let short: Vec<&str> = ids.iter().map(|id| phrases::short_id(id)).collect();
     (!ids.is_empty() && ids.iter().all(|id| phrases::is_rays_id(id)))
@@ -164,7 +165,7 @@ pub(super) fn reclaim(snapshot: &Snapshot, ids: &[Id], consent: &str, flags: &st
 }
 
 /// This is running work, so the command has no `--yes`: it shows what would end, and asks.
-fn end_work(snapshot: &Snapshot, holders: &[Holder], flags: &str) -> Fix {
+fn end_work(snapshot: &Snapshot, holders: &[Holder], flags: &ClusterFlags) -> Fix {
     let id = |holder: &Holder| match *holder {
         Holder::Group(index) => snapshot.groups[index].id.clone(),
         Holder::Work(index) => snapshot.work[index].id.clone(),
@@ -186,9 +187,9 @@ fn end_work(snapshot: &Snapshot, holders: &[Holder], flags: &str) -> Fix {
     };
     let (command, aside) = match owners.first().filter(|_| owners.len() == 1).copied().flatten() {
         _ if holders.iter().all(can_go_alone) => (reclaim(snapshot, &ids, "--force", flags), None),
-        Some(Owner::Application(name)) => (Some(format!("rayfit app stop {}{flags}", phrases::shell_word(name))), None),
+        Some(Owner::Application(name)) => (Some(format!("rayfit app stop {}{flags}", shell::shell_word(name))), None),
         Some(Owner::Job(job)) => {
-            let stop = snapshot.jobs[job].submission_id().map(|id| phrases::job_command("stop", id, flags));
+            let stop = snapshot.jobs[job].submission_id().map(|id| flags.job_command("stop", id));
             (None, stop.map(|stop| format!("; `{stop}` ends its whole job")))
         }
         None => (None, None),
@@ -203,8 +204,8 @@ fn end_work(snapshot: &Snapshot, holders: &[Holder], flags: &str) -> Fix {
     }
 }
 
-fn stop_jobs(snapshot: &Snapshot, finding: &Finding, jobs: &[usize], flags: &str) -> Fix {
-    let stop = |&job: &usize| snapshot.jobs[job].submission_id().map(|id| phrases::job_command("stop", id, flags));
+fn stop_jobs(snapshot: &Snapshot, finding: &Finding, jobs: &[usize], flags: &ClusterFlags) -> Fix {
+    let stop = |&job: &usize| snapshot.jobs[job].submission_id().map(|id| flags.job_command("stop", id));
     let commands: Option<Vec<String>> = jobs.iter().map(stop).collect();
     let named = job_waits::jobs(snapshot, jobs);
     let how = if commands.is_some() { format!("stop {named}") } else { format!("end the driver of {named}") };

@@ -33,6 +33,7 @@ pub use gaps::Gap;
 pub use holders::{Holder, Job, holders};
 pub use waiting::Waiting;
 
+use crate::shell::ClusterFlags;
 use crate::{jobs, phrases, shapes};
 
 /// A queue can have thousands of jobs with one finding. `rayfit queue` lists them all.
@@ -91,7 +92,7 @@ pub struct Finding {
 
 impl Report {
     /// Words the findings of a snapshot. `flags` end the commands that act on the cluster.
-    pub fn new(snapshot: &Snapshot, findings: &[finding::Finding], flags: &str) -> Self {
+    pub fn new(snapshot: &Snapshot, findings: &[finding::Finding], flags: &ClusterFlags) -> Self {
         let overview = Overview::new(snapshot);
         Self {
             schema: 1,
@@ -113,7 +114,7 @@ impl Report {
         job: usize,
         standing: &Standing,
         findings: &[finding::Finding],
-        flags: &str,
+        flags: &ClusterFlags,
     ) -> Self {
         let share = jobs::Share::new(snapshot, &JobIndex::new(&snapshot.jobs), Owner::Job(job), standing, findings);
         let job = jobs::Job::new(snapshot, &snapshot.jobs[job], share, flags);
@@ -139,12 +140,18 @@ impl Finding {
     }
 
     /// Words a finding of this snapshot.
-    pub(crate) fn new(snapshot: &Snapshot, finding: &finding::Finding, flags: &str) -> Self {
+    pub(crate) fn new(snapshot: &Snapshot, finding: &finding::Finding, flags: &ClusterFlags) -> Self {
         Self::among(1, &Overview::new(snapshot), snapshot, finding, flags)
     }
 
     /// Words one of a report's `count` findings.
-    fn among(count: usize, overview: &Overview, snapshot: &Snapshot, finding: &finding::Finding, flags: &str) -> Self {
+    fn among(
+        count: usize,
+        overview: &Overview,
+        snapshot: &Snapshot,
+        finding: &finding::Finding,
+        flags: &ClusterFlags,
+    ) -> Self {
         let concerned = |indexes: &[usize]| -> Vec<Cow<Demand>> {
             let is_concerned =
                 |waiter: &Waiter| finding.concerns(waiter.job.as_deref().and_then(|id| snapshot.job_index(id)));
@@ -189,10 +196,7 @@ impl Finding {
                 .into_iter()
                 .chain(sizing::advice(snapshot, finding))
                 .chain(signs::advice(snapshot, finding).or_else(|| advice::of(snapshot, finding, flags)))
-                .map(|fix| Fix {
-                    command: fix.command.map(|command| crate::kubectl::in_context(&command, flags)),
-                    ..fix
-                })
+                .map(|fix| Fix { command: fix.command.map(|command| flags.in_context(&command)), ..fix })
                 .collect(),
             locations: locations.into_iter().cloned().collect(),
             waiting,

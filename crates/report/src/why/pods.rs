@@ -4,7 +4,8 @@ use rayfit_core::model::{Pod, Snapshot, Stall};
 
 use super::fix::Fix;
 use super::signs;
-use crate::phrases::{self, and, shell_word};
+use crate::phrases::{self, and};
+use crate::shell::shell_word;
 
 /// Says why these pods, which are stalled in one way, have not become nodes.
 pub fn summary(snapshot: &Snapshot, pods: &[usize]) -> String {

@@ -6,6 +6,7 @@ use rayfit_core::model::{Job, QueueWait, Reason, Snapshot};
 use super::fix::Fix;
 use crate::phrases;
 use crate::queue::{self, Standing};
+use crate::shell::ClusterFlags;
 
 fn first<'a>(snapshot: &'a Snapshot, finding: &Finding) -> Option<(&'a Job, &'a QueueWait)> {
     let job = &snapshot.jobs[*finding.jobs.first()?];
@@ -48,7 +49,7 @@ fn promised(snapshot: &Snapshot, wait: &QueueWait) -> Option<String> {
     Some(format!("admitted jobs have yet to take {}, which is kept for them", phrases::quantity(resource, promised)))
 }
 
-pub fn advice(snapshot: &Snapshot, finding: &Finding, flags: &str) -> Option<Fix> {
+pub fn advice(snapshot: &Snapshot, finding: &Finding, flags: &ClusterFlags) -> Option<Fix> {
     let (job, wait) = first(snapshot, finding)?;
     if has_stopped(snapshot, wait) {
         return Some(Fix::advice("start `rayfit server --queue` again with the same --state, and it carries on", None));

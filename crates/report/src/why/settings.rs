@@ -8,8 +8,9 @@ use serde_json::json;
 use super::fix::{Data, Fix};
 use super::job_waits::operator;
 use super::sizing;
-use crate::phrases::{self, counted, shell_word};
+use crate::phrases::{self, counted};
 use crate::python;
+use crate::shell::{self, ClusterFlags, shell_word};
 
 /// The built-in resources, each with its flag for `ray job submit` and for `rayfit app set`.
 const FLAGS: [(&str, &str, &str); 3] = [
@@ -19,7 +20,14 @@ const FLAGS: [(&str, &str, &str); 3] = [
 ];
 
 /// Restates a rewrite of a request that a framework has made. The summary of `fix` says only what to do.
-pub fn restate(fix: Fix, framework: Framework, demand: &Demand, change: Change, request: &Request, flags: &str) -> Fix {
+pub fn restate(
+    fix: Fix,
+    framework: Framework,
+    demand: &Demand,
+    change: Change,
+    request: &Request,
+    flags: &ClusterFlags,
+) -> Fix {
     let (Some(before), Some(after)) = (demand.request.bundles.first(), request.bundles.first()) else { return fix };
     match framework {
         _ if change == Change::GrowGroup => fix,
@@ -78,11 +86,11 @@ fn entrypoint_flags(before: &Bundle, after: &Bundle) -> Vec<String> {
 }
 
 /// Returns the `rayfit app set` that makes a rewrite of a replica's request, where it has flags for that.
-fn app_command(demand: &Demand, change: Change, request: &Request, flags: &str) -> Option<String> {
+fn app_command(demand: &Demand, change: Change, request: &Request, flags: &ClusterFlags) -> Option<String> {
     let replica = Replica::named(&demand.waiters.first()?.name)?;
     let (before, after) = (demand.request.total(), request.total());
     let mut new_names = after.names().filter(|name| !before.has(name));
-    let deployment = phrases::flag("--deployment", replica.deployment);
+    let deployment = shell::flag("--deployment", replica.deployment);
     let options = match (change, new_names.next(), new_names.next()) {
         (Change::SwitchAccelerator, Some(name), None) => {
             format!("--accelerator-type {}", shell_word(resource::accelerator_model(name)?))
@@ -106,7 +114,13 @@ fn app_command(demand: &Demand, change: Change, request: &Request, flags: &str) 
 }
 
 /// Words a smaller size.
-pub fn resize(snapshot: &Snapshot, finding: &Finding, resize: &Resize, outlook: Outlook, flags: &str) -> Option<Fix> {
+pub fn resize(
+    snapshot: &Snapshot,
+    finding: &Finding,
+    resize: &Resize,
+    outlook: Outlook,
+    flags: &ClusterFlags,
+) -> Option<Fix> {
     let fix = match resize {
         Resize::Set { setting, value, pool } => {
             let operator = pool.map(|work| operator(&snapshot.work[work].name)).unwrap_or_default();
@@ -123,7 +137,7 @@ pub fn resize(snapshot: &Snapshot, finding: &Finding, resize: &Resize, outlook: 
         Resize::Replicas(count) => {
             let replica = Replica::named(&snapshot.demands[*finding.waiting.first()?].waiters.first()?.name)?;
             let (application, deployment) =
-                (shell_word(replica.application), phrases::flag("--deployment", replica.deployment));
+                (shell_word(replica.application), shell::flag("--deployment", replica.deployment));
             Fix {
                 summary: format!(
                     "if the {} that it has will do, ask for just that; this also turns its autoscaling off",
@@ -141,7 +155,7 @@ pub fn resize(snapshot: &Snapshot, finding: &Finding, resize: &Resize, outlook: 
             Fix {
                 summary: format!(
                     "an entrypoint's resources are for the driver alone; stop the job with `{}`, and submit it again with this",
-                    phrases::job_command("stop", &job.id, flags)
+                    flags.job_command("stop", &job.id)
                 ),
                 settings: Some(entrypoint_flags(&holds.clone().into(), &rest.into())),
                 ..Fix::default()

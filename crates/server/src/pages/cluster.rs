@@ -10,6 +10,7 @@ use rayfit_engine::observer::Observation;
 use rayfit_report::app::{self, Listed};
 use rayfit_report::jobs::{Job, Jobs, Share};
 use rayfit_report::phrases;
+use rayfit_report::shell::ClusterFlags;
 use rayfit_report::usage::Usage;
 use rayfit_report::why::{Report, Resource};
 
@@ -31,7 +32,7 @@ pub struct Cluster {
     pub groups: Table,
     listed: Jobs,
     links: Vec<Links>,
-    flags: String,
+    flags: ClusterFlags,
 }
 
 #[derive(Template)]
@@ -49,7 +50,7 @@ struct Overview<'a> {
 
 impl Cluster {
     /// Words an observation. `flags` are what a suggested command needs to reach the cluster.
-    pub fn new(observation: &Observation, flags: &str) -> Self {
+    pub fn new(observation: &Observation, flags: &ClusterFlags) -> Self {
         let (snapshot, found, sample) = (&observation.snapshot, observation.findings(), observation.sample());
         let usage = match &observation.measurements {
             Some(measurements) => Usage::new(snapshot, measurements.clone()),
@@ -88,7 +89,7 @@ impl Cluster {
             groups,
             listed,
             links,
-            flags: flags.to_owned(),
+            flags: flags.clone(),
         }
     }
 

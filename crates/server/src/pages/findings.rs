@@ -1,7 +1,7 @@
 //! Findings, each with a next step.
 
 use askama::Template;
-use rayfit_report::phrases;
+use rayfit_report::shell::{self, ClusterFlags};
 use rayfit_report::why::{Finding, Report, Waiting};
 
 use super::entrypoints::Entrypoints;
@@ -41,7 +41,7 @@ struct Html<'a> {
 }
 
 /// Renders some of a report's findings. A cluster's have `links`, and its commands need `flags`.
-pub fn html(report: &Report, shown: &[usize], links: &[Links], flags: &str) -> String {
+pub fn html(report: &Report, shown: &[usize], links: &[Links], flags: &ClusterFlags) -> String {
     let items = shown.iter().map(|&index| Item::new(&report.findings[index], links.get(index), flags));
     render_printable(&Html { items: items.collect() })
 }
@@ -58,13 +58,13 @@ pub fn of_paste(report: &Report) -> String {
     let shown = report.foremost(MAX_FINDINGS);
     render_printable(&Pasted {
         report,
-        findings: html(report, &shown, &[], ""),
+        findings: html(report, &shown, &[], &ClusterFlags::default()),
         left_out: report.findings.len() - shown.len(),
     })
 }
 
 impl<'a> Item<'a> {
-    fn new(finding: &'a Finding, links: Option<&'a Links>, flags: &str) -> Self {
+    fn new(finding: &'a Finding, links: Option<&'a Links>, flags: &ClusterFlags) -> Self {
         let line = |text: &str| Line { text: text.to_owned(), aside: String::new(), link: None };
         let queue = |list: &[Waiting]| {
             list.iter().map(|it| Line { aside: it.who.clone().unwrap_or_default(), ..line(&it.summary) }).collect()
@@ -93,7 +93,7 @@ impl<'a> Item<'a> {
             _ if !finding.fixes.is_empty() => None,
             Some(job) if finding.severity.is_blocking() => Some((
                 "this works out the fixes for one job",
-                format!("rayfit why {}{flags}", phrases::flag("--job", job)),
+                format!("rayfit why {}{flags}", shell::flag("--job", job)),
             )),
             _ if finding.severity.is_blocking() => {
                 Some(("this says what helps", format!("rayfit explain {}", finding.code.name())))

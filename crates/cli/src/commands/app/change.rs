@@ -84,7 +84,8 @@ impl Run<'_> {
         let Written::Done { receipts, trouble } = apps::write(&mut self.target, plan).await? else { return Ok(None) };
 
         // From here on nothing may fail without the report, which has the commands that undo the change.
-        let undo_flags = self.args.flags() + if self.consent.local_history { " --local-history" } else { "" };
+        let undo_flags =
+            self.args.flags().to_string() + if self.consent.local_history { " --local-history" } else { "" };
         let report = report.written(plan, &receipts, &undo_flags);
         if let Some(trouble) = trouble {
             return Ok(Some(self.cut_short(report, plan, trouble)));

@@ -101,3 +101,22 @@ fn a_login_command_that_fails_is_named_and_not_quoted() {
         assert!(!outcome.stderr.contains("example-secret"));
     }
 }
+
+#[cfg(unix)]
+#[test]
+fn app_logs_in_no_more_often_than_why() {
+    let api = Api::holding(cluster(0), vec![head()], Vec::new());
+    let logins = |arguments: &[&str]| {
+        let log = tempfile::NamedTempFile::new().unwrap();
+        let script = format!(r#"echo >> {}; echo '{{"status": {{"token": "t"}}}}'"#, log.path().display());
+        let exec =
+            json!({"apiVersion": "client.authentication.k8s.io/v1", "command": "/bin/sh", "args": ["-c", script]});
+        run_with(&api.kubeconfig(&json!({"exec": exec})), arguments, &[]);
+        std::fs::read_to_string(log).unwrap().lines().count()
+    };
+    let once = logins(&WHY);
+    assert!(once > 0);
+    for flag in ["--cluster", "--service"] {
+        assert_eq!(logins(&["app", "list", flag, "demo"]), once, "{flag}");
+    }
+}

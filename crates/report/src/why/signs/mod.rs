@@ -8,7 +8,8 @@ use rayfit_core::model::{Sign, Snapshot, Symptom};
 pub(super) use texts::{AUTOSCALER_LOG, RUNTIME_ENV_LOG};
 
 use super::fix::Fix;
-use crate::phrases::{self, shell_word};
+use crate::phrases::{self};
+use crate::shell::shell_word;
 
 /// A finding quotes at most this many messages.
 const MAX_QUOTES: usize = 3;

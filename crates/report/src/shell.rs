@@ -1,0 +1,85 @@
+//! The words of the commands that rayfit suggests, and the flags with which they reach the user's cluster.
+
+use std::fmt;
+
+use rayfit_core::model::ResourceKind;
+use rayfit_engine::kubernetes::Resource;
+
+/// How the user named a cluster. It is displayed as rayfit's flags for it, each after a space.
+#[derive(Clone, Default)]
+pub struct ClusterFlags {
+    address: Option<String>,
+    resource: Option<Resource>,
+}
+
+impl ClusterFlags {
+    /// An address with a password is left out.
+    pub fn new(address: Option<&str>, resource: Option<&Resource>) -> Self {
+        let address = address.filter(|address| !address.contains('@'));
+        Self { address: address.map(str::to_owned), resource: resource.cloned() }
+    }
+
+    /// Returns true if the cluster was named by a resource in Kubernetes.
+    pub fn names_resource(&self) -> bool {
+        self.resource.is_some()
+    }
+
+    /// Writes a command of `ray job` about one submission. Ray's command knows no Kubernetes, so `run` takes it there.
+    pub fn job_command(&self, verb: &str, submission_id: &str) -> String {
+        let (wrapper, flags) = match self.names_resource() {
+            true => (format!("rayfit run{self} -- "), String::new()),
+            false => (String::new(), self.to_string()),
+        };
+        match submission_id.starts_with('-') {
+            true => format!("{wrapper}ray job {verb}{flags} -- {}", shell_word(submission_id)),
+            false => format!("{wrapper}ray job {verb} {}{flags}", shell_word(submission_id)),
+        }
+    }
+
+    /// Points each `kubectl` in a command at this cluster's Kubernetes, which may not be the current one.
+    pub fn in_context(&self, command: &str) -> String {
+        match command.trim_start_matches('(').starts_with("kubectl ") {
+            true => command.replace("kubectl ", &format!("kubectl{} ", self.login())),
+            false => command.to_owned(),
+        }
+    }
+
+    fn login(&self) -> String {
+        let flags = self.resource.iter().flat_map(|resource| resource.login.flags());
+        flags.map(|(flag, value)| format!(" {flag} {}", shell_word(&value))).collect()
+    }
+}
+
+impl fmt::Display for ClusterFlags {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        if let Some(Resource { kind, name, login, .. }) = &self.resource {
+            let name = login.namespace.as_ref().map_or(name.clone(), |namespace| format!("{namespace}/{name}"));
+            write!(out, " {} {}{}", resource_flag(*kind), shell_word(&name), self.login())?;
+        }
+        self.address.iter().try_for_each(|address| write!(out, " --address {}", shell_word(address)))
+    }
+}
+
+/// Returns the flag that names a resource of this kind.
+pub fn resource_flag(kind: ResourceKind) -> &'static str {
+    match kind {
+        ResourceKind::RayCluster => "--cluster",
+        ResourceKind::RayService => "--service",
+        ResourceKind::RayJob => "--rayjob",
+    }
+}
+
+/// Writes a flag with a user's value, which must not be taken for another flag.
+pub fn flag(name: &str, value: &str) -> String {
+    format!("{name}{}{}", if value.starts_with('-') { "=" } else { " " }, shell_word(value))
+}
+
+/// Writes a user's value as a command's last word, which must not be taken for a flag.
+pub fn operand(value: &str) -> String {
+    format!("{}{}", if value.starts_with('-') { "-- " } else { "" }, shell_word(value))
+}
+
+/// Quotes a text so that a shell takes it as one word.
+pub fn shell_word(text: &str) -> String {
+    shlex::try_quote(&text.replace('\0', "")).map(Into::into).unwrap_or_default()
+}
