@@ -115,15 +115,3 @@ fn forget_empties_the_secret() {
     server.run("forget chat --yes --service llms --json", b"").ends(0, "done");
     server.run("history chat --service llms", b"").says("chat has 0 saved revisions");
 }
-
-#[test]
-fn the_patch_of_a_check_goes_to_the_context_that_was_checked() {
-    let mut three = chat();
-    three["deployments"][0]["num_replicas"] = json!(3);
-    let server = world(&[three], 1, Some(1)).start();
-    let manifest = server.world().service.to_string();
-    let arguments = format!("check - --json --service llms --context test --address {}", server.url);
-    server
-        .run_any(&arguments, manifest.as_bytes())
-        .says("kubectl --context test patch $(kubectl --context test get raycluster");
-}

@@ -179,11 +179,6 @@ impl Server {
 
     /// `arguments` follow `rayfit app`, and are split at spaces.
     pub fn run(&self, arguments: &str, stdin: &[u8]) -> Outcome {
-        self.run_any(&format!("app {arguments}"), stdin)
-    }
-
-    /// Does the same for any command.
-    pub fn run_any(&self, arguments: &str, stdin: &[u8]) -> Outcome {
         let kubeconfig = json!({
             "current-context": "test",
             "clusters": [{"name": "test", "cluster": {"server": self.url, "insecure-skip-tls-verify": true}}],
@@ -192,7 +187,7 @@ impl Server {
         let path = self.folder.path().join("kubeconfig");
         fs::write(&path, kubeconfig.to_string()).unwrap();
         let mut command = rayfit();
-        command.args(arguments.split(' ')).current_dir(&self.folder);
+        command.arg("app").args(arguments.split(' ')).current_dir(&self.folder);
         command.env("KUBECONFIG", path).env("XDG_STATE_HOME", self.folder.path()).envs(self.variables.clone());
         Outcome::of(command, stdin)
     }

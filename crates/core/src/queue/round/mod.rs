@@ -24,6 +24,8 @@ use crate::thresholds::LONG;
 const MAX_TRIED: usize = 200;
 /// Further teams that are at their quota get reservations that let nothing go ahead.
 const MAX_RESERVATIONS: usize = 8;
+/// This many jobs are tried, to see whether borrowers keep any of them from its quota.
+const MAX_OWNERS: usize = 8;
 
 /// How many jobs may be in a state that costs the head memory or time.
 #[derive(Clone, Copy)]
@@ -97,6 +99,8 @@ struct Round<'a, 's> {
     /// The reservation that binds every job, and those of jobs at their quota, each of which binds one team.
     first: Option<Reservation<'a>>,
     of_teams: BTreeMap<&'a str, Reservation<'a>>,
+    /// The first waiting jobs that could claim their team's quota.
+    owners: Vec<(&'a Submission, &'a str)>,
     /// Room only shrinks within a round, so a need that was refused stays so.
     refused: HashMap<&'a Need, Reason>,
     held_back: HashMap<(&'a Need, &'a str, [bool; 3]), Reason>,
@@ -134,6 +138,7 @@ pub fn decide<'a>(
         unknown: admitted.iter().filter(|job| job.need.parts.is_empty()).count() as u64,
         starting: admitted.iter().filter(|job| job.status() == JobStatus::Pending).count() as u64,
         first: None,
+        owners: Vec::new(),
         of_teams: BTreeMap::new(),
         refused: HashMap::new(),
         held_back: HashMap::new(),
@@ -155,6 +160,7 @@ pub fn decide<'a>(
         let (gpus, priority) = firm.entry(team).or_insert((Amount::ZERO, job.priority));
         (*gpus, *priority) = (*gpus + job.need.gpus(), job.priority.max(*priority));
     }
+    round.owners = queue.iter().copied().filter(|(job, team)| round.is_owner(job, team)).take(MAX_OWNERS).collect();
     let mut borrowers = Vec::new();
     for (job, team) in queue {
         let spoken_for = firm.get(team).map_or(Amount::ZERO, |&(gpus, priority)| gpus.when(priority >= job.priority));
@@ -170,6 +176,11 @@ pub fn decide<'a>(
         waiting.filter(|job| job.is_held).map(|job| (job, Verdict { reason: Reason::Held, ..Verdict::default() }));
     decision.waits.extend(held);
     decision
+}
+
+/// An estimate is no reason to stop anything.
+fn is_firm_gpu_need(need: &Need) -> bool {
+    !need.gpus().is_zero() && need.source != NeedSource::LastRun
 }
 
 impl Charged {
@@ -295,11 +306,10 @@ impl<'a: 's, 's> Round<'a, 's> {
         quota: Option<Amount>,
         admitted: &[&'a Submission],
     ) -> Option<Reason> {
-        let is_owner = self.teams.quota(team).is_some()
-            && !job.need.gpus().is_zero()
-            && !self.would_borrow(job, team, Amount::ZERO);
-        // An estimate is no reason to stop anything.
-        let may_preempt = is_owner && job.need.source != NeedSource::LastRun && !self.may_soon_fit(&job.need);
+        // An owner cannot pass this job, so it gets its quota back only if the borrowers make way for this one.
+        let is_ahead_of_owner = || self.teams.quota(team).is_none() && self.has_owner_kept_out();
+        let may_preempt = (self.is_owner(job, team) || (is_firm_gpu_need(&job.need) && is_ahead_of_owner()))
+            && !self.may_soon_fit(&job.need);
         let victims = may_preempt.then(|| preemption::victims(&self.cluster, self.teams, job, team)).flatten();
         for &victim in victims.iter().flatten() {
             self.cluster.stop(victim);
@@ -311,6 +321,23 @@ impl<'a: 's, 's> Round<'a, 's> {
         let stopping = admitted.iter().filter(is_preempted).chain(&self.decision.victims);
         let jobs: Vec<String> = stopping.map(|victim| victim.id.clone()).collect();
         (!jobs.is_empty()).then_some(Reason::Preempting { jobs })
+    }
+
+    /// Returns true if the job is within its team's quota, and so may have borrowers stopped.
+    fn is_owner(&self, job: &Submission, team: &str) -> bool {
+        let is_within = |quota| self.charged(team).firm + job.need.gpus() <= quota;
+        self.teams.quota(team).is_some_and(is_within)
+            && is_firm_gpu_need(&job.need)
+            && !self.would_borrow(job, team, Amount::ZERO)
+    }
+
+    /// Returns true if an owner waits that would fit but for borrowers.
+    fn has_owner_kept_out(&self) -> bool {
+        let has_started = |job| self.decision.starts.iter().any(|(started, _)| std::ptr::eq(*started, job));
+        let mut waiting = self.owners.iter().filter(|(job, team)| !has_started(*job) && self.is_owner(job, team));
+        waiting.any(|(job, team)| {
+            preemption::victims(&self.cluster, self.teams, job, team).is_some_and(|victims| !victims.is_empty())
+        })
     }
 
     /// Returns true if the need may fit as soon as the jobs that have just been let in have taken their places.

@@ -1,5 +1,5 @@
 use rayfit_core::model::*;
-use rayfit_core::queue::{Ending, Run, Stage, Stop, Submission, Verdict};
+use rayfit_core::queue::{Ending, Run, Stage, Stop, Submission, Team, Verdict};
 
 use super::simulator::{Played, World};
 use super::{MINUTE, job, need, world};
@@ -144,6 +144,19 @@ fn the_fewest_borrowers_are_stopped_and_run_again() {
     assert_eq!(starts(world.clone()), "x 0, y 0*, z 0, owner 5");
     world.play(|world| world.round(|_, _| {}));
     assert!(world.jobs.iter().all(|job| job.submission.status() == JobStatus::Succeeded));
+}
+
+#[test]
+fn a_job_with_no_quota_does_not_shield_borrowers_from_an_owner_behind_it() {
+    let borrower = job("x", "GPU 3", 0, 100).of("a").preemptible();
+    let first = job("first", "GPU 4", 5, 10).of("free").with(|it| it.priority = 9);
+    let with = |jobs| {
+        let mut world = world(&["GPU 4"], &[("a", 1), ("b", 3)], jobs);
+        world.teams.0.insert("free".to_owned(), Team::default());
+        starts(world)
+    };
+    assert_eq!(with(vec![borrower.clone(), first.clone()]), "x 0, first 100");
+    assert_eq!(with(vec![borrower, first, job("owner", "GPU 3", 7, 10).of("b")]), "x 0*, first 7, owner 17");
 }
 
 #[test]
