@@ -1,5 +1,10 @@
 //! Reads the command line of `ray job submit`.
 
+use std::collections::BTreeMap;
+
+use rayfit_core::model::resource::{CPU, GPU, MEMORY};
+use rayfit_core::model::{Amount, Resources};
+
 /// The options that say which job a `ray job submit` makes, and where.
 #[derive(Debug, Default, PartialEq, Eq)]
 pub struct JobSubmit {
@@ -7,8 +12,8 @@ pub struct JobSubmit {
     pub options_at: usize,
     pub submission_id: Option<String>,
     pub address: Option<String>,
-    pub entrypoint_cpus: Option<String>,
-    pub entrypoint_gpus: Option<String>,
+    /// What the entrypoint itself holds, as far as the options state numbers.
+    pub entrypoint: Resources,
     /// The runtime environment, as JSON.
     pub runtime_env: Option<String>,
 }
@@ -27,12 +32,17 @@ impl JobSubmit {
             });
             given.next_back().map(str::to_owned)
         };
+        let built_in =
+            [(CPU, "--entrypoint-num-cpus"), (GPU, "--entrypoint-num-gpus"), (MEMORY, "--entrypoint-memory")];
+        let built_in =
+            built_in.into_iter().filter_map(|(name, flag)| Some((name.to_owned(), value(flag)?.parse().ok()?)));
+        let custom = value("--entrypoint-resources").and_then(|json| serde_json::from_str(&json).ok());
+        let custom: BTreeMap<String, f64> = custom.unwrap_or_default();
         Some(Self {
             options_at,
             submission_id: value("--submission-id").or_else(|| value("--job-id")),
             address: value("--address"),
-            entrypoint_cpus: value("--entrypoint-num-cpus"),
-            entrypoint_gpus: value("--entrypoint-num-gpus"),
+            entrypoint: built_in.chain(custom).map(|(name, amount)| (name, Amount::from_f64(amount))).collect(),
             runtime_env: value("--runtime-env-json"),
         })
     }
@@ -63,5 +73,16 @@ mod tests {
         assert_eq!(find("ray job submit --submission-id a -- true").unwrap().submission_id.unwrap(), "a");
         assert_eq!(find("ray job submit --job-id=b true").unwrap().submission_id.unwrap(), "b");
         assert_eq!(find("ray job logs submit"), None);
+    }
+
+    #[test]
+    fn every_resource_of_the_entrypoint_is_read() {
+        let flags =
+            r#"--entrypoint-num-cpus 1 --entrypoint-num-gpus=2 --entrypoint-memory 3 --entrypoint-resources {"a":4}"#;
+        let held = find(&format!("ray job submit {flags} -- true")).unwrap().entrypoint;
+        assert_eq!([CPU, GPU, MEMORY, "a"].map(|name| held.get(name)), [1, 2, 3, 4].map(Amount::whole));
+        for nonsense in ["$GPUS", "-1", "nan", "0"] {
+            assert!(find(&format!("ray job submit --entrypoint-num-gpus {nonsense}")).unwrap().entrypoint.is_empty());
+        }
     }
 }

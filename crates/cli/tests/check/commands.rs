@@ -203,6 +203,18 @@ fn what_an_entrypoint_holds_counts_towards_its_job() {
 }
 
 #[test]
+fn an_entrypoint_must_fit_whatever_it_runs() {
+    let submit = |options, command: &str| check(&nodes(2, 32, 4), &format!("ray job submit {options} -- {command}"));
+    for command in ["vllm serve m".to_owned(), format!("vllm serve m -tp 2 {RAY}")] {
+        submit("--entrypoint-num-gpus 5", &command).finds(&["error exceeds-node"]);
+        submit(r#"--entrypoint-resources={"disk":1}"#, &command).finds(&["error unknown-resource"]);
+        submit("--entrypoint-num-gpus 4", &command).finds(&[]);
+    }
+    submit("--entrypoint-num-gpus 5", "python train.py").finds(&["error exceeds-node", "warning unchecked"]);
+    submit("--entrypoint-num-gpus 4", "python train.py").finds(&["warning unchecked"]);
+}
+
+#[test]
 fn a_framework_uses_the_device_that_the_cluster_has() {
     let tpus = cluster("", &[group("tpu", "replicas: 2", "cpu: 8, google.com/tpu: 4")]);
     check(&tpus, &format!("vllm serve m -tp 8 {RAY}")).finds(&[]);

@@ -52,9 +52,10 @@ pub fn read(
     Reading { need: Need { source, parts }, failures: Assessment::new(preflight).into_certain_failures() }
 }
 
-/// A script's commands run one after another, so only the largest counts.
+/// A script's commands run one after another, so only the largest counts. A job that it submits is not its own need.
 fn parts(works: &[Work]) -> Vec<Part> {
-    let asked = || works.iter().filter(|work| !work.is_condition()).map(|work| &work.workload);
+    let is_own = |work: &&Work| !work.is_condition() && (work.launch().is_some() || !work.workload.is_transient);
+    let asked = || works.iter().filter(is_own).map(|work| &work.workload);
     let gpus_of = |job: &usize| {
         let own = asked().filter(|workload| workload.job == Some(*job));
         own.map(|workload| workload.request.total().get(GPU).times(workload.min)).sum::<Amount>()
@@ -63,4 +64,21 @@ fn parts(works: &[Work]) -> Vec<Part> {
     let held = asked().filter(|workload| workload.job.is_none() || workload.job == largest);
     let held = held.filter(|workload| workload.min > 0 && !workload.request.total().is_empty());
     held.map(|workload| Part::new(&workload.request, workload.min)).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn gpus_of(entrypoint: &str) -> Amount {
+        let mut request = JobRequest::default();
+        entrypoint.clone_into(&mut request.entrypoint);
+        read(&request, None, Bundle::default(), None, None).need.gpus()
+    }
+
+    #[test]
+    fn a_job_that_submits_others_does_not_need_what_their_entrypoints_hold() {
+        assert_eq!(gpus_of("vllm serve m -tp 2"), Amount::whole(2));
+        assert_eq!(gpus_of("ray job submit --entrypoint-num-gpus 2 -- python train.py"), Amount::ZERO);
+    }
 }

@@ -3,7 +3,6 @@
 use std::collections::BTreeMap;
 
 use rayfit_core::framework::{self, Size};
-use rayfit_core::model::resource::{CPU, GPU};
 use rayfit_core::model::{Amount, ContextLength, EngineSettings, Framework, Resources, SettingNames, is_unmodelled};
 
 use super::config_file;
@@ -89,10 +88,7 @@ impl Line {
     fn read_submission(&mut self, words: &[Word]) {
         let texts: Vec<&str> = words.iter().map(|word| word.text.as_str()).collect();
         let Some(submit) = JobSubmit::find(&texts) else { return };
-        let amounts = [(CPU, submit.entrypoint_cpus), (GPU, submit.entrypoint_gpus)].into_iter();
-        let held: Resources =
-            amounts.filter_map(|(name, text)| Some((name, Amount::from_f64(text?.parse().ok()?)))).collect();
-        self.entrypoint = (!held.is_empty()).then_some(held);
+        self.entrypoint = Some(submit.entrypoint).filter(|held| !held.is_empty());
         let environment: serde_json::Value =
             serde_json::from_str(&submit.runtime_env.unwrap_or_default()).unwrap_or_default();
         let value = |name: &&str| Some((name.to_string(), environment["env_vars"][name].as_str()?.to_owned()));

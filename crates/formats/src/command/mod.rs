@@ -59,11 +59,16 @@ impl Command {
             asks.actors("entrypoint", 1, entrypoint)?;
         }
         read(&line, &mut asks)?;
-        // A process that takes GPUs without asking Ray uses those that its entrypoint holds.
+        // A process that takes GPUs without asking Ray uses those that its entrypoint holds, so the two do not add up.
         if line.entrypoint.is_some() && asks.is_local() {
-            asks.parts.remove(0);
+            return Self::read(Line { entrypoint: None, ..line });
         }
         Ok(Self { sizing: line.settings.sizing(), line, asks })
+    }
+
+    /// Returns true if one of its parts is the entrypoint of its `ray job submit`.
+    pub fn counts_entrypoint(&self) -> bool {
+        self.line.entrypoint.is_some()
     }
 
     /// Reads the line again with these settings at its end. Returns `None` if the framework would refuse that.

@@ -1,12 +1,15 @@
 //! Turns the command lines in manifests, in scripts and after `--` into work.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
 use rayfit_core::finding::{Code, Severity};
+use rayfit_core::model::{Kind, Request, Resources, Workload};
 
 use super::{ConfigError, Configs, Fault, Field, File, Files, Hidden, Origin, Role, Spot, Target, Work, slurm};
 use crate::command::{self, Command, Driver, Line, Obstacle, Part, Version, Versions, Written};
+use crate::job_submit::JobSubmit;
 use crate::limits;
 use crate::queue::JobRequest;
 use crate::shell::{self, Call, Environment, Folder, ShellError, Source, Word};
@@ -111,6 +114,11 @@ impl Place {
         }
     }
 
+    /// Returns the words that follow the name of its work, such as ` in RayJob demo`.
+    fn within(&self) -> String {
+        self.name().map(|name| format!(" in {name}")).unwrap_or_default()
+    }
+
     /// Returns true if the user has asked for this very script to be checked.
     pub fn is_named(&self) -> bool {
         matches!(self, Self::Typed | Self::File { .. })
@@ -194,14 +202,16 @@ fn read_calls(files: &Files, configs: &mut Configs, mut script: Script, calls: &
         .filter(|word| word.text.contains(':') || word.text.contains("=="))
         .for_each(|word| script.versions.note(&word.text));
     let folder = script.environment.folder.as_ref();
-    let find = |call: &Call| Some((Line::find(call, &script.versions, script.driver, folder)?, call.is_certain));
-    let lines: Vec<(Line, bool)> = calls.iter().filter_map(find).take(limits::LAUNCHES.max() as usize + 1).collect();
+    let find = |(at, call)| Some((Line::find(call, &script.versions, script.driver, folder)?, at));
+    let lines: Vec<(Line, usize)> =
+        calls.iter().enumerate().filter_map(find).take(limits::LAUNCHES.max() as usize + 1).collect();
     limits::LAUNCHES.check(lines.len())?;
 
     let (place, has_several) = (&script.place, lines.len() > 1);
+    let mut entrypoints = entrypoints(calls)?;
     let mut has_known_program = false;
-    for (number, (line, is_reached)) in (1..).zip(lines) {
-        let is_certain = is_reached && !line.is_open();
+    for (number, (line, call)) in (1..).zip(lines) {
+        let is_certain = calls[call].is_certain && !line.is_open();
         let mut command = match Command::read(line) {
             Ok(command) => command,
             Err(Obstacle::Program) => continue,
@@ -232,7 +242,10 @@ fn read_calls(files: &Files, configs: &mut Configs, mut script: Script, calls: &
         if let Some((_, engine)) = command.asks.engine.as_mut().filter(|_| command.line.is_open()) {
             engine.unmodelled.get_or_insert("the words that could not be read".to_owned());
         }
-        let within = place.name().map(|name| format!(" in {name}")).unwrap_or_default();
+        if command.counts_entrypoint() {
+            entrypoints.remove(&call);
+        }
+        let within = place.within();
         let locate = |written| locate(files, place.spot()?, written);
         let launch = Launch {
             suffix: if has_several { format!("{within} (command {number})") } else { within },
@@ -244,6 +257,12 @@ fn read_calls(files: &Files, configs: &mut Configs, mut script: Script, calls: &
         };
         add_works(configs, &script, Rc::new(launch));
     }
+    // Ray must place an entrypoint whatever it runs. One job may end before the next, so they do not add up.
+    for held in entrypoints.into_values() {
+        let workload = Workload { is_transient: true, ..Workload::once(Kind::Actor, Request::single(held.into())) };
+        let (name, target) = (format!("the entrypoint{}", place.within()), script.target.clone());
+        configs.works.push(Work { name, application: None, workload, target, origin: Origin::default() });
+    }
     match place {
         Place::Entrypoint { spot, .. } if has_known_program => {
             configs.unchecked.retain(|each| each.subject != Hidden::JobCode || each.spot != *spot);
@@ -254,6 +273,17 @@ fn read_calls(files: &Files, configs: &mut Configs, mut script: Script, calls: &
         _ => {}
     }
     Ok(())
+}
+
+/// Returns what each `ray job submit` that surely runs asks for its entrypoint, by the index of its call.
+fn entrypoints(calls: &[Call]) -> Result<BTreeMap<usize, Resources>, ConfigError> {
+    let held = |(at, call): (usize, &Call)| {
+        let words: Vec<&str> = call.words.iter().map(|word| word.text.as_str()).collect();
+        Some((at, JobSubmit::find(&words)?.entrypoint)).filter(|(_, held)| call.is_certain && !held.is_empty())
+    };
+    let entrypoints: BTreeMap<_, _> = calls.iter().enumerate().filter_map(held).collect();
+    limits::LAUNCHES.check(entrypoints.len())?;
+    Ok(entrypoints)
 }
 
 fn add_works(configs: &mut Configs, script: &Script, launch: Rc<Launch>) {
