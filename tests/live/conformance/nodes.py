@@ -9,6 +9,7 @@ import re
 import ray
 from ray._private.node import Node as RayNode
 from ray.cluster_utils import Cluster
+from ray.job_submission import JobSubmissionClient
 from rig import SMALL_STORE, free_port, rayfit, wait_for, worker_ports
 
 from .cases import Node
@@ -32,7 +33,11 @@ class Nodes:
 
     def start(self):
         self.cluster = Cluster()
-        self.running = {each.address: self.launch(each) for each in self.nodes + self.added}
+        first, *others = self.nodes + self.added
+        self.running = {first.address: self.launch(first)}
+        if self.has_dashboard:
+            self.connect_job_agent()
+        self.running |= {each.address: self.launch(each) for each in others}
         self.address = self.cluster.address
         head = self.nodes[0].address
         self.neighbours = [Neighbour(self.address, head) for _ in range(self.other_jobs)]
@@ -40,6 +45,12 @@ class Nodes:
         ids = {each["NodeManagerAddress"]: each["NodeID"] for each in ray.nodes()}
         self.ids = [ids[each.address] for each in self.nodes]
         self.index_of |= {id: index for index, id in enumerate(self.ids)}
+
+    def connect_job_agent(self):
+        """Old Ray's agent connects at its first job, through the node that was started last, which may be gone by then."""
+        client = JobSubmissionClient(f"http://{self.cluster.head_node.webui_url}")
+        job = client.submit_job(entrypoint="true")
+        wait_for(lambda: client.get_job_status(job).is_terminal())
 
     def with_current_ids(self, code):
         """Nodes get new ids when the cluster is started again."""
