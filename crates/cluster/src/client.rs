@@ -170,6 +170,7 @@ impl Cluster {
     pub fn gcs(&self) -> Result<&Gcs, Error> {
         match &self.route {
             Route::Gcs(gcs) => Ok(gcs),
+            Route::Dashboard(dashboard) if dashboard.is_queue => Err(Error::OnlyQueue),
             Route::Dashboard(_) => Err(Error::NeedsGcs),
         }
     }

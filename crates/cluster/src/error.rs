@@ -35,7 +35,9 @@ pub enum Error {
         "this needs the GCS, since the dashboard cannot remove a group, scale, queue, or show all the work in a group; give the GCS as --address HOST:6379, or on Kubernetes name the cluster with --cluster"
     )]
     NeedsGcs,
-    #[error("that address is rayfit's queue, which has only the Jobs API; give the cluster's own as --address")]
+    #[error(
+        "that address is rayfit's queue, which has only the Jobs API; give the GCS as --address HOST:6379, with the cluster's token and not a user's"
+    )]
     OnlyQueue,
     #[error("the cluster runs no dashboard")]
     NoDashboard,

@@ -35,7 +35,9 @@ impl Live {
 
     /// Returns what a suggested command needs to reach the same cluster.
     pub fn flags(&self) -> ClusterFlags {
-        let resource = self.kube.resource().ok().flatten();
-        ClusterFlags::new(self.address.as_deref(), resource.as_ref())
+        let endpoint = self.endpoint().unwrap_or_default();
+        let mut flags = ClusterFlags::new(self.address.as_deref(), endpoint.resource.as_ref());
+        flags.is_url = endpoint.address.is_some_and(|address| address.starts_with("http"));
+        flags
     }
 }

@@ -19,12 +19,12 @@ pub fn findings(context: &Context) -> Vec<Finding> {
 
     let (mut findings, mut positions) = (Vec::<Finding>::new(), HashMap::new());
     for (index, job, wait) in waiting {
-        let team = matches!(wait.reason, Reason::Quota { .. }).then_some(&job.team);
+        let team = matches!(wait.reason, Reason::Quota { .. }).then_some((&job.team, wait.exceeds_whole_quota()));
         let position = *positions.entry((discriminant(&wait.reason), scarce(wait), team)).or_insert_with(|| {
             findings.push(Finding {
                 scarce: scarce(wait).map(str::to_owned).into_iter().collect(),
                 holders: holders(context, job, wait),
-                ..Finding::new(Cause::NotAdmitted, severity(snapshot, &wait.reason))
+                ..Finding::new(Cause::NotAdmitted, severity(snapshot, wait))
             });
             findings.len() - 1
         });
@@ -34,11 +34,12 @@ pub fn findings(context: &Context) -> Vec<Finding> {
 }
 
 /// A turn in a queue is how it is meant to work. A wait that no job's end will cure is not.
-fn severity(snapshot: &Snapshot, reason: &Reason) -> Severity {
+fn severity(snapshot: &Snapshot, wait: &QueueWait) -> Severity {
     let are_nodes_coming = snapshot.autoscaler.as_ref().is_some_and(|autoscaler| !autoscaler.starting.is_empty());
-    match reason {
+    match wait.reason {
         Reason::Held => Severity::Note,
         _ if snapshot.queue.as_ref().is_some_and(|queue| queue.has_stopped) => Severity::Error,
+        _ if wait.exceeds_whole_quota() => Severity::Warning,
         Reason::NeedsNodes | Reason::LastingHolders if !are_nodes_coming => Severity::Warning,
         _ => Severity::Note,
     }

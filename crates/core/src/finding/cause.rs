@@ -181,6 +181,14 @@ pub enum UpdateRisk {
 }
 
 impl Cause {
+    /// Returns the pods that it is about, as indexes into the snapshot's.
+    pub fn pods(&self) -> &[usize] {
+        match self {
+            Self::PodUnschedulable { pods } | Self::PodNotJoined { pods } | Self::PodNotAdmitted { pods } => pods,
+            _ => &[],
+        }
+    }
+
     /// Returns true if the cause lies in an inference engine's settings or model, and not in its placement.
     pub fn is_about_engine(&self) -> bool {
         matches!(self, Self::GpuMemory(_) | Self::HeadsNotDivisible { .. })

@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::NeedSource;
 use super::{Amount, Millis, Need};
 
 /// Marks a job that was submitted through the queue.
@@ -24,6 +25,14 @@ pub struct QueueWait {
     pub need: Need,
     /// When the time limits of the jobs ahead would let it start.
     pub starts_at: Option<Millis>,
+}
+
+impl QueueWait {
+    /// Returns true if its team's quota has been lowered below its need, so that no job's end will let it in.
+    pub fn exceeds_whole_quota(&self) -> bool {
+        let is_known = self.need.source != NeedSource::LastRun;
+        matches!(self.reason, Reason::Quota { quota, .. } if is_known && self.need.gpus() > quota)
+    }
 }
 
 /// Why the queue has not let a job in.

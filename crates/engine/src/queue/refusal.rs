@@ -18,7 +18,7 @@ pub enum Refusal {
     Exists(String),
     #[error("this token or address may only look at the queue; use a user's token from the server's teams file")]
     ReadOnly,
-    #[error("job {id} is not yours{}", .owner.as_ref().map(|owner| format!(", but {owner}'s")).unwrap_or_default())]
+    #[error("job {id} is not yours{}; an admin's token may change any job", .owner.as_ref().map(|owner| format!(", but {owner}'s")).unwrap_or_default())]
     NotOwner { id: String, owner: Option<String> },
     #[error("job {0} has not ended; stop it first")]
     NotEnded(String),

@@ -15,7 +15,9 @@ pub fn error(error: &Error) -> String {
         Error::UnknownApplication { name, known } if known.is_empty() => {
             format!("there is no application {name}; there are none")
         }
-        Error::UnknownApplication { name, known } => format!("there is no application {name}; there is {}", and(known)),
+        Error::UnknownApplication { name, known } => {
+            format!("there is no application {name}; the cluster has {}", and(known))
+        }
         Error::NoRevision { name, number } => {
             let which = number.map_or("earlier revision".to_owned(), |number| format!("revision {number}"));
             format!("{name} has no {which}; `rayfit app history` lists them")

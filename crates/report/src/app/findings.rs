@@ -103,7 +103,7 @@ impl Finding {
                 format!("the code of {who} sets what its new replicas ask for, so they may not fit"),
                 match could_ask_serve {
                     true => ASK_SERVE,
-                    false => "give each deployment's ray_actor_options in the config, as `serve build` writes them",
+                    false => "list each deployment in the config, with its name and its ray_actor_options",
                 },
             ),
             UpdateRisk::UnknownNeighbours { names } => (

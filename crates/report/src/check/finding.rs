@@ -99,9 +99,6 @@ impl Finding {
                 worded.locations = marks::of_spots(&preflight.files, &headings);
             }
         }
-        for fix in &mut worded.fixes {
-            fix.command = fix.command.as_deref().map(|command| context.flags.in_context(command));
-        }
         worded
     }
 }

@@ -1,6 +1,6 @@
 //! Changes to configs in words, each with what came of trying it.
 
-use rayfit_core::finding::{self, Cause, ConfigChange, Finding, Outlook, Resize};
+use rayfit_core::finding::{self, Cause, Code, ConfigChange, Finding, Outlook, Resize};
 use rayfit_core::model::resource::{self, ACCELERATOR_PREFIX, GPU};
 use rayfit_engine::preflight::{AppliedFix, ClusterCheck};
 use rayfit_formats::config::{Cluster, Field, Manager, Work, edits};
@@ -36,6 +36,9 @@ pub fn of(context: &Context, check: &ClusterCheck, finding: &Finding) -> Vec<Fix
         }
     }
     fixes.extend(commands::advice(check, finding).or_else(|| advice::of(work, finding)));
+    if fixes.is_empty() && finding.code() == Code::ExceedsCluster {
+        fixes.push(Fix::advice("ask for less, or add nodes; no one edit was found that makes everything fit", None));
+    }
     fixes
 }
 

@@ -49,7 +49,7 @@ pub(super) fn warning(context: &Context, gap: &preflight::Gap) -> (String, Vec<F
     let options = &context.preflight.options;
     if !options.allowed.contains(&Code::Unchecked) {
         let is_python = options.objects.works.iter().any(|work| work.origin.coded.is_some());
-        let how = if is_python { "allow=\"unchecked\"" } else { "`rayfit check --allow unchecked`" };
+        let how = if is_python { "allow=\"unchecked\"" } else { "--allow unchecked" };
         fixes.push(Fix::advice(format!("if that is expected, accept it with {how}"), None));
     }
     (summary, fixes)
@@ -187,7 +187,7 @@ fn hidden(subject: Hidden, names: &[String], is_warning: bool, again: &str) -> W
         ),
         Hidden::ApplicationCode => {
             let summary = format!(
-                "What the code of {listed} asks for, beyond what the config sets. This writes it into a config:"
+                "What the code of {listed} asks for, beyond what the config sets. Unless it is a builder function, this writes it into a config:"
             );
             let import_paths: Vec<String> = distinct.iter().take(3).map(|name| shell_word(name)).collect();
             Words::new("application-code", summary).settled_by(format!("serve build {}", import_paths.join(" ")))

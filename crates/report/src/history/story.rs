@@ -110,15 +110,16 @@ fn outcome(Story { key, job, .. }: &Story, clock: &Clock) -> String {
 
 /// Names the cause for which it waited longest.
 fn waiting(story: &Story, waited: Millis) -> String {
-    let mut by_cause: BTreeMap<&Option<String>, (Millis, Vec<&str>)> = BTreeMap::new();
+    // A hold in the queue has the code of a wait for its GPUs, and is behind no job.
+    let mut by_cause: BTreeMap<(&Option<String>, bool), (Millis, Vec<&str>)> = BTreeMap::new();
     for wait in &story.waits {
-        let (time, behind) = by_cause.entry(&wait.value.code).or_default();
+        let (time, behind) = by_cause.entry((&wait.value.code, wait.value.behind.is_empty())).or_default();
         *time += wait.length();
         for holder in wait.value.behind.iter().map(|holder| holder.name.as_str()) {
             behind.extend((!behind.contains(&holder)).then_some(holder));
         }
     }
-    let Some((code, (time, behind))) = by_cause.into_iter().min_by_key(|(_, (time, _))| Reverse(*time)) else {
+    let Some(((code, _), (time, behind))) = by_cause.into_iter().min_by_key(|(_, (time, _))| Reverse(*time)) else {
         return "It was not seen to wait".to_owned();
     };
     let part = if time >= waited * 95 / 100 { "" } else { "the longest part " };

@@ -76,7 +76,7 @@ pub fn reason(wait: &QueueWait, team: Option<&str>) -> String {
     match &wait.reason {
         Reason::New => "the queue has not considered it yet".to_owned(),
         Reason::Held => "it is on hold".to_owned(),
-        Reason::Quota { quota, .. } if wait.need.gpus() > *quota && wait.need.source != NeedSource::LastRun => {
+        Reason::Quota { quota, .. } if wait.exceeds_whole_quota() => {
             format!("it needs {}, and the whole quota of {team} is {quota}", quantity(GPU))
         }
         Reason::Quota { quota, used } if used >= quota => format!("{team} has {used} GPU, and its quota is {quota}"),
@@ -130,7 +130,13 @@ pub fn advice(
 ) -> Option<(&'static str, Option<String>)> {
     Some(match wait.reason {
         Reason::Held => ("release it", Some(format!("rayfit queue release {}", shell::operand(id)))),
-        Reason::Quota { .. } => ("a job with rayfit/preemptible in its metadata may borrow beyond the quota", None),
+        Reason::Quota { .. } if wait.exceeds_whole_quota() => {
+            ("raise the quota, or stop the job and submit it again, smaller or with rayfit/preemptible", None)
+        }
+        Reason::Quota { .. } => (
+            "wait for the team's running jobs, or stop one; a job submitted with rayfit/preemptible may borrow beyond the quota",
+            None,
+        ),
         Reason::Behind { .. } if has_limit != Some(true) => {
             ("a job with a rayfit/time-limit may go ahead, if the running jobs have limits too", None)
         }

@@ -82,8 +82,9 @@ fn finding<'a>(page: &mut Page, finding: &'a Finding, jobs_shown: &mut HashSet<&
     finding.resources.iter().for_each(|resource| page.row(&resource.name, &resource.summary()));
     finding.nearest.iter().for_each(|nearest| page.row("nearest", &nearest.summary));
     page.rows("note", &finding.details, MAX_ROWS, |page, label, detail| page.row(label, detail));
-    let holding = if finding.waiting.is_empty() && finding.code != Code::NotAdmitted { "starting" } else { "held by" };
-    page.rows(holding, &finding.holders, MAX_ROWS, |page, label, holder| page.row(label, &holder.summary));
+    page.rows(finding.holders_label(), &finding.holders, MAX_ROWS, |page, label, holder| {
+        page.row(label, &holder.summary)
+    });
     finding.holders_left_out.iter().for_each(|count| page.row("", &format!("and {count} smaller ones")));
     let jobs: Vec<&Job> = finding.jobs.iter().filter(|job| jobs_shown.insert(&job.label)).collect();
     page.rows("job", &jobs, MAX_ROWS, |page, label, each| job(page, label, each));

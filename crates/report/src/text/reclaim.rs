@@ -83,7 +83,7 @@ fn candidate(page: &mut Page, candidate: &Candidate, jobs: &[Job]) {
         (Decision::Refuse(_), Some(reason), _) => page.row("refused", reason),
         (_, Some(reason), _) => page.row("kept", reason),
         (_, _, Some(command)) => {
-            page.row("left", "if it is not wanted, name it");
+            page.row("left", "if it is not wanted, remove it by its id");
             page.code(command);
         }
         _ => page.row("plan", "remove it"),

@@ -21,7 +21,8 @@ const RAY_CLUSTERS: Option<&str> = Some("kubectl get rayclusters -A -L ray.io/or
 pub fn of(snapshot: &Snapshot, finding: &Finding, flags: &ClusterFlags) -> Option<Fix> {
     let is_text = snapshot.source == Source::Text;
     // `ray status -v` hides Serve's implicit resources.
-    let status_would_help = snapshot.gaps.iter().any(|gap| matches!(gap, Gap::NodeSizes | Gap::Demands))
+    let lacks_status = snapshot.gaps.iter().any(|gap| matches!(gap, Gap::NodeSizes | Gap::Demands));
+    let status_would_help = (lacks_status || super::details::hides_accelerator(snapshot, finding))
         && super::details::replica_share(snapshot, finding).is_none();
     let is_resized = finding.fixes.iter().any(|fix| matches!(fix, finding::Fix::Resize { .. }));
     let say = |summary: &str, command: Option<&str>| Some(Fix::advice(summary, command));

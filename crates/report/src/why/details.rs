@@ -3,7 +3,9 @@
 use std::collections::BTreeSet;
 
 use rayfit_core::finding::{Cause, Class, Finding, Severity};
-use rayfit_core::model::{Amount, DeadNode, Framework, Kind, Resources, Snapshot, Source, Table, Unlisted, resource};
+use rayfit_core::model::{
+    Amount, DeadNode, Framework, Gap, Kind, Resources, Snapshot, Source, Table, Unlisted, resource,
+};
 use rayfit_core::place::Proof;
 
 use super::evidence::misfit;
@@ -103,6 +105,7 @@ pub fn of(snapshot: &Snapshot, finding: &Finding) -> Vec<String> {
     }
     details.extend(replica_cap(snapshot, finding));
     details.extend(rays_own_word(snapshot, finding));
+    details.extend(of_any_job(snapshot, finding));
     let is_held = finding.code().class() == Class::Held && finding.cause != Cause::ReplicaCap;
     if let Some(proof @ (Proof::Crowded { .. } | Proof::TooFewNodes { .. } | Proof::NoDomain(_))) =
         finding.proof.as_ref().filter(|_| is_held)
@@ -133,6 +136,22 @@ pub fn replica_share(snapshot: &Snapshot, finding: &Finding) -> Option<Amount> {
 fn replica_cap(snapshot: &Snapshot, finding: &Finding) -> Option<String> {
     let cap = Amount::ONE.fits(replica_share(snapshot, finding)?);
     Some(format!("it has Serve's max_replicas_per_node={cap}, which Ray shows as a node:__internal_implicit_resource"))
+}
+
+/// Warns that a request is known only from the autoscaler's events, which name no job.
+fn of_any_job(snapshot: &Snapshot, finding: &Finding) -> Option<String> {
+    const WARNING: &str =
+        "this may be another job's request, since Ray copies the autoscaler's lines into every job's log";
+    let mut demands = finding.waiting.iter().map(|&index| &snapshot.demands[index]);
+    let is_only_log = snapshot.source == Source::Text && snapshot.gaps.contains(&Gap::NodeSizes);
+    (is_only_log && demands.any(|demand| demand.refused && demand.waiters.is_empty())).then(|| WARNING.to_owned())
+}
+
+/// Returns true if the finding asks for an accelerator type of which the text does not give the amount.
+pub fn hides_accelerator(snapshot: &Snapshot, finding: &Finding) -> bool {
+    let is_hidden =
+        |name: &str| resource::accelerator_model(name).is_some() && !snapshot.usage(name).total.is_bounded();
+    finding.waiting.iter().any(|&index| snapshot.demands[index].request.total().names().any(is_hidden))
 }
 
 /// Quoted where the finding rests on it, or where it is all that is known.

@@ -133,6 +133,11 @@ impl Report {
 }
 
 impl Finding {
+    /// Returns the label of its holders. Where nothing waits, they are the work that is starting.
+    pub fn holders_label(&self) -> &'static str {
+        if self.waiting.is_empty() && self.code != Code::NotAdmitted { "starting" } else { "held by" }
+    }
+
     /// As lines, for reports that have no rows of their own for them.
     pub(crate) fn amounts_and_holders(&self) -> impl Iterator<Item = String> {
         let resources = self.resources.iter().map(|resource| format!("{}: {}", resource.name, resource.summary()));
@@ -176,11 +181,7 @@ impl Finding {
         if let (Cause::LaunchFailure { failure }, Some(autoscaler)) = (&finding.cause, &snapshot.autoscaler) {
             locations.extend(&autoscaler.failures[*failure].locations);
         }
-        if let Cause::PodNotJoined { pods } | Cause::PodUnschedulable { pods } | Cause::PodNotAdmitted { pods } =
-            &finding.cause
-        {
-            locations.extend(pods.iter().flat_map(|&index| &snapshot.pods[index].location));
-        }
+        locations.extend(finding.cause.pods().iter().flat_map(|&index| &snapshot.pods[index].location));
         locations.extend(signs::evidence(snapshot, finding).into_iter().map(|symptom| &symptom.location));
         Self {
             code: finding.cause.code(),
@@ -244,6 +245,9 @@ fn headline(snapshot: &Snapshot, findings: &[finding::Finding]) -> String {
             format!("{} in the queue", phrases::counted(queued, "job") + if queued == 1 { " is" } else { " are" })
         }
         [] if snapshot.jobs.iter().any(|job| job.status == JobStatus::Pending) => "A job has yet to start".to_owned(),
+        [] if findings.iter().any(|it| it.severity.is_blocking() && !it.cause.pods().is_empty()) => {
+            "Pods are stuck, though no work is waiting".to_owned()
+        }
         [] => "Nothing is waiting".to_owned(),
         [(kind, 1)] => format!("{} is waiting", phrases::work(*kind, 1)),
         _ => format!("{} are waiting", phrases::and(waiting.iter().map(|&(kind, count)| phrases::work(kind, count)))),

@@ -95,7 +95,10 @@ pub fn advice(snapshot: &Snapshot, pods: &[usize]) -> Fix {
         Stall::NotCreated => ("check the namespace's quota, and that the operator runs", describe_resource),
         Stall::NotAdmitted(sign) => return signs::advice_in(sign, &namespace),
         Stall::Starting | Stall::Setup => ("its events show what it waits for", describe),
-        Stall::ImagePull => ("correct the group's image or imagePullSecrets, then delete the pod", describe),
+        Stall::ImagePull => (
+            "correct the group's image or imagePullSecrets, then delete the pod; this shows why the pull failed",
+            describe,
+        ),
         Stall::OutOfMemory if pod.container.as_deref() == Some("wait-gcs-ready") => (
             "its 256Mi is fixed: set ENABLE_INIT_CONTAINER_INJECTION=false on the operator, and add an init container of your own with more",
             describe,

@@ -36,6 +36,7 @@ pub fn details(snapshot: &Snapshot, finding: &Finding) -> Vec<String> {
     let details = [
         (!wait.need.parts.is_empty()).then(|| format!("it asks for {}", queue::need(&wait.need))),
         promised(snapshot, wait),
+        declared(snapshot, job, wait).filter(|_| finding.holders.is_empty()),
         standing.place.map(|place| format!("it is number {place} in the queue")),
         queue::estimate(&standing).filter(|_| !has_stopped(snapshot, wait)),
     ];
@@ -47,6 +48,16 @@ fn promised(snapshot: &Snapshot, wait: &QueueWait) -> Option<String> {
     let Reason::Short { resource, free } = &wait.reason else { return None };
     let promised = Some(snapshot.usage(resource).free.at_least - *free).filter(|promised| !promised.is_zero())?;
     Some(format!("admitted jobs have yet to take {}, which is kept for them", phrases::quantity(resource, promised)))
+}
+
+/// Names the jobs that fill a quota while Ray shows them holding nothing.
+fn declared(snapshot: &Snapshot, job: &Job, wait: &QueueWait) -> Option<String> {
+    const MAX_NAMED: usize = 5;
+    let is_admitted = |other: &&Job| other.queued.is_some() && other.queue_wait().is_none() && !other.has_ended();
+    let of_team = snapshot.jobs.iter().filter(is_admitted).filter(|other| other.team == job.team);
+    let names = phrases::and(of_team.take(MAX_NAMED).map(Job::queue_id));
+    (matches!(wait.reason, Reason::Quota { .. }) && !wait.exceeds_whole_quota() && !names.is_empty())
+        .then(|| format!("what a job declared counts until it ends, even if it holds nothing; the team runs {names}"))
 }
 
 pub fn advice(snapshot: &Snapshot, finding: &Finding, flags: &ClusterFlags) -> Option<Fix> {

@@ -295,6 +295,9 @@ fn need_more_input(snapshot: &Snapshot, finding: &Finding, unsettled: Unsettled)
         }
         Unsettled::Demands => "the text does not show what waits, which `ray status` lists under \"Demands\"",
         Unsettled::NodeRoom if snapshot.resource_names().is_empty() => "the text does not show what the cluster has",
+        Unsettled::NodeRoom if super::details::hides_accelerator(snapshot, finding) => {
+            "the text does not show which accelerator types the nodes have"
+        }
         Unsettled::NodeRoom => "it depends on how the resources are split over nodes, which is not shown",
         Unsettled::Occupants => "placement groups hold what it needs, and the text does not show whether they use it",
         Unsettled::GroupRoom => "it runs inside a placement group whose bundles are not shown",

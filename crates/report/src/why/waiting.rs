@@ -95,7 +95,11 @@ impl Waiting {
             if jobs.is_empty() {
                 String::new()
             } else {
-                format!("job {}", few(jobs.into_iter().map(str::to_owned).collect()))
+                format!(
+                    "job{} {}",
+                    if jobs.len() == 1 { "" } else { "s" },
+                    few(jobs.into_iter().map(str::to_owned).collect())
+                )
             },
             self.age_seconds.map(|seconds| format!("for {}", phrases::age(seconds * 1_000))).unwrap_or_default(),
         ];

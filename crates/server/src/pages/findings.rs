@@ -80,11 +80,11 @@ impl<'a> Item<'a> {
             .extend(finding.resources.iter().map(|resource| (resource.name.as_str(), vec![line(&resource.summary())])));
         lists.push(("nearest", finding.nearest.iter().map(|nearest| line(&nearest.summary)).collect()));
         lists.push(("note", finding.details.iter().map(|detail| line(detail)).collect()));
-        let holding = if finding.waiting.is_empty() { "starting" } else { "held by" };
-        lists.push((holding, finding.holders.iter().map(|holder| line(&holder.summary)).collect()));
+        lists.push((finding.holders_label(), finding.holders.iter().map(|holder| line(&holder.summary)).collect()));
         lists.push(("job", jobs.collect()));
         let shortened = |(label, mut lines): (&'a str, Vec<Line>)| {
-            let unlisted = finding.holders_left_out.filter(|_| label == holding).unwrap_or_default() as usize;
+            let unlisted =
+                finding.holders_left_out.filter(|_| label == finding.holders_label()).unwrap_or_default() as usize;
             let left_out = lines.drain(lines.len().min(MAX_FOLDED)..).count() + unlisted;
             (!lines.is_empty()).then_some((label, lines, left_out))
         };
