@@ -2,8 +2,9 @@
 
 import pytest
 import ray
-from rig import wait_for
-from work import Worker, placed, running
+from ray.util.placement_group import placement_group
+from rig import IS_OLD_RAY, PATIENCE, Cluster, wait_for
+from work import Worker, node_with, on, placed, running
 
 import rayfit
 
@@ -43,3 +44,15 @@ def test_a_wait_for_an_idle_group_is_said_aloud(cluster):
     assert report.verdict == "would-wait"
     with pytest.warns(RuntimeWarning, match="idle-reservation"):
         report.raise_if_blocked()
+
+
+def test_only_new_ray_tries_another_node_after_a_raylet_refuses():
+    """The first node has 0.4 + 0.4 GPU free, and the second 0.6. Ray can leak a fraction, so it is not shared."""
+    with Cluster({"CPU": 4, "GPU": 2}, {"CPU": 3, "GPU": 1}) as cluster, cluster.driver():
+        _held = [running(num_gpus=share, **on(node_with(cpus))) for cpus, share in [(4, 0.6), (4, 0.6), (3, 0.4)]]
+        wait_for(lambda: rayfit.check([{"GPU": 0.5}]).workloads[0].json["placed_now"] == "sometimes")
+        group = placement_group([{"GPU": 0.5}])
+        if IS_OLD_RAY:
+            cluster.expect("error placer-miss")
+        else:
+            assert group.wait(PATIENCE)

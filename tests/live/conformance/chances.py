@@ -1,6 +1,7 @@
 """Whether a "sometimes" is right: by brute force, both outcomes must follow from what Ray keeps hidden.
 
 Hidden are the order of its hash tables, the node that a task is submitted from, and the devices of all but actors.
+So is its release: after a raylet refuses a group, new Ray tries the other nodes, and old Ray the same one.
 """
 
 import itertools
@@ -77,20 +78,24 @@ def of_group(nodes, free, group):
         )
         for ranking in itertools.permutations(custom)
     }
+
+    def label(at):
+        return nodes[at].labels.get(group.same_label)
+
     values = {node.labels.get(group.same_label) for node in nodes} - {None} if group.same_label else {None}
     return {
         any(
-            is_placed(
-                nodes, free, group, list(order), [at for at in ties if nodes[at].labels.get(group.same_label) == v]
-            )
-            for v in values
+            is_placed(nodes, free, group, order, [at for at in ties if label(at) == value], tries_others)
+            for value in values
         )
         for order in orders
         for ties in itertools.permutations(range(len(nodes)))
+        for tries_others in (False, True)
     }
 
 
-def is_placed(nodes, free, group, waiting, unused):
+def is_placed(nodes, free, group, order, allowed, tries_others):
+    waiting, unused = list(order), list(allowed)
     sums, chosen, used = [dict(each.sums) for each in free], {}, []
 
     def total(bundles):
@@ -121,4 +126,6 @@ def is_placed(nodes, free, group, waiting, unused):
                 chosen[at] = node
                 waiting.remove(at)
     raylets = [each.copy() for each in free]
-    return all(raylets[node].take(group.bundles[at]) for at, node in sorted(chosen.items()))
+    refusing = {node for at, node in sorted(chosen.items()) if not raylets[node].take(group.bundles[at])}
+    others = [node for node in allowed if node not in refusing]
+    return not refusing or (tries_others and is_placed(nodes, free, group, order, others, tries_others))

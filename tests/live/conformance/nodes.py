@@ -47,9 +47,15 @@ class Nodes:
         self.index_of |= {id: index for index, id in enumerate(self.ids)}
 
     def connect_job_agent(self):
-        """Old Ray's agent connects at its first job, through the node that was started last, which may be gone by then."""
+        """Old Ray's agent hangs if its first job comes after other nodes have come and gone."""
         client = JobSubmissionClient(f"http://{self.cluster.head_node.webui_url}")
-        job = client.submit_job(entrypoint="true")
+
+        def submit():
+            # The dashboard gives up if the agent has not started within 10 s.
+            with contextlib.suppress(RuntimeError):
+                return client.submit_job(entrypoint="true")
+
+        job = wait_for(submit)
         wait_for(lambda: client.get_job_status(job).is_terminal())
 
     def with_current_ids(self, code):

@@ -25,7 +25,7 @@ fn split_devices() -> Cluster {
 #[test]
 fn one_bundle_can_be_missed() {
     let group = split_devices().wants_group(&["GPU 0.6"], Pack);
-    assert_eq!((forecasts(&group), group.verdict()), (vec![Never], "error placer-miss".to_owned()));
+    assert_eq!((forecasts(&group), group.verdict()), (vec![Sometimes], "error placer-miss".to_owned()));
     let actor = split_devices().wants(Actor, "GPU 0.6");
     assert_eq!((forecasts(&actor), actor.verdict()), (vec![Sometimes], "warning placer-miss".to_owned()));
 }

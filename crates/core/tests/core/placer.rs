@@ -37,6 +37,15 @@ fn a_tie_can_go_either_way() {
 }
 
 #[test]
+fn new_ray_tries_other_nodes_after_a_raylet_refuses() {
+    // The roomiest node has 2.4 GPU by its sums, and three devices that hold one of these bundles each.
+    let group = request(&["GPU 0.6"; 4], Pack);
+    assert_eq!(predict(&group, &room(&["GPU 3", "GPU 1"]), DEFAULT_STEPS), Prediction::Never);
+    let with_others = room(&["GPU 3", "GPU 1", "GPU 1", "GPU 1", "GPU 1"]);
+    assert_eq!(predict(&group, &with_others, DEFAULT_STEPS), Prediction::Sometimes);
+}
+
+#[test]
 fn a_zone_whose_raylet_refuses_does_not_keep_a_group_from_another() {
     let group = Request { same_label: Some("zone".to_owned()), ..request(&["GPU 0.6"; 3], Pack) };
     assert_eq!(predict(&group, &room(&["GPU 2 @zone=a"]), DEFAULT_STEPS), Prediction::Never);

@@ -19,7 +19,7 @@ use walk::Outcomes;
 #[serde(rename_all = "kebab-case")]
 pub enum Prediction {
     Always,
-    /// It depends on hash order, which stays the same from one retry to the next.
+    /// It depends on hash order, which stays the same from one retry to the next, or on the release of Ray.
     Sometimes,
     Never,
     /// The input or the step budget ran out.

@@ -1,7 +1,7 @@
 //! Follows Ray's placer through one order of bundles, down every tie.
 
 use std::cell::OnceCell;
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use crate::model::{Amount, Bundle, Request, Strategy};
 use crate::place::budget::{Budget, OutOfSteps};
@@ -9,6 +9,8 @@ use crate::place::{Capacity, Case, Devices};
 
 /// Scores are floats in Ray, and add up in hash order.
 const TIE: f64 = 1e-9;
+/// Ray waits longer before each retry, and by then has forgotten the earlier refusals.
+const MAX_RETRIES: usize = 8;
 
 /// Whether some way of breaking ties places the group, and whether some way misses.
 #[derive(Clone, Copy, Default)]
@@ -69,13 +71,33 @@ pub fn explore(
     outcomes: &mut Outcomes,
     budget: &mut Budget,
 ) -> Result<(), OutOfSteps> {
-    let (walk, start) = Walk::new(request, capacity, order);
+    let (mut walk, start) = Walk::new(request, capacity, order);
+    // After a raylet refuses, new Ray counts that room as taken for some seconds, so its retry goes to other nodes.
+    // Old Ray chooses the same nodes again, so the first miss still counts.
+    for _ in 0..=MAX_RETRIES {
+        let refusing = try_once(&walk, start.clone(), outcomes, budget)?;
+        if outcomes.placed || refusing.is_empty() {
+            break;
+        }
+        refusing.into_iter().for_each(|class| walk.classes[class].1 = 0);
+    }
+    Ok(())
+}
+
+/// Follows every tie of one try, and returns the classes whose raylets refuse what they are given.
+fn try_once(
+    walk: &Walk,
+    start: State,
+    outcomes: &mut Outcomes,
+    budget: &mut Budget,
+) -> Result<BTreeSet<usize>, OutOfSteps> {
+    let mut refusing = BTreeSet::new();
     let mut seen = HashSet::new();
     let mut stack = vec![start];
     while let Some(mut state) = stack.pop().filter(|_| !outcomes.both()) {
         if state.waiting.is_empty() {
             budget.spend(1 + state.used.len())?;
-            walk.ask_raylets(&state, outcomes);
+            refusing.extend(walk.ask_raylets(&state, outcomes));
             continue;
         }
         let mut best = walk.best_nodes(&mut state, budget)?;
@@ -96,7 +118,7 @@ pub fn explore(
         walk.place(&mut state, last);
         stack.extend((!tied || seen.insert(state.clone())).then_some(state));
     }
-    Ok(())
+    Ok(refusing)
 }
 
 impl Walk {
@@ -233,9 +255,9 @@ impl Walk {
         *state.used.entry(node).or_default() += 1;
     }
 
-    /// Each raylet reserves its bundles in the order in which the user listed them.
-    fn ask_raylets(&self, state: &State, outcomes: &mut Outcomes) {
-        let mut may_accept = true;
+    /// Each raylet reserves its bundles in the order in which the user listed them. Returns the classes that refuse.
+    fn ask_raylets(&self, state: &State, outcomes: &mut Outcomes) -> Vec<usize> {
+        let mut refusing = Vec::new();
         for node in state.used.keys() {
             for (resource, splits) in self.classes[node.class].0.splits.iter().enumerate() {
                 let accepts = |split: &&Devices| {
@@ -247,10 +269,11 @@ impl Walk {
                 };
                 let accepting = splits.iter().filter(accepts).count();
                 outcomes.missed |= accepting < splits.len();
-                may_accept &= accepting > 0 || splits.is_empty();
+                refusing.extend((accepting == 0 && !splits.is_empty()).then_some(node.class));
             }
         }
-        outcomes.placed |= may_accept;
+        outcomes.placed |= refusing.is_empty();
+        refusing
     }
 }
 
