@@ -111,7 +111,7 @@ fn outcome(Story { key, job, .. }: &Story, clock: &Clock) -> String {
 /// Names the cause for which it waited longest.
 fn waiting(story: &Story, waited: Millis) -> String {
     // A hold in the queue has the code of a wait for its GPUs, and is behind no job.
-    let mut by_cause: BTreeMap<(&Option<String>, bool), (Millis, Vec<&str>)> = BTreeMap::new();
+    let mut by_cause: BTreeMap<_, (Millis, Vec<&str>)> = BTreeMap::new();
     for wait in &story.waits {
         let (time, behind) = by_cause.entry((&wait.value.code, wait.value.behind.is_empty())).or_default();
         *time += wait.length();
