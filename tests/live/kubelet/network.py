@@ -39,7 +39,8 @@ class Sandbox:
         while os.readlink(namespace) == os.readlink("/proc/self/ns/net"):
             time.sleep(0.01)
         self.enter = ["nsenter", f"--net={namespace}"]
-        link = f"veth{number}"
+        # An earlier kubelet's link can outlive it, so the name must not start again with the numbers.
+        link = f"veth{self.holder.pid}"
         ip(f"link add name {link} type veth peer name eth0 netns {self.holder.pid}")
         ip(f"link set dev {link} master {BRIDGE} up")
         address, route = ("/16", f"default via {HOST}") if reaches_pods else ("/32", f"{HOST} dev eth0")
