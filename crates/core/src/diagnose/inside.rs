@@ -8,7 +8,7 @@ use crate::model::{
     Amount, Bounds, Demand, GroupState, Inventory, Kind, ResourceUsage, Resources, Source, Table, Work, resource,
 };
 use crate::place::{Capacity, Fit, Pool, Proof, Site};
-use crate::thresholds::{REPORT_LAG, SETTLING};
+use crate::thresholds::{LONG, REPORT_LAG, SETTLING};
 
 fn nothing_stays(_: usize, _: &Work, _: &str) -> Amount {
     Amount::ZERO
@@ -97,9 +97,22 @@ fn in_placed_group(context: &Context, demand: &Demand, index: usize, bundle: Opt
         _ => return Finding::new(Cause::Fits, Severity::Note),
     };
     let has_tasks = occupants().any(|(_, work)| work.kind == Kind::Task);
+    // A raylet can keep what it leased to workers that were starting when the GCS died. That also loses the work's
+    // age, for which the group's then stands.
+    let is_held_by_nothing_listed = || {
+        let listed = |_: usize, work: &Work, name: &str| work.resources.get(name);
+        context.snapshot.source == Source::Gcs
+            && context.snapshot.shows_all(Table::Actors)
+            && context.snapshot.age(demand.since().or(group.requested_at)) >= Some(LONG)
+            && !has_tasks
+            && demand.kind == Kind::Actor
+            && !solve(Some(&listed)).is_no()
+    };
     if context.may_fit_in(request, &free.with_devices_pooled()) {
         let severity = if has_tasks && clears() { Severity::Note } else { Severity::Warning };
         finding(Cause::FractionalSplit { likely: proof.is_none() }, severity, proof)
+    } else if is_held_by_nothing_listed() {
+        finding(Cause::Busy, Severity::Warning, proof)
     } else if !clears() {
         finding(outgrows(false), Severity::Warning, proof)
     } else if context.stuck().blocks(&context.scenarios, demand) {

@@ -136,3 +136,17 @@ fn use_with_no_holder_does_not_clear_by_itself_for_ever() {
     assert_eq!(waited(2 * MINUTE, beside_task(500)), "note busy");
     assert_eq!(waited(2 * MINUTE, beside_task(MINUTE)), "warning busy");
 }
+
+#[test]
+fn neither_does_use_with_no_holder_inside_a_group() {
+    let waited = |since: Option<Millis>, group_age: Millis| {
+        let full = Cluster::new(&["GPU 1"]).reserved(&[(0, "GPU 1")], 0).occupant(Actor, 0, "GPU 1");
+        let mut cluster = full.wants(Actor, "GPU 1").in_group("g0").that(|demand| demand.waiters[0].since = since);
+        cluster.0.work.clear();
+        cluster.0.groups[0].requested_at = Some(NOW - group_age);
+        cluster.verdict()
+    };
+    assert_eq!(waited(Some(NOW - MINUTE), 3 * MINUTE), "note busy");
+    assert_eq!(waited(Some(NOW - 2 * MINUTE), 3 * MINUTE), "warning busy");
+    assert_eq!([MINUTE, 3 * MINUTE].map(|age| waited(None, age)), ["note busy", "warning busy"]);
+}
