@@ -167,6 +167,7 @@ def test_quotas_borrowing_and_preemption(three_gpus, tmp_path):
         queue.submit("firm", "{GPU:1}", client=ana)
         queue.submit("beyond", "{GPU:1}", client=ana)
         queue.until_waits("beyond", "quota")
+        wait_for(lambda: "the team runs firm" in plain(Jobs(three_gpus).text("beyond")))
 
         # It takes longer to save than Ray's own grace of 3 s allows.
         saving = f"import os, signal, time; path = '{tmp_path}/borrower'\n" + (
@@ -188,6 +189,9 @@ def test_quotas_borrowing_and_preemption(three_gpus, tmp_path):
             assert follower.status() == 0
             assert re.search("training.*saved.*queued again.*training", follower.out, re.DOTALL), follower.out
 
+        teams["vision"]["gpus"] = 0
+        queue.set_teams(teams | {"ops": {"admin": True, "users": {"root": ROOT}}})
+        wait_for(lambda: "warning[not-admitted]" in Jobs(three_gpus).text("beyond"))
         teams["vision"]["gpus"] = 2
         queue.set_teams(teams | {"ops": {"admin": True, "users": {"root": ROOT}}})
         assert queue.finish("beyond", "firm") == [1, 1]
@@ -209,6 +213,19 @@ def test_a_job_that_ray_refuses_or_could_mistake_harms_no_other(queue, tmp_path)
     queue.client.stop_job(driver)
     queue.until_status(driver, "STOPPED")
     assert queue.finish("bystander") == [1] and "No job is admitted" not in queue.server.err
+
+
+def test_a_removal_that_is_suggested_through_the_queue_names_the_gcs(queue, tmp_path):
+    queue.submit("idle", "{GPU:1}", entrypoint("hold", "gpus=1", "used=0", f"until='{tmp_path}/idle.end'"))
+
+    def reclaim(*arguments):
+        result = rayfit("reclaim", *arguments, env={"RAY_ADDRESS": queue.url})
+        return result.stdout + result.stderr
+
+    command = wait_for(lambda: re.search(r"rayfit reclaim (\w{12}) .*", reclaim()), reclaim)
+    assert command[0].endswith("--address HEAD:6379")
+    assert "that address is rayfit's queue" in plain(reclaim(command[1], "--yes"))
+    assert queue.finish("idle") == [1]
 
 
 def test_a_second_queue_stands_by(three_gpus, queue, tmp_path):
