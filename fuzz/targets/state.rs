@@ -51,8 +51,8 @@ fn run(bytes: &[u8]) -> Option<()> {
     }
     let _ = Service(answers.service.clone()).applications();
     let owner = match answers.rayjob {
-        Some(job) => Owner::new(ResourceKind::RayJob, job),
-        None => Owner::new(ResourceKind::RayService, answers.service),
+        Some(job) => Owner::new(ResourceKind::RayJob, job).ok(),
+        None => Owner::new(ResourceKind::RayService, answers.service).ok(),
     };
     let mut seen = match answers.cluster.map(RayCluster) {
         Some(cluster) => Seen::new(cluster, owner, answers.pods),
