@@ -25,6 +25,8 @@ TWO_NODES = (
 SMALL_STORE = 80 << 20
 PATIENCE = int(os.environ.get("PATIENCE", 240))
 LONGEST_PAUSE = 1
+# Ray frees what an ended job held within this many seconds.
+USUAL_CLEAN_UP = 10
 # These lie below the ports that the kernel hands out.
 FIRST_WORKER_PORTS = itertools.cycle(range(20000, 32000, 300))
 
@@ -179,7 +181,7 @@ class Cluster:
     @contextlib.contextmanager
     def driver(self, **options):
         """Connects this process as a job, once the cluster has forgotten the last one."""
-        self.wait_until_empty()
+        self.clear()
         with self.connected(**options):
             yield self
 
@@ -193,6 +195,17 @@ class Cluster:
 
     def wait_until_empty(self):
         wait_for(self._is_empty, lambda: self.text("status"))
+
+    def clear(self):
+        """Waits until ended jobs have let go. Ray leaks a group that an actor asks for as it dies, so that is removed."""
+        overdue = time.monotonic() + USUAL_CLEAN_UP
+
+        def is_cleared():
+            if time.monotonic() > overdue:
+                print(rayfit("reclaim", "--yes", "--address", self.address).stdout)
+            return self._is_empty()
+
+        wait_for(is_cleared, lambda: self.text("status"))
 
     def _is_empty(self):
         status = json.loads(rayfit("status", "--json", "--address", self.address).stdout)

@@ -68,4 +68,4 @@ class Jobs:
         for job in self.client.list_jobs():
             if job.submission_id and job.status == "RUNNING":
                 self.stop(job.submission_id)
-        self.cluster.wait_until_empty()
+        self.cluster.clear()

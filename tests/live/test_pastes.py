@@ -64,7 +64,7 @@ def test_text_agrees_with_the_live_answer(own_cluster, code, tmp_path):
         return any(task.state not in ("FINISHED", "FAILED") for task in tasks)
 
     # Ray lists an ended job's tasks as waiting for another 15 s.
-    own_cluster.wait_until_empty()
+    own_cluster.clear()
     wait_for(lambda: not has_unfinished_tasks())
     log = tmp_path / "driver.log"
     with log.open("w") as output:
