@@ -10,15 +10,13 @@ use rayfit_engine::kubernetes::Resource;
 pub struct ClusterFlags {
     address: Option<String>,
     resource: Option<Resource>,
-    /// The address, which may come from RAY_ADDRESS, is the URL of a dashboard or a queue.
-    pub is_url: bool,
 }
 
 impl ClusterFlags {
     /// An address with a password is left out.
     pub fn new(address: Option<&str>, resource: Option<&Resource>) -> Self {
         let address = address.filter(|address| !address.contains('@'));
-        Self { address: address.map(str::to_owned), resource: resource.cloned(), is_url: false }
+        Self { address: address.map(str::to_owned), resource: resource.cloned() }
     }
 
     /// Returns true if the cluster was named by a resource in Kubernetes.

@@ -36,8 +36,6 @@ impl Live {
     /// Returns what a suggested command needs to reach the same cluster.
     pub fn flags(&self) -> ClusterFlags {
         let endpoint = self.endpoint().unwrap_or_default();
-        let mut flags = ClusterFlags::new(self.address.as_deref(), endpoint.resource.as_ref());
-        flags.is_url = endpoint.address.is_some_and(|address| address.starts_with("http"));
-        flags
+        ClusterFlags::new(self.address.as_deref(), endpoint.resource.as_ref())
     }
 }

@@ -81,7 +81,9 @@ impl Dashboard {
         let route = if depth == Depth::AllJobs { ALL_JOBS_ROUTE } else { SNAPSHOT_ROUTE };
         let body = self.client.send(Method::GET, route, &[], None).await?;
         let (address, call) = (self.client.address.clone(), format!("GET /{route}"));
-        snapshot_file::read(&body[..]).map_err(|error| Error::Failed { address, call, reason: error.to_string() })
+        let unreadable =
+            |error: snapshot_file::SnapshotError| Error::Failed { address, call, reason: error.to_string() };
+        Ok(Snapshot { is_through_queue: true, ..snapshot_file::read(&body[..]).map_err(unreadable)? })
     }
 
     /// Reads the cluster's state tables.

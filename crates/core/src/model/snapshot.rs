@@ -65,6 +65,9 @@ pub struct Snapshot {
     /// rayfit's queue, if one feeds the cluster. Its waiting jobs are among `jobs`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub queue: Option<QueueState>,
+    /// It was read at a queue's address, through which nothing can be removed. It is never stored.
+    #[serde(skip)]
+    pub is_through_queue: bool,
     /// From Kubernetes. It is never stored.
     #[serde(skip)]
     pub pods: Vec<Pod>,

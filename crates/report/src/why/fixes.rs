@@ -148,7 +148,7 @@ fn remove_groups(snapshot: &Snapshot, groups: &[usize], one_at_a_time: bool, fla
 
 /// Only the GCS can remove.
 pub(crate) fn removal_flags(snapshot: &Snapshot, flags: &ClusterFlags) -> ClusterFlags {
-    if snapshot.source == Source::Dashboard || flags.is_url {
+    if snapshot.source == Source::Dashboard || snapshot.is_through_queue {
         ClusterFlags::new(Some("HEAD:6379"), None)
     } else {
         flags.clone()
