@@ -54,7 +54,7 @@ pub fn read(
 
 /// A script's commands run one after another, so only the largest counts. A job that it submits is not its own need.
 fn parts(works: &[Work]) -> Vec<Part> {
-    let is_own = |work: &&Work| !work.is_condition() && (work.launch().is_some() || !work.workload.is_transient);
+    let is_own = |work: &&Work| !work.is_condition() && !work.origin.is_entrypoint;
     let asked = || works.iter().filter(is_own).map(|work| &work.workload);
     let gpus_of = |job: &usize| {
         let own = asked().filter(|workload| workload.job == Some(*job));

@@ -79,6 +79,12 @@ impl Launched {
 }
 
 impl Work {
+    /// Describes what a submitted job's entrypoint holds. One job may end before the next, so these do not add up.
+    pub(super) fn of_entrypoint(name: String, held: Resources, target: Target, origin: Origin) -> Self {
+        let workload = Workload { is_transient: true, ..Workload::once(Kind::Actor, Request::single(held.into())) };
+        Self { name, application: None, workload, target, origin: Origin { is_entrypoint: true, ..origin } }
+    }
+
     /// Returns true if it is no request, but room that a framework looks for before it asks.
     pub fn is_condition(&self) -> bool {
         self.origin.launched.as_ref().is_some_and(|launched| launched.part().role == command::Role::Condition)
@@ -257,11 +263,10 @@ fn read_calls(files: &Files, configs: &mut Configs, mut script: Script, calls: &
         };
         add_works(configs, &script, Rc::new(launch));
     }
-    // Ray must place an entrypoint whatever it runs. One job may end before the next, so they do not add up.
+    // Ray must place an entrypoint whatever it runs.
     for held in entrypoints.into_values() {
-        let workload = Workload { is_transient: true, ..Workload::once(Kind::Actor, Request::single(held.into())) };
-        let (name, target) = (format!("the entrypoint{}", place.within()), script.target.clone());
-        configs.works.push(Work { name, application: None, workload, target, origin: Origin::default() });
+        let name = format!("the entrypoint{}", place.within());
+        configs.works.push(Work::of_entrypoint(name, held, script.target.clone(), Origin::default()));
     }
     match place {
         Place::Entrypoint { spot, .. } if has_known_program => {

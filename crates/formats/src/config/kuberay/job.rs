@@ -1,5 +1,5 @@
 use rayfit_core::model::resource::{CPU, GPU};
-use rayfit_core::model::{Amount, Bundle, Kind, Request, Resources, Workload};
+use rayfit_core::model::{Amount, Resources};
 
 use super::object::Object;
 use super::{cluster, job_rules, misplaced, node, scripts};
@@ -47,9 +47,7 @@ pub fn read(reader: &mut Reader, object: &Object, spec: &Field) {
     if resources.is_empty() {
         return;
     }
-    let workload =
-        Workload { is_transient: true, ..Workload::once(Kind::Actor, Request::single(Bundle::from(resources))) };
     let origin = Origin { heading: Some(spec.get("entrypoint")), asks, ..Origin::default() };
     let name = format!("the entrypoint of {}", object.title());
-    reader.configs.works.push(Work { name, application: None, workload, target, origin });
+    reader.configs.works.push(Work::of_entrypoint(name, resources, target, origin));
 }
