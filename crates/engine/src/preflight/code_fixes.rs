@@ -1,4 +1,4 @@
-//! Fixes for requests that are made in Python, where there is no line to edit.
+//! Fixes for requests that are made in Python or typed as bundles, where there is no line to edit.
 
 use rayfit_core::check;
 use rayfit_core::finding::{Cause, Change, ConfigChange, Finding, Fix, Outlook};
@@ -9,15 +9,26 @@ use rayfit_formats::config::{Coded, Style, Work};
 use super::data;
 use super::pairing::ClusterCheck;
 
-/// Returns true if the workload would fit the cluster by itself.
-pub fn fits(check: &ClusterCheck, workload: Workload) -> bool {
+/// Returns true if the workload would fit the cluster beside the `others`.
+pub fn fits(check: &ClusterCheck, workload: Workload, others: &[Workload]) -> bool {
     // Ray refuses a group with an empty bundle.
     let has_empty_bundle = workload.request.bundles.iter().any(|bundle| bundle.resources.is_empty());
     if workload.kind == Kind::Group && has_empty_bundle {
         return false;
     }
-    let findings = check::check(&check.cluster.spec, &[workload], DEFAULT_STEPS / 16);
+    let findings = check::check(&check.cluster.spec, &[&[workload], others].concat(), DEFAULT_STEPS / 16);
     !check::is_blocked(&findings, 0)
+}
+
+/// Returns the workloads that keep their room whatever becomes of this one. Ray Data's have rules of their own.
+fn neighbours(check: &ClusterCheck, index: usize) -> Vec<Workload> {
+    let stays = |(other, work): &(usize, &Work)| {
+        *other != index
+            && !work.workload.is_transient
+            && work.operator().is_none()
+            && !check::is_blocked(&check.findings, *other)
+    };
+    check.works.iter().enumerate().filter(stays).map(|(_, work)| work.workload.clone()).collect()
 }
 
 /// Finds the fixes for a finding about requests in code. A rewrite holds the part that the user's settings spell out.
@@ -33,8 +44,9 @@ fn for_request(check: &ClusterCheck, finding: &Finding) -> Vec<Fix> {
     let work = &check.works[index];
     let Some(coded) = work.origin.coded.as_deref() else { return Vec::new() };
     let Workload { kind, request, .. } = &work.workload;
+    let others = neighbours(check, index);
     let works = |written: &Request| {
-        fits(check, Workload { request: coded.completed(request, written), ..work.workload.clone() })
+        fits(check, Workload { request: coded.completed(request, written), ..work.workload.clone() }, &others)
     };
 
     let before = coded.as_written(request);
@@ -49,7 +61,7 @@ fn for_request(check: &ClusterCheck, finding: &Finding) -> Vec<Fix> {
         });
     }
     fixes.extend(guide_placer(check, work, coded, finding));
-    fixes.extend(fewer_replicas(check, work, finding));
+    fixes.extend(fewer_replicas(check, work, finding, &others));
     fixes
 }
 
@@ -66,8 +78,8 @@ fn guide_placer(check: &ClusterCheck, work: &Work, coded: &Coded, finding: &Find
     })
 }
 
-fn fewer_replicas(check: &ClusterCheck, work: &Work, finding: &Finding) -> Option<Fix> {
+fn fewer_replicas(check: &ClusterCheck, work: &Work, finding: &Finding, others: &[Workload]) -> Option<Fix> {
     let replicas = finding.shortage.as_ref()?.room_for.filter(|&room| room > 0 && work.workload.needed() > 1)?;
-    let outlook = Outlook::on_empty_cluster(fits(check, Workload { min: replicas, ..work.workload.clone() }));
+    let outlook = Outlook::on_empty_cluster(fits(check, Workload { min: replicas, ..work.workload.clone() }, others));
     Some(Fix::by_hand(ConfigChange::FewerReplicas(replicas), outlook))
 }

@@ -113,8 +113,8 @@ impl Preflight {
         let mut configs = config::read(&mut files)?;
         configs.scripts.extend(options.command.clone());
         config::read_scripts(&files, &mut configs, options.framework_version)?;
-        configs.works.extend(options.typed.iter().map(|it| given_work("the placement group", it)));
-        configs.works.extend(options.entrypoint.iter().map(|it| given_work("the entrypoint", it)));
+        configs.works.extend(options.typed.iter().map(|it| given_work("the placement group", it, Origin::of_group())));
+        configs.works.extend(options.entrypoint.iter().map(|it| given_work("the entrypoint", it, Origin::default())));
         configs.works.extend(options.objects.works.iter().cloned());
         configs.faults.extend(options.objects.faults.iter().cloned());
         Self::pair(files, configs, running, options)
@@ -233,14 +233,8 @@ impl ClusterCheck {
     }
 }
 
-fn given_work(name: &str, workload: &Workload) -> Work {
-    Work {
-        name: name.to_owned(),
-        application: None,
-        workload: workload.clone(),
-        target: Target::Any,
-        origin: Origin::default(),
-    }
+fn given_work(name: &str, workload: &Workload, origin: Origin) -> Work {
+    Work { name: name.to_owned(), application: None, workload: workload.clone(), target: Target::Any, origin }
 }
 
 fn running_cluster(snapshot: &Snapshot) -> Cluster {

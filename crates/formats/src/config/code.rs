@@ -53,6 +53,15 @@ pub struct Coded {
     pub operator: Option<Operator>,
 }
 
+impl Origin {
+    /// Returns the origin of a placement group that is given only by its bundles.
+    pub fn of_group() -> Self {
+        let (roles, workers, processes, starts, count, operator) = Default::default();
+        let coded = Coded { style: Style::Group, roles, workers, processes, starts, count, operator };
+        Self { coded: Some(Rc::new(coded)), ..Self::default() }
+    }
+}
+
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 struct Document {
