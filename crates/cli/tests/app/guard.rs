@@ -43,6 +43,23 @@ fn an_autoscaler_of_unknown_limits_does_not_excuse_a_shortage() {
 }
 
 #[test]
+fn a_refusal_gives_the_options_that_would_fit() {
+    let mut world = World::with_gpus(2).serving("chat", 1);
+    world.node["accelerator_type:T4"] = json!(1);
+    let server = world.start();
+    for (refused, fitting) in [
+        ("--num-gpus 4", "--num-gpus 2"),
+        ("--replicas 5", "--replicas 2"),
+        ("--replicas 3:4", "--replicas 2:4"),
+        ("--accelerator-type A100", "--accelerator-type T4"),
+    ] {
+        let hint = format!("with `app set` that is `{fitting}`");
+        server.change(&format!("set chat {refused}")).ends(1, "refused").says(&hint).says(r#""edits": []"#);
+        server.app(&format!("set chat {fitting} --local-history")).ends(0, "planned");
+    }
+}
+
+#[test]
 fn a_serving_replica_is_not_stopped_to_wait_for_a_task() {
     let server = World::with_gpus(2).serving("chat", 1).gpu_task().start();
     server.change("set chat --num-gpus 2").ends(1, "refused").finds(&["warning busy"]);

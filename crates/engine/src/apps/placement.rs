@@ -122,7 +122,7 @@ fn files(document: &Value) -> Files {
 }
 
 fn check(document: &Value, running: Option<Snapshot>, options: CheckOptions) -> Result<Assessment, Error> {
-    Ok(Assessment::without_edits(Preflight::new(files(document), running, options)?))
+    Ok(Assessment::new(Preflight::new(files(document), running, options)?))
 }
 
 /// Returns the running cluster, unless the change goes to another that the operator is building.

@@ -41,27 +41,18 @@ pub struct WorkloadResult {
 impl Assessment {
     /// Completes a check, and tries the fixes for its findings.
     pub fn new(preflight: Preflight) -> Self {
-        Self::of(preflight, true)
-    }
-
-    /// Completes a check without trying edits, for files that the user never sees.
-    pub fn without_edits(preflight: Preflight) -> Self {
-        Self::of(preflight, false)
-    }
-
-    fn of(preflight: Preflight, tries_edits: bool) -> Self {
-        let mut checker = tries_edits.then(|| EditChecker::new(&preflight));
+        let mut checker = EditChecker::new(&preflight);
         let mut diagnostics = Vec::new();
         for (index, fault) in preflight.configs.faults.iter().enumerate() {
             let mut finding = Finding::new(Cause::ConfigFault { fault: index, code: fault.code }, fault.severity);
-            finding.fixes.extend(checker.as_mut().and_then(|checker| checker.fix_for_fault(fault)));
+            finding.fixes.extend(checker.fix_for_fault(fault));
             diagnostics.push(Diagnostic::of_files(finding, Vec::new()));
         }
 
         let mut workloads = Vec::new();
         for (cluster, check) in preflight.clusters.iter().enumerate() {
             for finding in &check.findings {
-                let fixes = checker.as_mut().map(|checker| checker.fixes_for(check, finding)).unwrap_or_default();
+                let fixes = checker.fixes_for(check, finding);
                 diagnostics.push(on_empty_cluster(check, cluster, Finding { fixes, ..finding.clone() }));
             }
             workloads.extend(judge_workloads(&preflight, cluster, &mut diagnostics));

@@ -2,16 +2,18 @@
 
 use std::collections::BTreeSet;
 
-use rayfit_core::finding::{self, Cause, Code, Severity, UpdateRisk};
-use rayfit_core::model::{Demand, Location, Snapshot};
+use rayfit_core::finding::{self, Cause, Code, ConfigChange, Severity, UpdateRisk};
+use rayfit_core::model::resource::{CPU, GPU};
+use rayfit_core::model::{Demand, Kind, Location, Snapshot};
+use rayfit_core::place::Shortfall;
 use rayfit_engine::apps::{Causes, Placement};
-use rayfit_engine::preflight::{Diagnostic, Scope};
+use rayfit_engine::preflight::{Diagnostic, Preflight, Scope};
 use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::check::{self, Context, Fix, Invocation};
 use crate::phrases::{self, and};
-use crate::shell::ClusterFlags;
+use crate::shell::{self, ClusterFlags};
 use crate::{shapes, why};
 
 const SURGE: &str = "max_surge_percent keeps each old replica until a new one runs, so the update needs room for both";
@@ -35,10 +37,10 @@ pub struct Finding {
 }
 
 /// Words the findings of a placement check. Their lines and edits are left out, since the user never sees that config.
-pub fn of_placement(placement: &Placement) -> Vec<Finding> {
-    let invocation = Invocation::default();
+pub fn of_placement(placement: &Placement, flags: &ClusterFlags) -> Vec<Finding> {
+    let invocation = Invocation { paths: Vec::new(), flags: flags.clone() };
     let all = check::Finding::all(&Context::new(&placement.assessment, &invocation));
-    all.into_iter().map(|(worded, diagnostic)| Finding::of_check(worded, diagnostic, &placement.applications)).collect()
+    all.into_iter().map(|(worded, diagnostic)| Finding::of_check(worded, diagnostic, placement)).collect()
 }
 
 /// Words what a placement check did not judge.
@@ -56,23 +58,28 @@ pub fn of_causes(causes: &Causes, flags: &ClusterFlags) -> Vec<Finding> {
         Causes::Diagnosed { snapshot, findings } => {
             findings.iter().map(|finding| Finding::of_diagnosis(snapshot, finding, flags)).collect()
         }
-        Causes::Checked(placement) => of_placement(placement),
+        Causes::Checked(placement) => of_placement(placement, flags),
         Causes::Unknown => Vec::new(),
     }
 }
 
 impl Finding {
-    fn of_check(worded: check::Finding, diagnostic: &Diagnostic, candidates: &[String]) -> Self {
+    fn of_check(worded: check::Finding, diagnostic: &Diagnostic, placement: &Placement) -> Self {
         let check::Finding { code, severity, summary, details, workloads, fixes, .. } = worded;
-        let applications = candidates.iter().filter(|name| diagnostic.is_about(name)).cloned().collect();
+        let applications = placement.applications.iter().filter(|name| diagnostic.is_about(name)).cloned().collect();
         let mut finding = Self { code, severity, summary, applications, details, fixes: Vec::new(), locations: [] };
         if let Cause::Update(risk) = &diagnostic.finding.cause {
             finding.describe_risk(risk, &and(workloads), &diagnostic.scope);
-        } else if diagnostic.finding.cause.is_about_engine() {
-            finding.fixes = fixes;
         } else if let Scope::RunningCluster { is_surge: true, .. } = diagnostic.scope {
             finding.details.insert(0, SURGE.to_owned());
             finding.fixes.push(Fix::advice(WITHOUT_SURGE, None));
+        } else if diagnostic.finding.severity.is_blocking() || diagnostic.finding.cause.is_about_engine() {
+            // A replica's request is in its application's config, so Python code alone is no fix for it.
+            for fix in fixes.into_iter().filter(|fix| fix.python.is_none() || fix.command.is_some()) {
+                let preflight = &placement.assessment.preflight;
+                let options = fix.change.as_ref().and_then(|change| options_for(change, diagnostic, preflight));
+                finding.fixes.push(without_edits(fix, options));
+            }
         }
         finding
     }
@@ -132,6 +139,33 @@ impl Finding {
             fixes: fixes.map(|fix| Fix::advice(fix.summary, fix.command)).collect(),
             locations: [],
         }
+    }
+}
+
+/// Gives a fix in the options of `app set`, in place of edits to lines that the user never sees.
+fn without_edits(fix: Fix, options: Option<String>) -> Fix {
+    let options = options.map(|options| format!("; with `app set` that is `{options}`")).unwrap_or_default();
+    Fix::advice(fix.summary + &options, fix.command)
+}
+
+/// Returns the options of `app set` that make a change, if there are any.
+fn options_for(change: &ConfigChange, diagnostic: &Diagnostic, preflight: &Preflight) -> Option<String> {
+    let Scope::EmptyCluster { cluster } = diagnostic.scope else { return None };
+    let workload = &preflight.clusters[cluster].works_in(&diagnostic.finding).next()?.workload;
+    let smaller = |lack: &Shortfall| match lack.resource.as_str() {
+        CPU => Some(format!("--num-cpus {}", lack.have)),
+        GPU => Some(format!("--num-gpus {}", lack.have)),
+        _ => None,
+    };
+    match change {
+        ConfigChange::SwitchAccelerator { name, .. } => Some(shell::flag("--accelerator-type", &check::model_of(name))),
+        ConfigChange::FewerReplicas(count) if workload.min == workload.max => Some(format!("--replicas {count}")),
+        ConfigChange::FewerReplicas(count) => Some(format!("--replicas {count}:{}", workload.max)),
+        ConfigChange::Shrink if workload.kind == Kind::Actor => {
+            let options: Option<Vec<String>> = diagnostic.finding.lacks().iter().map(smaller).collect();
+            Some(options?.join(" "))
+        }
+        _ => None,
     }
 }
 

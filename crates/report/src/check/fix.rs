@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use rayfit_core::finding::ConfigChange;
 use rayfit_core::model::Edit;
 use rayfit_formats::config::Files;
 use schemars::JsonSchema;
@@ -26,6 +27,9 @@ pub struct Fix {
     /// The settings as one line, where the summary does not hold them.
     #[serde(skip)]
     pub settings_line: Option<String>,
+    /// For `edit`: what the edits do.
+    #[serde(skip)]
+    pub(crate) change: Option<ConfigChange>,
 }
 
 /// One line, or as much of it as may be shown, before and after.
@@ -51,6 +55,7 @@ impl Fix {
             python: None,
             settings: None,
             settings_line: None,
+            change: None,
         }
     }
 

@@ -113,7 +113,8 @@ fn configure(context: &Context, fix: &finding::Fix, action: String, success: &st
     let files = &context.preflight.files;
     let is_on_disk = files.0.iter().all(|file| file.path.is_some());
     let command = flags.filter(|_| is_on_disk).map(|flags| format!("{} {flags}", context.command));
-    Some(Fix { command, ..Fix::edit(files, format!("{action} ({result})"), edits, *is_automatic) })
+    let edit = Fix::edit(files, format!("{action} ({result})"), edits, *is_automatic);
+    Some(Fix { command, change: Some(change.clone()), ..edit })
 }
 
 fn result(outlook: Outlook, success: &str) -> &str {
@@ -225,7 +226,7 @@ fn whose(cluster: &Cluster, sizes: &[(usize, u64)], field: &Field) -> String {
 }
 
 /// Returns the model in an accelerator's resource name. A custom name such as ray-llm's has it in lower case.
-fn model_of(name: &str) -> String {
+pub fn model_of(name: &str) -> String {
     let model = resource::accelerator_model(name).unwrap_or_default();
     if name.starts_with(ACCELERATOR_PREFIX) { model.to_owned() } else { model.to_uppercase() }
 }

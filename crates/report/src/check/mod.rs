@@ -29,6 +29,7 @@ pub(crate) use context::Context;
 pub use context::Invocation;
 pub use finding::Finding;
 pub use fix::Fix;
+pub(crate) use fixes::model_of;
 pub use gaps::Gap;
 pub use marks::Mark;
 pub use workload::Workload;

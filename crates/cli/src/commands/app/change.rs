@@ -63,7 +63,7 @@ impl Run<'_> {
         let refusals = plan.refusals(placement.as_ref(), self.overrides());
         let mut report = Report::of_plan(plan, &effects);
         if let Some(placement) = &placement {
-            report.findings = findings::of_placement(placement);
+            report.findings = findings::of_placement(placement, &self.args.flags());
             report.gaps = findings::gaps(placement);
         }
         if !self.args.json {
