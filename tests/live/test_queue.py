@@ -97,7 +97,9 @@ def test_rays_command_line_works_unchanged_and_every_view_shows_the_wait(three_g
         assert client.status() == 0 and "hello from Zanzibar" in client.out
     assert "hello from Zanzibar" in ray_job(queue, "logs", "-f", "hello").stdout
     assert not any(b"Zanzibar" in file.read_bytes() for file in queue.state.iterdir())
-    assert "succeeded" in rayfit("why", "--job", "hello", "--address", queue.url).stdout
+    ended = rayfit("why", "--job", "hello", "--address", queue.url).stdout
+    assert "succeeded" in ended and "rayfit why --job hello --at now" in ended
+    assert "not-admitted" in rayfit("why", "--job", "hello", "--at", "now", env={"RAY_ADDRESS": queue.url}).stdout
     usage = json.loads(rayfit("usage", "--by", "user", "--json", env={"RAY_ADDRESS": queue.url}).stdout)
     assert next(row for row in usage["rows"] if row["name"] == "ana")["waited_seconds"] > 0
 
@@ -111,6 +113,8 @@ def test_rays_command_line_works_unchanged_and_every_view_shows_the_wait(three_g
 def test_a_need_is_read_from_the_job_and_what_can_never_fit_is_refused(three_gpus, queue, tmp_path):
     refused = ray_job(queue, "submit", "--metadata-json", '{"rayfit/bundles": "{gpu: 1}"}', "--", "true")
     assert refused.returncode == 1 and "error[misspelled-resource]" in refused.stdout
+    with pytest.raises(RuntimeError, match="ask for 2 bundles"):
+        queue.submit("wide", "4x{GPU:1}", options={"entrypoint_num_gpus": 1})
     (work := tmp_path / "work").mkdir()
     (work / "run.sh").write_text("python -m verl.trainer.main_ppo trainer.n_gpus_per_node=8 trainer.nnodes=1\n")
     with pytest.raises(RuntimeError, match="verl's global_pool needs"):
@@ -196,6 +200,36 @@ def test_quotas_borrowing_and_preemption(three_gpus, tmp_path):
         queue.set_teams(teams | {"ops": {"admin": True, "users": {"root": ROOT}}})
         assert queue.finish("beyond", "firm") == [1, 1]
         stop(queue)
+
+
+def test_a_job_with_no_quota_does_not_shield_a_borrower(three_gpus, tmp_path):
+    teams = {"vision": {"gpus": 0}, "speech": {"gpus": 2}, "ops": {}}
+    with Queue(three_gpus.address, tmp_path, teams=teams) as queue:
+        queue.submit("borrower", "{GPU:3}", team="vision", preemptible=True)
+        queue.until_runs("borrower")
+        queue.submit("ahead", "{GPU:1}", team="ops", priority=5)
+        queue.until_waits("ahead", "resources")
+        queue.submit("owner", "{GPU:2}", team="speech")
+        assert queue.finish("ahead", "owner") == [1, 1]
+        queue.until_runs("borrower", 2)
+        assert queue.finish("borrower") == [2]
+        stop(queue)
+
+
+def test_a_job_that_was_stopped_in_the_queue_keeps_its_own_cause(queue):
+    def why():
+        return plain(rayfit("why", "--job", "second", env={"RAY_ADDRESS": queue.url}).stdout)
+
+    queue.submit("hog", "{GPU:3}")
+    queue.until_runs("hog")
+    queue.submit("first", "{GPU:3}")
+    queue.submit("second", "{GPU:2}")
+    wait_for(
+        lambda: "job second: it needs 2 GPU" in plain(rayfit("why", "--job", "second", "--state", queue.state).stdout)
+    )
+    queue.client.stop_job("second")
+    assert "job second: it needs 2 GPU" in wait_for(lambda: "last seen" in (text := why()) and text, why)
+    assert queue.finish("hog", "first") == [1, 1]
 
 
 def test_a_job_that_ray_refuses_or_could_mistake_harms_no_other(queue, tmp_path):

@@ -68,7 +68,7 @@ fn add_job(sample: &mut Sample, job: u64, at: Millis) {
     sample.jobs.insert(JobKey { name: name(job), is_application: false, started_at: job * JOB_EVERY }, seen);
 }
 
-fn words(_: usize) -> Words {
+fn words(_: usize, _: Option<usize>) -> Words {
     Words {
         summary: "the GPU that it needs is held by placement groups in use".to_owned(),
         waiting: vec!["8 x {CPU 8, GPU 1} PACK".to_owned()],

@@ -65,9 +65,9 @@ pub struct Job {
     /// The job's id, with its name, user and team.
     #[serde(skip)]
     pub label: String,
-    /// The command that shows more, where no finding does.
+    /// What shows more where no finding does, and the command for it.
     #[serde(skip)]
-    pub next: Option<String>,
+    pub next: Option<(&'static str, String)>,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -183,6 +183,9 @@ impl Job {
     pub fn new(snapshot: &Snapshot, job: &model::Job, share: Share, flags: &ClusterFlags) -> Self {
         let has_not_connected =
             job.status == JobStatus::Running && job.drivers.is_empty() && snapshot.shows_all(Table::Jobs);
+        let in_log = || ("its log shows what it is doing", flags.job_command("logs", &job.id));
+        let in_history = || ("the queue's history shows what it waited for", history_command(job.queue_id()));
+        let has_history = job.queued.is_some() && job.has_ended();
         Self {
             id: job.queue_id().to_owned(),
             queue: job.queue_wait().map(|wait| queue::Standing::new(wait, job.team.as_deref(), snapshot.taken_at)),
@@ -200,7 +203,7 @@ impl Job {
             exit_code: job.exit_code,
             error: job.error.as_ref().and_then(|error| error.message.clone()),
             label: phrases::job_label(job, job.has_ended()),
-            next: has_not_connected.then(|| flags.job_command("logs", &job.id)),
+            next: has_not_connected.then(in_log).or_else(|| has_history.then(in_history)),
             share,
         }
     }
@@ -208,6 +211,11 @@ impl Job {
     fn has_ended(&self) -> bool {
         !matches!(self.state, JobStatus::Pending | JobStatus::Running)
     }
+}
+
+/// With `--at`, `why` asks the server in the environment, and otherwise says how to name one.
+fn history_command(id: &str) -> String {
+    format!("rayfit why {} --at now", shell::flag("--job", id))
 }
 
 fn state(snapshot: &Snapshot, job: &model::Job, share: &Share, has_not_connected: bool) -> String {
@@ -298,6 +306,10 @@ pub fn unknown(snapshot: &Snapshot, id: &str) -> String {
     let hint = match (snapshot.source, phrases::or(like.map(|job| &job.id))) {
         (Source::Text, _) => "pasted text does not list jobs, so ask the cluster or a snapshot".to_owned(),
         _ if !snapshot.shows_all(Table::Jobs) => "not all of the cluster's jobs could be read".to_owned(),
+        (_, like) if like.is_empty() && snapshot.queue.is_some() => format!(
+            "`rayfit jobs --all` lists them, and `{}` finds one that was stopped in the queue",
+            history_command(id)
+        ),
         (_, like) if like.is_empty() => "`rayfit jobs --all` lists them".to_owned(),
         (_, like) => format!("did you mean {like}?"),
     };

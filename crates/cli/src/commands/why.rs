@@ -33,7 +33,7 @@ pub fn run(args: &Why) -> Outcome {
         (None, Some(at)) => past::moment(&args.history, at, form)?,
         (None, None) if names_history => past::moment(&args.history, history::now(), form)?,
         // Ray's records end with the cluster, and the server in the environment may still know the job.
-        (Some(job), _) if !names_present && past::default_server().is_some() => {
+        (Some(job), _) if !names_present && past::default_server().or_else(past::submission_url).is_some() => {
             explain(args).or_else(|failure| past::story(&args.history, job, None, form).map_err(|_| failure))?
         }
         _ => explain(args)?,

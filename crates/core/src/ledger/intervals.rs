@@ -13,6 +13,9 @@ use crate::model::{Id, JobStatus, Millis};
 /// A wait or a finding that comes back this soon is the same one.
 const BREAK: Millis = 15_000;
 
+/// Words the finding at one of a sample's positions. With a queued job's position, it words that job's part alone.
+pub type Describe<'a> = dyn FnMut(usize, Option<usize>) -> Words + 'a;
+
 /// One row to write. It replaces the row with the same subject and `since`.
 ///
 /// A row whose `until` is `None` lasts to the end of the latest [`Change::Observed`].
@@ -128,8 +131,8 @@ impl Ledger {
         sample.session == self.session && (self.seen_at..=self.seen_at + longest_step).contains(&now)
     }
 
-    /// Takes a sample that holds from `now` on. `describe` words the finding at one of the sample's positions.
-    pub fn advance(&mut self, now: Millis, sample: &Sample, describe: &mut dyn FnMut(usize) -> Words) -> Vec<Change> {
+    /// Takes a sample that holds from `now` on.
+    pub fn advance(&mut self, now: Millis, sample: &Sample, describe: &mut Describe) -> Vec<Change> {
         self.seen_at = now;
         let mut changes = vec![Change::Observed { session: self.session.clone(), since: self.since, until: now }];
         let parts = match &mut self.cluster {
@@ -162,13 +165,7 @@ impl Ledger {
         }
     }
 
-    fn advance_jobs(
-        &mut self,
-        now: Millis,
-        sample: &Sample,
-        describe: &mut dyn FnMut(usize) -> Words,
-        changes: &mut Vec<Change>,
-    ) {
+    fn advance_jobs(&mut self, now: Millis, sample: &Sample, describe: &mut Describe, changes: &mut Vec<Change>) {
         for (key, mut job) in self.jobs.extract_if(.., |key, _| !sample.jobs.contains_key(key)) {
             changes.push(of_part(Some(&key), job.series.end(now)));
             changes.extend(job.wait.as_mut().and_then(|wait| wait.end(now).then(|| wait.change(&key))));
@@ -208,13 +205,7 @@ impl Ledger {
         }
     }
 
-    fn advance_findings(
-        &mut self,
-        now: Millis,
-        sample: &Sample,
-        describe: &mut dyn FnMut(usize) -> Words,
-        changes: &mut Vec<Change>,
-    ) {
+    fn advance_findings(&mut self, now: Millis, sample: &Sample, describe: &mut Describe, changes: &mut Vec<Change>) {
         self.findings.retain(|_, finding| finding.may_go_on(now));
         let mut present = BTreeSet::new();
         for (index, (id, seen)) in sample.foremost_findings() {
@@ -235,7 +226,7 @@ impl Ledger {
                     continue;
                 }
             }
-            let finding = Recent::new(now, FindingRecord { first_seen, words: describe(index), ..seen.clone() });
+            let finding = Recent::new(now, FindingRecord { first_seen, words: describe(index, None), ..seen.clone() });
             changes.push(finding.change(*id));
             self.findings.insert((*id, seen.severity), finding);
         }
@@ -252,7 +243,7 @@ impl OpenJob {
         key: &JobKey,
         seen: &JobSample,
         sample: &Sample,
-        describe: &mut dyn FnMut(usize) -> Words,
+        describe: &mut Describe,
     ) -> Vec<Change> {
         let is_waiting = seen.levels[Measure::Waiting] > 0.0;
         let finding = seen.finding.map(|index| &sample.findings[index].1);
@@ -273,7 +264,7 @@ impl OpenJob {
             changes.extend(wait.end(now).then(|| wait.change(key)));
         }
         if is_waiting {
-            let summary = seen.finding.map(|index| describe(index).summary).unwrap_or_default();
+            let summary = seen.finding.map(|index| describe(index, seen.queued_job).summary).unwrap_or_default();
             let wait = Wait { code, summary, wants: seen.wants.clone(), behind: holders.cloned().collect() };
             changes.push(self.wait.insert(Recent::new(now, wait)).change(key));
         }

@@ -12,7 +12,7 @@ mod series;
 mod sums;
 
 pub use alarms::{Alarms, Notice};
-pub use intervals::{Change, Ledger};
+pub use intervals::{Change, Describe, Ledger};
 pub use levels::{Levels, Measure, NodeShare};
 pub use records::{
     Blamed, FindingRecord, Interval, JobKey, JobRecord, Moment, NodeRecord, Removal, Story, Timeline, Wait, Words,

@@ -39,6 +39,8 @@ pub struct JobSample {
     pub wants: Resources,
     /// The finding that explains its wait.
     pub finding: Option<usize>,
+    /// Its position among the snapshot's jobs, while it waits in the queue.
+    pub queued_job: Option<usize>,
     /// It changes with the queue's reason, since all of those have one code.
     pub queue_reason: Option<u64>,
 }
@@ -125,7 +127,8 @@ impl Sample {
             };
             let record = job.map(JobRecord::of).unwrap_or_default();
             let queue_reason = job.and_then(|job| queue_reason(snapshot, job));
-            let mut sample = JobSample { record, levels, wants, finding: standing.finding, queue_reason };
+            let queued_job = queue_reason.and(owner.job());
+            let mut sample = JobSample { record, levels, wants, finding: standing.finding, queued_job, queue_reason };
             // A preempted run can still hold something while its job waits or runs again.
             if let Some(mut other) = jobs.remove(&key) {
                 if job.is_some_and(Job::has_ended) {

@@ -110,8 +110,12 @@ impl Service {
     async fn record(&mut self, observation: &Observation, report: &mut impl FnMut(Event)) {
         let (now, sample, word) = (now(), observation.sample(), self.wording.finding);
         let mut worded = HashMap::new();
-        let mut describe = |index: usize| {
-            worded.entry(index).or_insert_with(|| word(&observation.snapshot, &observation.findings()[index])).clone()
+        let mut describe = |index: usize, job: Option<usize>| {
+            let (snapshot, finding) = (&observation.snapshot, &observation.findings()[index]);
+            match job {
+                Some(job) => word(snapshot, &Finding { jobs: vec![job], ..finding.clone() }),
+                None => worded.entry(index).or_insert_with(|| word(snapshot, finding)).clone(),
+            }
         };
         let recorded = self.recorder.record(now, sample, &mut describe);
         match (std::mem::replace(&mut self.is_recording, recorded.is_ok()), recorded) {
@@ -120,7 +124,7 @@ impl Service {
             _ => {}
         }
         let Some(notifier) = &mut self.notifier else { return };
-        match notifier.notify(now, sample, &mut describe, &self.wording.notice).await {
+        match notifier.notify(now, sample, &mut |index| describe(index, None), &self.wording.notice).await {
             // The notifier remembers it too, and the next sample reports a history that cannot be written.
             Ok(Some(notice)) => _ = self.recorder.writer.set_notified(&notice),
             Ok(None) => {}

@@ -23,8 +23,9 @@ fn recorder(folder: &Path) -> Recorder {
     Recorder::open(folder, 90 * DAY, 30_000).unwrap()
 }
 
-fn words(index: usize) -> Words {
-    Words { summary: format!("finding {index}"), ..Words::default() }
+fn words(index: usize, job: Option<usize>) -> Words {
+    let part = job.map(|job| format!(", for job {job}")).unwrap_or_default();
+    Words { summary: format!("finding {index}{part}"), ..Words::default() }
 }
 
 /// Each job has a name, whose first letter is its team, and the GPUs that it uses. One that uses none waits.
@@ -91,6 +92,18 @@ fn a_kill_and_a_new_session_leave_gaps_and_confuse_no_ids() {
     assert_eq!((story.waits.len(), story.gaps.len(), &story.waits[0].value.behind[0].name[..]), (2, 1, "a1"));
     let status = |by| reader.story("a1", by).unwrap().unwrap().job.value.status;
     assert_eq!((status(at(50)), status(at(265))), (JobStatus::Ended, JobStatus::Running));
+}
+
+#[test]
+fn a_wait_in_the_queue_is_worded_for_its_own_job() {
+    let folder = tempdir().unwrap();
+    let mut queue = sample("first", &[("a1", 0.0), ("b1", 0.0)]);
+    for (position, job) in queue.jobs.values_mut().enumerate() {
+        (job.finding, job.queued_job) = (Some(0), Some(position));
+    }
+    record(&mut recorder(folder.path()), 0..=10, &queue);
+    let story = Reader::open(folder.path()).unwrap().story("b1", Millis::MAX).unwrap().unwrap();
+    assert_eq!(story.waits[0].value.summary, "finding 0, for job 1");
 }
 
 #[test]
@@ -162,7 +175,8 @@ fn an_error_is_due_once_when_it_has_lasted_and_once_when_it_has_cleared() {
         let is_stuck = (0..200).contains(&second) || ((400..1_000).contains(&second) && second / 10 != 80);
         // Its id changes after it has been reported.
         stuck.findings[0].0 += u64::from(second == 900);
-        if let Some(notice) = alarms.observe(at(second), if is_stuck { &stuck } else { &well }, &mut words) {
+        let sample = if is_stuck { &stuck } else { &well };
+        if let Some(notice) = alarms.observe(at(second), sample, &mut |index| words(index, None)) {
             alarms.sent(&notice);
             due.push((second, notice.has_cleared, notice.lasted / 1_000));
         }

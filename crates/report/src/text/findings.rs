@@ -111,8 +111,8 @@ fn asked_about(page: &mut Page, job: &jobs::Job) {
     page.rows("holds", &job.share.nodes, MAX_ROWS, |page, label, node| {
         page.row(label, &format!("{} on {}", phrases::shape(&node.holds), node.label));
     });
-    if let Some(command) = &job.next {
-        page.row("next", "its log shows what it is doing");
+    if let Some((summary, command)) = &job.next {
+        page.row("next", summary);
         page.code(command);
     }
 }
