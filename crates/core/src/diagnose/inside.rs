@@ -99,7 +99,7 @@ fn in_placed_group(context: &Context, demand: &Demand, index: usize, bundle: Opt
     let has_tasks = occupants().any(|(_, work)| work.kind == Kind::Task);
     // A raylet can keep what it leased to workers that were starting when the GCS died. That also loses the work's
     // age, for which the group's then stands.
-    let is_held_by_nothing_listed = || {
+    let is_leaked_in_group = || {
         let listed = |_: usize, work: &Work, name: &str| work.resources.get(name);
         context.snapshot.source == Source::Gcs
             && context.snapshot.shows_all(Table::Actors)
@@ -111,7 +111,7 @@ fn in_placed_group(context: &Context, demand: &Demand, index: usize, bundle: Opt
     if context.may_fit_in(request, &free.with_devices_pooled()) {
         let severity = if has_tasks && clears() { Severity::Note } else { Severity::Warning };
         finding(Cause::FractionalSplit { likely: proof.is_none() }, severity, proof)
-    } else if is_held_by_nothing_listed() {
+    } else if is_leaked_in_group() {
         finding(Cause::Busy, Severity::Warning, proof)
     } else if !clears() {
         finding(outgrows(false), Severity::Warning, proof)

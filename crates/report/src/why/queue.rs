@@ -53,10 +53,13 @@ fn promised(snapshot: &Snapshot, wait: &QueueWait) -> Option<String> {
 /// Names the jobs that fill a quota while Ray shows them holding nothing.
 fn declared(snapshot: &Snapshot, job: &Job, wait: &QueueWait) -> Option<String> {
     const MAX_NAMED: usize = 5;
+    if !matches!(wait.reason, Reason::Quota { .. }) || wait.exceeds_whole_quota() {
+        return None;
+    }
     let is_admitted = |other: &&Job| other.queued.is_some() && other.queue_wait().is_none() && !other.has_ended();
     let of_team = snapshot.jobs.iter().filter(is_admitted).filter(|other| other.team == job.team);
     let names = phrases::and(of_team.take(MAX_NAMED).map(Job::queue_id));
-    (matches!(wait.reason, Reason::Quota { .. }) && !wait.exceeds_whole_quota() && !names.is_empty())
+    (!names.is_empty())
         .then(|| format!("what a job declared counts until it ends, even if it holds nothing; the team runs {names}"))
 }
 
