@@ -4,6 +4,7 @@ import contextlib
 import itertools
 import json
 import os
+import random
 import secrets
 import socket
 import subprocess
@@ -29,6 +30,8 @@ LONGEST_PAUSE = 1
 USUAL_CLEAN_UP = 10
 # These lie below the ports that the kernel hands out.
 FIRST_WORKER_PORTS = itertools.cycle(range(20000, 32000, 300))
+# So do these, of which Ray reserves none and a browser refuses none. Each process takes them in an order of its own.
+SERVER_PORTS = itertools.cycle(random.sample(range(6700, 8000), 1300))
 
 os.environ["RAYFIT_BINARY"] = os.environ["RAYFIT"]
 os.environ.setdefault("RAY_AUTH_TOKEN", secrets.token_hex(16))
@@ -61,9 +64,11 @@ def wait_for(probe, describe=lambda: "", pause=0.2):
 
 
 def free_port():
-    with socket.socket() as listener:
-        listener.bind(("127.0.0.1", 0))
-        return listener.getsockname()[1]
+    """Returns a port that the kernel will not give to another process before its server has started."""
+    for port in SERVER_PORTS:
+        with contextlib.suppress(OSError), socket.socket() as trial:
+            trial.bind(("", port))
+            return port
 
 
 def worker_ports():
@@ -197,7 +202,7 @@ class Cluster:
         wait_for(self._is_empty, lambda: self.text("status"))
 
     def clear(self):
-        """Waits until ended jobs have let go. Ray leaks a group that an actor asks for as it dies, so that is removed."""
+        """Waits until ended jobs have let go, and removes any group that Ray has leaked."""
         overdue = time.monotonic() + USUAL_CLEAN_UP
 
         def is_cleared():

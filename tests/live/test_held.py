@@ -155,10 +155,15 @@ def test_a_slow_constructor(cluster):
 def test_a_slow_runtime_environment(cluster, tmp_path):
     # The worker's own interpreter reads this as it starts.
     started = tmp_path / "started"
-    (tmp_path / "sitecustomize.py").write_text(f"import time; open({str(started)!r}, 'w'); time.sleep(12)")
+    (tmp_path / "sitecustomize.py").write_text(
+        f"import os, time; open({str(started)!r}, 'w')\nwhile os.path.exists({str(started)!r}): time.sleep(0.1)"
+    )
     slow = actor(name="installer", num_gpus=2, runtime_env={"env_vars": {"PYTHONPATH": str(tmp_path)}})
     wait_for(started.exists)
-    report = cluster.expect("note slow-start")
+    try:
+        report = cluster.expect("note slow-start")
+    finally:
+        started.unlink()
     assert "runtime environment" in report["slow-start"]["summary"]
     assert report["slow-start"]["holders"][0]["name"] == "installer"
     ray.kill(slow)

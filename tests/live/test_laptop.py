@@ -115,16 +115,16 @@ def test_a_survey_names_what_has_no_pod_and_is_not_held_up_by_a_silent_cluster(k
         "RayJob team/refused": ("stuck", ["pod-not-joined"]),
         "RayService team/llms": ("stuck", ["pod-unschedulable"]),
     }
-    survey = "--all-namespaces", "--timeout", "3s"
+    survey = "--all-namespaces", "--timeout", "8s"
     wait_for(
         lambda: states(laptop.why(*survey)) == expected, lambda: laptop.run("rayfit", "why", *survey, status=None).said
     )
     text = laptop.run("rayfit", "why", *survey, status=1)
-    assert "exceeded quota: small" in text.said and "did not answer within 3 s" in text.said
+    assert "exceeded quota: small" in text.said and "did not answer within 8 s" in text.said
     assert "1 Insufficient cpu. pod" in text.said
     assert list(states(laptop.why("-n", "capped"))) == ["RayCluster capped/over"]
     for listed in laptop.why(*survey)["resources"]:
-        alone = laptop.shell(f"{listed['next']} --timeout 3s", status=None)
+        alone = laptop.shell(f"{listed['next']} --timeout 8s", status=None)
         assert all(f"[{finding['code']}]" in alone.stdout for finding in listed["findings"]), alone.said
 
 

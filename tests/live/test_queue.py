@@ -233,6 +233,8 @@ def test_a_job_that_was_stopped_in_the_queue_keeps_its_own_cause(queue):
 
 
 def test_a_job_that_ray_refuses_or_could_mistake_harms_no_other(queue, tmp_path):
+    queue.server.until("The queue is admitting jobs")
+    said_at_start = len(queue.server.err)
     queue.submit("bystander", "{GPU:1}", entrypoint("hold", "gpus=1", "used=0", f"until='{tmp_path}/bystander.end'"))
     # The agent refuses a request of over 1 MiB, which this one is once the head has escaped it.
     oversized = {"entrypoint": "true", "submission_id": "oversized", "metadata": {"note": "é" * 300_000}}
@@ -246,7 +248,7 @@ def test_a_job_that_ray_refuses_or_could_mistake_harms_no_other(queue, tmp_path)
     wait_for(lambda: not queue.listed()[driver]["queue"])
     queue.client.stop_job(driver)
     queue.until_status(driver, "STOPPED")
-    assert queue.finish("bystander") == [1] and "No job is admitted" not in queue.server.err
+    assert queue.finish("bystander") == [1] and "No job is admitted" not in queue.server.err[said_at_start:]
 
 
 def test_a_removal_that_is_suggested_through_the_queue_names_the_gcs(queue, tmp_path):

@@ -3,6 +3,7 @@ import os
 import signal
 import subprocess
 import sys
+import time
 
 import pytest
 import ray
@@ -10,7 +11,7 @@ import serving
 from ray.util.placement_group import placement_group, placement_group_table, remove_placement_group
 from rig import Cluster, rayfit, wait_for
 from terminal import Terminal
-from work import actor, inside, nap, placed, running
+from work import actor, inside, nap, nap_until, placed, running
 
 ENDED_JOB = """
 import sys
@@ -135,19 +136,22 @@ def test_every_kind_of_leak_goes_and_live_work_stays():
 
 
 @pytest.mark.any_ray
-def test_a_tenant_that_comes_after_the_plan_stops_the_removal(cluster):
-    group = placed([{"CPU": 1}], name="wanted")
+def test_a_tenant_that_comes_after_the_plan_stops_the_removal(cluster, tmp_path):
+    group, placed_at = placed([{"CPU": 1}], name="wanted"), time.time()
     with Terminal("reclaim", group.id.hex(), "--address", cluster.address) as terminal:
         terminal.expect("[y/N]")
-        task = nap.options(num_cpus=0, **inside(group)).remote(5)
+        task = nap_until.options(num_cpus=0, **inside(group)).remote(tmp_path / "end")
         terminal.type("y\n")
         terminal.expect("it has come into use since the plan")
         assert terminal.status() == 1
+    wait_for(lambda: time.time() > placed_at + 5)
+    released_at = time.time()
+    (tmp_path / "end").touch()
     ray.get(task)
 
     # The task's end, not the group's placement, is what it has been idle since.
     idle = wait_for(lambda: by_name(reclaim(cluster)).get("wanted"))
-    assert idle["idle_seconds"] < 5
+    assert idle["idle_seconds"] <= time.time() - released_at + 1
     with Terminal("reclaim", "--address", cluster.address) as terminal:
         terminal.expect("[y/N/q]")
         terminal.type("y\n")

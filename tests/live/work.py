@@ -46,6 +46,12 @@ def nap(seconds=FOREVER):
 
 
 @ray.remote
+def nap_until(path):
+    while not path.exists():
+        time.sleep(0.1)
+
+
+@ray.remote
 def parent(**options):
     return ray.get(nap.options(**options).remote())
 
