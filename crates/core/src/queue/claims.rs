@@ -1,7 +1,12 @@
 //! A need as the bundles that compete for places, and what is left of it once a job holds a part.
 
+use std::iter::repeat_n;
+
 use crate::model::{Amount, Bundle, Need, Part, Resources, Selector, Strategy, resource};
-use crate::place::Claim;
+use crate::place::{Claim, Devices};
+
+/// Fractions are packed onto at most this many devices of one node, which bounds the work.
+const MOST_DEVICES: u64 = 256;
 
 /// Returns a need's claims, with equal ones merged.
 pub fn of(need: &Need) -> Vec<Claim> {
@@ -34,17 +39,21 @@ fn of_part(part: &Part) -> Vec<Claim> {
 /// Returns a bundle that holds a whole STRICT_PACK group. Fractions get whole devices unless they share one.
 fn as_one(part: &Part) -> Bundle {
     let total = Need { parts: vec![Part { count: 1, ..part.clone() }], ..Need::default() }.total();
-    let devices = |name: &str| {
-        let of_run = |(bundle, count): &(Bundle, u64)| match bundle.resources.get(name) {
-            each if each.is_whole() => each.floor() * count,
-            each => count.div_ceil(Amount::ONE.fits(each).max(1)),
-        };
-        Amount::whole(part.bundles.iter().map(of_run).sum())
+    let enough = |name: &str, sum: Amount| match resource::is_per_device(name) && sum > Amount::ONE {
+        true => Amount::whole(devices_used(part, name).max(sum.ceil())),
+        false => sum,
     };
-    let enough = |name: &str, sum| if resource::is_per_device(name) && sum > Amount::ONE { devices(name) } else { sum };
     let first_choices = part.bundles.iter().filter_map(|(bundle, _)| bundle.selectors.first());
     let selector: Selector = first_choices.flat_map(|selector| selector.0.clone()).collect();
     Bundle::new(total.map(enough), vec![selector])
+}
+
+/// Counts the devices over which a raylet spreads a group. A count that is too high would hide the group's nodes.
+fn devices_used(part: &Part, name: &str) -> u64 {
+    let mut devices = Devices::all_free(MOST_DEVICES);
+    let amounts = part.bundles.iter().flat_map(|(bundle, count)| repeat_n(bundle.resources.get(name), *count as usize));
+    let fits = amounts.filter(|amount| !amount.is_zero()).all(|amount| devices.take_as_ray_does(amount));
+    if fits { MOST_DEVICES - devices.whole } else { MOST_DEVICES }
 }
 
 /// Returns the claims that a job which holds this much has yet to make.

@@ -1,5 +1,6 @@
 //! The queue's policy, played in the simulator.
 
+mod devices;
 mod growth;
 mod properties;
 mod scenarios;

@@ -44,6 +44,18 @@ fn a_job_waits_while_ray_could_put_it_where_an_admitted_one_must_go() {
 }
 
 #[test]
+fn a_strict_group_of_unlike_fractions_keeps_its_only_node() {
+    let bundles = ["CPU 5, GPU 0.3", "GPU 0.1", "CPU 1, GPU 0.7", "GPU 0.3", "GPU 0.4"];
+    let parts = vec![Part::new(&crate::build::request(&bundles, Strategy::StrictPack), 1)];
+    let group = Played { lag: MINUTE, ..job("group", "CPU 1", 0, 10) }.with(|it| it.need.parts = parts);
+    let small = Played { lag: MINUTE, ..job("small", "CPU 1", 0, 10) };
+    for jobs in [vec![group.clone(), small.clone()], vec![small, group]] {
+        let waits = waits(world(&["CPU 6, GPU 3", "CPU 4"], &[], jobs), 0);
+        assert_eq!(waits.iter().map(|wait| &wait.reason).collect::<Vec<_>>(), [&Reason::Contested]);
+    }
+}
+
+#[test]
 fn room_that_is_spread_over_nodes_lets_no_job_in() {
     let jobs = vec![job("a", "GPU 3", 0, 10), job("b", "GPU 3", 1, 20), job("c", "GPU 2", 2, 1)];
     assert_eq!(waits(world(&["GPU 4", "GPU 4"], &[], jobs), 2)[0].reason, Reason::Fragmented);
