@@ -218,18 +218,20 @@ def test_a_job_with_no_quota_does_not_shield_a_borrower(three_gpus, tmp_path):
 
 def test_a_job_that_was_stopped_in_the_queue_keeps_its_own_cause(queue):
     def why():
-        return plain(rayfit("why", "--job", "second", env={"RAY_ADDRESS": queue.url}).stdout)
+        return plain(rayfit("why", "--job", "cancelled", env={"RAY_ADDRESS": queue.url}).stdout)
 
-    queue.submit("hog", "{GPU:3}")
-    queue.until_runs("hog")
-    queue.submit("first", "{GPU:3}")
-    queue.submit("second", "{GPU:2}")
+    queue.submit("blocker", "{GPU:3}")
+    queue.until_runs("blocker")
+    queue.submit("foremost", "{GPU:3}")
+    queue.submit("cancelled", "{GPU:2}")
     wait_for(
-        lambda: "job second: it needs 2 GPU" in plain(rayfit("why", "--job", "second", "--state", queue.state).stdout)
+        lambda: (
+            "job cancelled: it needs 2 GPU" in plain(rayfit("why", "--job", "cancelled", "--state", queue.state).stdout)
+        )
     )
-    queue.client.stop_job("second")
-    assert "job second: it needs 2 GPU" in wait_for(lambda: "last seen" in (text := why()) and text, why)
-    assert queue.finish("hog", "first") == [1, 1]
+    queue.client.stop_job("cancelled")
+    assert "job cancelled: it needs 2 GPU" in wait_for(lambda: "last seen" in (text := why()) and text, why)
+    assert queue.finish("blocker", "foremost") == [1, 1]
 
 
 def test_a_job_that_ray_refuses_or_could_mistake_harms_no_other(queue, tmp_path):
