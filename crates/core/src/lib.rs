@@ -15,7 +15,7 @@ pub mod plan;
 pub mod queue;
 pub mod reclaim;
 pub mod scale;
-mod search;
+pub mod search;
 pub mod thresholds;
 pub mod usage;
 pub mod watchdog;

@@ -44,11 +44,13 @@ fn an_autoscaler_of_unknown_limits_does_not_excuse_a_shortage() {
 
 #[test]
 fn a_refusal_gives_the_options_that_would_fit() {
-    let mut world = World::with_gpus(2).serving("chat", 1);
+    let mut world = World::with_gpus(4).serving("chat", 1).serving("other", 1).actor("holder", "ALIVE");
     world.node["accelerator_type:T4"] = json!(1);
     let server = world.start();
     for (refused, fitting) in [
-        ("--num-gpus 4", "--num-gpus 2"),
+        ("--num-gpus 8", "--num-gpus 2"),
+        ("--num-gpus 3", "--num-gpus 2"),
+        ("--num-cpus 15", "--num-cpus 14"),
         ("--replicas 5", "--replicas 2"),
         ("--replicas 3:4", "--replicas 2:4"),
         ("--accelerator-type A100", "--accelerator-type T4"),

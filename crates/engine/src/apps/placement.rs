@@ -13,7 +13,9 @@ use super::effect::Effect;
 use super::error::Error;
 use super::state::State;
 use super::transition;
-use crate::preflight::{Assessment, CheckOptions, Diagnostic, Gap, GapKind, ModelConfigs, Preflight, WorkloadName};
+use crate::preflight::{
+    self, Assessment, CheckOptions, Diagnostic, Gap, GapKind, ModelConfigs, Preflight, Smaller, WorkloadName,
+};
 
 /// Why some applications could not run, or may not.
 pub struct Placement {
@@ -21,6 +23,8 @@ pub struct Placement {
     pub assessment: Assessment,
     /// The applications that it is for. Its findings may name others too.
     pub applications: Vec<String>,
+    /// The sizes at which a change that cannot be placed could be.
+    pub smaller: Vec<Smaller>,
     /// Serve has shown all that their code asks for.
     is_code_known: bool,
 }
@@ -91,6 +95,7 @@ pub fn assess(state: &State, effects: &[Effect], fetches_models: bool) -> Result
     }
     assessment.diagnostics.extend(effects.iter().flat_map(|effect| unknowns(state, effects, effect)));
     Ok(Some(Placement {
+        smaller: preflight::smaller(&assessment),
         assessment,
         applications: effects.iter().map(|effect| effect.name.to_owned()).collect(),
         is_code_known: effects.iter().all(|effect| effect.shows_all_needs && !effect.has_new_code),
@@ -114,7 +119,12 @@ pub fn causes(state: &State, is_wanted: impl Fn(&str) -> bool) -> Result<Causes,
     assessment.diagnostics.retain(|diagnostic| {
         diagnostic.is_blocking() && applications.iter().any(|name| is_wanted(name) && diagnostic.is_about(name))
     });
-    Ok(Causes::Checked(Box::new(Placement { assessment, applications, is_code_known: false })))
+    Ok(Causes::Checked(Box::new(Placement {
+        smaller: preflight::smaller(&assessment),
+        assessment,
+        applications,
+        is_code_known: false,
+    })))
 }
 
 fn files(document: &Value) -> Files {

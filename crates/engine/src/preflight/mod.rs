@@ -20,6 +20,7 @@ mod pairing;
 mod program;
 mod render;
 mod running;
+mod smaller;
 mod suggestions;
 mod tune;
 
@@ -33,4 +34,5 @@ pub use model_configs::{ModelConfigs, Unestimated};
 pub use pairing::{CheckOptions, ClusterCheck, Preflight};
 pub use render::render;
 pub(crate) use running::waits;
+pub use smaller::{Size, Smaller, smaller};
 pub use tune::Trials;

@@ -6,7 +6,7 @@ use std::rc::Rc;
 use rayfit_core::capacity::{Holder, NewNodes};
 use rayfit_core::check::{self, Crowding};
 use rayfit_core::finding::{Cause, Finding, Severity};
-use rayfit_core::model::{ClusterSpec, Replica, Snapshot};
+use rayfit_core::model::{ClusterSpec, Replica, Snapshot, Workload};
 use rayfit_core::place::DEFAULT_STEPS;
 use rayfit_formats::config::Work;
 
@@ -49,6 +49,14 @@ pub fn spec_left(preflight: &Preflight, check: &ClusterCheck) -> ClusterSpec {
         Some(snapshot) => check::spec_left(snapshot, &replaced(preflight, check, snapshot)),
         None => check.cluster.spec.clone(),
     }
+}
+
+/// Returns true if these workloads, in place of the check's own, need not wait for anything that runs.
+pub fn has_room(preflight: &Preflight, check: &ClusterCheck, workloads: &[Workload]) -> bool {
+    let Some(snapshot) = &preflight.running else { return true };
+    let starting: Vec<&Workload> = workloads.iter().filter(|workload| workload.min > 0).collect();
+    let crowding = check::crowding(snapshot, &starting, &replaced(preflight, check, snapshot), DEFAULT_STEPS / 16);
+    crowding.new_nodes.map_or(crowding.findings.is_empty(), |new_nodes| new_nodes == NewNodes::Available)
 }
 
 /// Turns the reasons for which these workloads would wait into diagnostics.

@@ -3,16 +3,14 @@
 use std::collections::BTreeSet;
 
 use rayfit_core::finding::{self, Cause, Code, ConfigChange, Severity, UpdateRisk};
-use rayfit_core::model::resource::{CPU, GPU};
-use rayfit_core::model::{Demand, Kind, Location, Snapshot};
-use rayfit_core::place::Shortfall;
+use rayfit_core::model::{Demand, Location, Snapshot};
 use rayfit_engine::apps::{Causes, Placement};
-use rayfit_engine::preflight::{Diagnostic, Preflight, Scope};
+use rayfit_engine::preflight::{Diagnostic, Scope, Size, Smaller};
 use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::check::{self, Context, Fix, Invocation};
-use crate::phrases::{self, and};
+use crate::phrases::{self, and, counted};
 use crate::shell::{self, ClusterFlags};
 use crate::{shapes, why};
 
@@ -74,12 +72,9 @@ impl Finding {
             finding.details.insert(0, SURGE.to_owned());
             finding.fixes.push(Fix::advice(WITHOUT_SURGE, None));
         } else if diagnostic.finding.severity.is_blocking() || diagnostic.finding.cause.is_about_engine() {
-            // A replica's request is in its application's config, so Python code alone is no fix for it.
-            for fix in fixes.into_iter().filter(|fix| fix.python.is_none() || fix.command.is_some()) {
-                let preflight = &placement.assessment.preflight;
-                let options = fix.change.as_ref().and_then(|change| options_for(change, diagnostic, preflight));
-                finding.fixes.push(without_edits(fix, options));
-            }
+            let is_named = |smaller: &&Smaller| workloads.contains(&smaller.workload);
+            let smaller = placement.smaller.iter().filter(is_named).filter(|_| severity.is_blocking());
+            finding.fixes = smaller.map(smaller_fix).chain(fixes.into_iter().filter_map(for_application)).collect();
         }
         finding
     }
@@ -142,31 +137,37 @@ impl Finding {
     }
 }
 
-/// Gives a fix in the options of `app set`, in place of edits to lines that the user never sees.
-fn without_edits(fix: Fix, options: Option<String>) -> Fix {
-    let options = options.map(|options| format!("; with `app set` that is `{options}`")).unwrap_or_default();
-    Fix::advice(fix.summary + &options, fix.command)
+/// Returns a check's fix without its edits, which are to lines that the user never sees.
+fn for_application(fix: Fix) -> Option<Fix> {
+    let summary = match &fix.change {
+        // Those sizes are for an empty cluster, and the placement has its own.
+        Some(ConfigChange::Shrink | ConfigChange::FewerReplicas(_)) => return None,
+        Some(ConfigChange::SwitchAccelerator { name, .. }) => {
+            with_option(&fix.summary, &shell::flag("--accelerator-type", &check::model_of(name)))
+        }
+        // A replica's request is in its application's config, so Python code alone is no fix for it.
+        _ if fix.python.is_some() && fix.command.is_none() => return None,
+        _ => fix.summary,
+    };
+    Some(Fix::advice(summary, fix.command))
 }
 
-/// Returns the options of `app set` that make a change, if there are any.
-fn options_for(change: &ConfigChange, diagnostic: &Diagnostic, preflight: &Preflight) -> Option<String> {
-    let Scope::EmptyCluster { cluster } = diagnostic.scope else { return None };
-    let workload = &preflight.clusters[cluster].works_in(&diagnostic.finding).next()?.workload;
-    let smaller = |lack: &Shortfall| match lack.resource.as_str() {
-        CPU => Some(format!("--num-cpus {}", lack.have)),
-        GPU => Some(format!("--num-gpus {}", lack.have)),
-        _ => None,
-    };
-    match change {
-        ConfigChange::SwitchAccelerator { name, .. } => Some(shell::flag("--accelerator-type", &check::model_of(name))),
-        ConfigChange::FewerReplicas(count) if workload.min == workload.max => Some(format!("--replicas {count}")),
-        ConfigChange::FewerReplicas(count) => Some(format!("--replicas {count}:{}", workload.max)),
-        ConfigChange::Shrink if workload.kind == Kind::Actor => {
-            let options: Option<Vec<String>> = diagnostic.finding.lacks().iter().map(smaller).collect();
-            Some(options?.join(" "))
+fn smaller_fix(Smaller { workload, size }: &Smaller) -> Fix {
+    let (less, option) = match *size {
+        Size::Replicas { min, max } if min == max => (counted(min, "replica"), format!("--replicas {min}")),
+        Size::Replicas { min, max } => {
+            (format!("at least {}", counted(min, "replica")), format!("--replicas {min}:{max}"))
         }
-        _ => None,
-    }
+        Size::Each { resource, amount } => {
+            (format!("{amount} {resource} for each replica"), format!("--num-{}s {amount}", resource.to_lowercase()))
+        }
+    };
+    let summary = format!("if less will do, give {workload} {less} (checked: it then fits beside the other work)");
+    Fix::advice(with_option(&summary, &option), None)
+}
+
+fn with_option(summary: &str, option: &str) -> String {
+    format!("{summary}; with `app set` that is `{option}`")
 }
 
 fn competitor(demand: &Demand) -> String {

@@ -143,6 +143,10 @@ fn action(cluster: &Cluster, change: &ConfigChange, cause: &Cause, outlook: Outl
             format!("asking for {} would not place it either, so `--fix` leaves it", model_of(name))
         }
         ConfigChange::SwitchAccelerator { name, is_chosen: true, .. } => format!("ask for {name}"),
+        // An `accelerator_type` option cannot name a custom resource.
+        ConfigChange::SwitchAccelerator { name, .. } if is_by_hand && !name.starts_with(ACCELERATOR_PREFIX) => {
+            format!("if it can run on {}, ask for the custom resource {name} instead", model_of(name))
+        }
         ConfigChange::SwitchAccelerator { name, .. } => format!("if it can run on {}, ask for that", model_of(name)),
         ConfigChange::Engine(_) => "change the engine's settings".to_owned(),
         ConfigChange::Shrink => "if it can do with less, ask for what one node has".to_owned(),
