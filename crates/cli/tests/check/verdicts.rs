@@ -33,8 +33,14 @@ fn work_that_depends_on_what_the_files_do_not_show_is_not_said_to_fit() {
 fn typed_bundles_get_a_request_that_fits_beside_the_rest() {
     let nodes = crate::commands::nodes(2, 8, 2);
     let typed = |bundles: &str, documents: &[&str]| check_with(&["-", "--bundles", bundles], documents);
-    typed("5x{GPU:1}", &[&nodes]).finds(&["error exceeds-cluster"]).says(r#"placement_group([{\"GPU\": 1}] * 4,"#);
-    typed("{GPU:3}", &[&nodes]).finds(&["error exceeds-node"]).says(r#"placement_group([{\"GPU\": 2}],"#);
     let replica = crate::build::serve(&["ray_actor_options: {num_gpus: 1}"]);
-    typed("5x{GPU:1}", &[&nodes, &replica]).says("ask for 3 bundles (checked: it then fits)");
+    for (refused, fitting, documents) in [
+        ("5x{GPU:1}", "4x{GPU:1}", vec![&nodes[..]]),
+        ("{CPU:0.5,GPU:3}", "1x{CPU:0.5,GPU:2}", vec![&nodes]),
+        ("{CPU:1}+2x{gpu:1}", "1x{CPU:1}+2x{GPU:1}", vec![&nodes]),
+        ("5x{GPU:1}", "3x{GPU:1}", vec![&nodes, &replica]),
+    ] {
+        typed(refused, &documents).says(&format!("`{fitting}` (checked: it then fits)"));
+        typed(fitting, &documents).finds(&[]);
+    }
 }

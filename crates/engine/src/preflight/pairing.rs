@@ -113,7 +113,7 @@ impl Preflight {
         let mut configs = config::read(&mut files)?;
         configs.scripts.extend(options.command.clone());
         config::read_scripts(&files, &mut configs, options.framework_version)?;
-        configs.works.extend(options.typed.iter().map(|it| given_work("the placement group", it, Origin::of_group())));
+        configs.works.extend(options.typed.iter().map(|it| given_work("the placement group", it, Origin::typed())));
         configs.works.extend(options.entrypoint.iter().map(|it| given_work("the entrypoint", it, Origin::default())));
         configs.works.extend(options.objects.works.iter().cloned());
         configs.faults.extend(options.objects.faults.iter().cloned());

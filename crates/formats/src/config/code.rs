@@ -35,6 +35,9 @@ pub enum Style {
     ReplicaGroup,
     Model,
     Operator,
+    /// As for `--bundles`, and not in Python.
+    #[serde(skip)]
+    Typed,
 }
 
 /// What a workload in code has besides its request.
@@ -55,9 +58,9 @@ pub struct Coded {
 
 impl Origin {
     /// Returns the origin of a placement group that is given only by its bundles.
-    pub fn of_group() -> Self {
+    pub fn typed() -> Self {
         let (roles, workers, processes, starts, count, operator) = Default::default();
-        let coded = Coded { style: Style::Group, roles, workers, processes, starts, count, operator };
+        let coded = Coded { style: Style::Typed, roles, workers, processes, starts, count, operator };
         Self { coded: Some(Rc::new(coded)), ..Self::default() }
     }
 }

@@ -1,8 +1,8 @@
 //! Fixes for requests that are made in Python, each in the form in which that request is written.
 
 use rayfit_core::finding::{self, Cause, Change, ConfigChange, Finding, Outlook};
-use rayfit_core::model::Request;
 use rayfit_core::model::resource::{CPU, GPU};
+use rayfit_core::model::{Bundle, Request};
 use rayfit_formats::config::{Coded, Style, Work};
 
 use super::fix::Fix;
@@ -59,8 +59,21 @@ fn rewrite(work: &Work, coded: &Coded, change: Change, after: &Request, outlook:
         _ => phrases::rewrite(change, after),
     };
     let code = written(coded, change, &coded.as_written(&work.workload.request), after);
-    let shapes = if code.is_none() { format!(": {}", phrases::bundles(after)) } else { String::new() };
+    let shapes = match coded.style {
+        Style::Typed => format!(": `{}`", typed(after)),
+        _ if code.is_none() => format!(": {}", phrases::bundles(after)),
+        _ => String::new(),
+    };
     Fix::rewrite(format!("{action}{shapes} ({})", result(outlook)), code)
+}
+
+/// Writes bundles as `--bundles` and `rayfit/bundles` take them.
+fn typed(request: &Request) -> String {
+    let run = |(bundle, count): (&Bundle, usize)| {
+        let amounts: Vec<String> = bundle.resources.iter().map(|(name, amount)| format!("{name}:{amount}")).collect();
+        format!("{count}x{{{}}}", amounts.join(","))
+    };
+    request.runs().map(run).collect::<Vec<_>>().join("+")
 }
 
 fn written(coded: &Coded, change: Change, before: &Request, after: &Request) -> Option<String> {
@@ -88,6 +101,6 @@ fn written(coded: &Coded, change: Change, before: &Request, after: &Request) -> 
             new.resources.get(GPU)
         )),
         (Style::Model, Change::SwitchAccelerator) => python::accelerator(&new.resources).map(python::model),
-        (Style::Algorithm | Style::Model, _) => None,
+        (Style::Algorithm | Style::Model | Style::Typed, _) => None,
     }
 }
