@@ -99,6 +99,10 @@ async fn once(args: &args::Reclaim, choice: &Choice) -> Outcome {
             break;
         }
     }
+    // The next command would otherwise find the freed resources in use, and held by nothing.
+    if !report.actions.is_empty() {
+        stop.run_until_cancelled(reclaim::wait_for_reports()).await;
+    }
     let print = if report.actions.is_empty() { terminal::print } else { terminal::print_record };
     if args.package.with_text {
         let actions =

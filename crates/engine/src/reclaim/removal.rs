@@ -37,7 +37,7 @@ impl Outcome {
     }
 }
 
-/// Waits until work that was just submitted shows in Ray's reports. Call it between the user's consent and the removals.
+/// Waits until what has just happened shows in Ray's reports. Call it between the user's consent and the removals.
 pub async fn wait_for_reports() {
     sleep(REPORTING_DELAY).await;
 }
