@@ -30,6 +30,9 @@ const WORKER_START: [&str; 5] = [
 /// Words of the memory monitor's message. A job's record keeps only the last lines of its log, which have the link.
 const OUT_OF_MEMORY: [&str; 2] = ["node running low on memory", "debug-memory.html"];
 
+/// Ray itself begins each job's log with these lines.
+const LOG_OPENINGS: [&str; 2] = ["Runtime env is setting up", "Running entrypoint for job"];
+
 static EXCEPTION: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r"^(?:[A-Za-z_][\w.]*)?(?:Error|Exception|Exit|Interrupt|Timeout)\w*(?:\([\w.]+\))?(?::|$)")
         .expect("a fixed pattern")
@@ -77,7 +80,8 @@ fn root_line(message: &str) -> &str {
     if let Some(line) = pips.or_else(|| lines().rfind(|line| EXCEPTION.is_match(line))) {
         return line;
     }
-    let last = lines().next_back().unwrap_or_default();
+    let last = lines().rfind(|line| !LOG_OPENINGS.iter().any(|words| line.starts_with(words))).unwrap_or_default();
+    let last = last.split(", last available logs").next().unwrap_or(last);
     if message.contains("Worker unexpectedly exits with a connection error") {
         // The rest of that message is the same list of guesses every time.
         return "Worker unexpectedly exits";
@@ -126,6 +130,13 @@ mod tests {
             read("failed, logs:\n/bin/sh: 1: pyton: not found\n").message.unwrap(),
             "/bin/sh: 1: pyton: not found"
         );
+    }
+
+    #[test]
+    fn a_job_that_printed_nothing_is_not_quoted_by_rays_own_lines() {
+        let log = "Job entrypoint command failed with exit code 3, last available logs (truncated to 20,000 chars):\n\
+            Running entrypoint for job f1: exit 3\n";
+        assert_eq!(read(log).message.unwrap(), "Job entrypoint command failed with exit code 3");
     }
 
     #[test]
