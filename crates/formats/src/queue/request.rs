@@ -74,6 +74,10 @@ impl JobRequest {
         limits::NAMES
             .check(self.entrypoint_resources.len())
             .map_err(|limit| format!("entrypoint_resources: {limit}"))?;
+        if let Some(name) = [CPU, GPU].into_iter().find(|name| self.entrypoint_resources.contains_key(*name)) {
+            let flag = format!("--entrypoint-num-{}s", name.to_lowercase());
+            return Err(format!("Ray fails a job that has {name} in entrypoint_resources; ask with {flag}"));
+        }
         let memory = self.entrypoint_memory.map(Number::from);
         let built_in = [(CPU, &self.entrypoint_num_cpus), (GPU, &self.entrypoint_num_gpus), (MEMORY, &memory)];
         let built_in = built_in.into_iter().filter_map(|(name, amount)| Some((name, amount.as_ref()?)));
