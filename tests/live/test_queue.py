@@ -97,9 +97,7 @@ def test_rays_command_line_works_unchanged_and_every_view_shows_the_wait(three_g
         assert client.status() == 0 and "hello from Zanzibar" in client.out
     assert "hello from Zanzibar" in ray_job(queue, "logs", "-f", "hello").stdout
     assert not any(b"Zanzibar" in file.read_bytes() for file in queue.state.iterdir())
-    ended = rayfit("why", "--job", "hello", "--address", queue.url).stdout
-    assert "succeeded" in ended and "rayfit why --job hello --at now" in ended
-    assert "not-admitted" in rayfit("why", "--job", "hello", "--at", "now", env={"RAY_ADDRESS": queue.url}).stdout
+    assert "succeeded" in rayfit("why", "--job", "hello", "--address", queue.url).stdout
     usage = json.loads(rayfit("usage", "--by", "user", "--json", env={"RAY_ADDRESS": queue.url}).stdout)
     assert next(row for row in usage["rows"] if row["name"] == "ana")["waited_seconds"] > 0
 
@@ -113,8 +111,10 @@ def test_rays_command_line_works_unchanged_and_every_view_shows_the_wait(three_g
 def test_a_need_is_read_from_the_job_and_what_can_never_fit_is_refused(three_gpus, queue, tmp_path):
     refused = ray_job(queue, "submit", "--metadata-json", '{"rayfit/bundles": "{gpu: 1}"}', "--", "true")
     assert refused.returncode == 1 and "error[misspelled-resource]" in refused.stdout
-    with pytest.raises(RuntimeError, match="ask for 2 bundles"):
+    with pytest.raises(RuntimeError, match="2x{GPU:1}"):
         queue.submit("wide", "4x{GPU:1}", options={"entrypoint_num_gpus": 1})
+    with pytest.raises(RuntimeError, match="ask with --entrypoint-num-gpus"):
+        queue.submit("custom", options={"entrypoint_resources": {"GPU": 1}})
     (work := tmp_path / "work").mkdir()
     (work / "run.sh").write_text("python -m verl.trainer.main_ppo trainer.n_gpus_per_node=8 trainer.nnodes=1\n")
     with pytest.raises(RuntimeError, match="verl's global_pool needs"):
@@ -147,6 +147,9 @@ def test_priority_backfill_holds_and_time_limits(queue):
     queue.submit("short", "{GPU:1}", time_limit="5s")
     queue.until_status("short", "FAILED")
     assert "time limit of 5s" in queue.message("short")
+    wait_for(
+        lambda: "at its rayfit/time-limit" in plain(rayfit("why", "--job", "short", "--address", queue.url).stdout)
+    )
     assert queue.until_waits("long", "reservation")["place"] == 3
 
     assert queue.ask("priority", "long", "9").returncode == 0
@@ -216,21 +219,24 @@ def test_a_job_with_no_quota_does_not_shield_a_borrower(three_gpus, tmp_path):
         stop(queue)
 
 
-def test_a_job_that_was_stopped_in_the_queue_keeps_its_own_cause(queue):
-    def why():
-        return plain(rayfit("why", "--job", "cancelled", env={"RAY_ADDRESS": queue.url}).stdout)
+@pytest.mark.any_ray
+def test_a_job_that_was_stopped_in_the_queue_keeps_its_own_cause(three_gpus, queue):
+    def why(*arguments):
+        return plain(rayfit("why", "--job", "cancelled", *arguments, env={"RAY_ADDRESS": queue.url}).stdout)
 
     queue.submit("blocker", "{GPU:3}")
     queue.until_runs("blocker")
     queue.submit("foremost", "{GPU:3}")
     queue.submit("cancelled", "{GPU:2}")
-    wait_for(
-        lambda: (
-            "job cancelled: it needs 2 GPU" in plain(rayfit("why", "--job", "cancelled", "--state", queue.state).stdout)
-        )
-    )
+    wait_for(lambda: "job cancelled: it needs 2 GPU" in why("--at", "now"), why)
+    wait_for(lambda: Jobs(three_gpus).listed()["cancelled"]["waited_seconds"] > 5)
     queue.client.stop_job("cancelled")
-    assert "job cancelled: it needs 2 GPU" in wait_for(lambda: "last seen" in (text := why()) and text, why)
+    wait_for(lambda: "Job cancelled was stopped" in why(), why)
+    assert Jobs(three_gpus).listed("--all")["cancelled"]["state"] == "STOPPED"
+    assert why().endswith("rayfit why --job cancelled --at now")
+    assert why("--address", queue.url).endswith(f"rayfit why --job cancelled --server {queue.url}")
+    wait_for(lambda: "Job cancelled was stopped" in why("--at", "now"), lambda: why("--at", "now"))
+    assert "job cancelled: it needs 2 GPU" in why("--server", queue.url)
     assert queue.finish("blocker", "foremost") == [1, 1]
 
 

@@ -5,7 +5,8 @@ use std::cmp::Reverse;
 use rayfit_core::finding::{self, Code, Severity};
 use rayfit_core::jobs::{Owner, Standing};
 use rayfit_core::model::{
-    self, Demand, Framework, Id, JobIndex, JobKind, JobStatus, Kind, Resources, Snapshot, Source, Table, resource,
+    self, Demand, Framework, Id, JobIndex, JobKind, JobStatus, Kind, Millis, Resources, Snapshot, Source, Table,
+    resource,
 };
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -15,6 +16,9 @@ use crate::shell::{self, ClusterFlags};
 use crate::why::gaps::Gap;
 use crate::why::waiting::Waiting;
 use crate::{queue, shapes};
+
+/// A server may miss a shorter wait.
+const RECORDED_WAIT: Millis = 5_000;
 
 #[derive(Serialize, JsonSchema)]
 pub struct Jobs {
@@ -184,8 +188,12 @@ impl Job {
         let has_not_connected =
             job.status == JobStatus::Running && job.drivers.is_empty() && snapshot.shows_all(Table::Jobs);
         let in_log = || ("its log shows what it is doing", flags.job_command("logs", &job.id));
-        let in_history = || ("the queue's history shows what it waited for", history_command(job.queue_id()));
-        let has_history = job.queued.is_some() && job.has_ended();
+        let in_history = || {
+            let command = flags.history_command(job.queue_id(), snapshot.is_through_queue);
+            ("the queue's history shows what it waited for", command)
+        };
+        let waited = job.queued.as_ref().and_then(|queued| job.started_at?.checked_sub(queued.submitted_at));
+        let has_history = job.has_ended() && waited >= Some(RECORDED_WAIT);
         Self {
             id: job.queue_id().to_owned(),
             queue: job.queue_wait().map(|wait| queue::Standing::new(wait, job.team.as_deref(), snapshot.taken_at)),
@@ -211,11 +219,6 @@ impl Job {
     fn has_ended(&self) -> bool {
         !matches!(self.state, JobStatus::Pending | JobStatus::Running)
     }
-}
-
-/// With `--at`, `why` asks the server in the environment, and otherwise says how to name one.
-fn history_command(id: &str) -> String {
-    format!("rayfit why {} --at now", shell::flag("--job", id))
 }
 
 fn state(snapshot: &Snapshot, job: &model::Job, share: &Share, has_not_connected: bool) -> String {
@@ -306,10 +309,6 @@ pub fn unknown(snapshot: &Snapshot, id: &str) -> String {
     let hint = match (snapshot.source, phrases::or(like.map(|job| &job.id))) {
         (Source::Text, _) => "pasted text does not list jobs, so ask the cluster or a snapshot".to_owned(),
         _ if !snapshot.shows_all(Table::Jobs) => "not all of the cluster's jobs could be read".to_owned(),
-        (_, like) if like.is_empty() && snapshot.queue.is_some() => format!(
-            "`rayfit jobs --all` lists them, and `{}` finds one that was stopped in the queue",
-            history_command(id)
-        ),
         (_, like) if like.is_empty() => "`rayfit jobs --all` lists them".to_owned(),
         (_, like) => format!("did you mean {like}?"),
     };

@@ -36,6 +36,16 @@ impl ClusterFlags {
         }
     }
 
+    /// Writes the command that asks a queue's history about a job. `--at` makes `why` ask the queue in RAY_ADDRESS.
+    pub fn history_command(&self, job: &str, is_queue: bool) -> String {
+        let source = match &self.address {
+            _ if !is_queue => "--server QUEUE_URL".to_owned(),
+            Some(address) => flag("--server", address),
+            None => "--at now".to_owned(),
+        };
+        format!("rayfit why {} {source}", flag("--job", job))
+    }
+
     /// Points each `kubectl` in a command at this cluster's Kubernetes, which may not be the current one.
     pub fn in_context(&self, command: &str) -> String {
         match command.trim_start_matches('(').starts_with("kubectl ") {

@@ -97,7 +97,11 @@ impl Gcs {
     /// Reads one submission, without its drivers.
     pub async fn submission(&self, id: &str) -> Result<Option<Job>, Error> {
         let row = self.submissions(vec![key(id)]).await?.pop();
-        Ok(row.map(|row| row.into_job(&|text| self.mask(text))))
+        let mut jobs = Vec::from_iter(row.map(|row| row.into_job(&|text| self.mask(text))));
+        if jobs.iter().all(|job| job.queued.is_some() && job.has_ended()) {
+            super::queue::add_endings(&mut jobs, self.queue_endings().await?.into_iter().filter(|job| job.id == id));
+        }
+        Ok(jobs.pop())
     }
 
     /// Reads the status of those of these submissions that Ray has, each with the queue's mark if it has one.

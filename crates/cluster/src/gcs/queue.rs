@@ -12,6 +12,7 @@ use crate::Error;
 /// The key of the small record, which is read with every snapshot.
 pub const RECORD: &str = "queue";
 const JOBS: &str = "queue-jobs";
+const ENDINGS: &str = "queue-endings";
 const VERSION: u32 = 1;
 const STOPPED_AFTER: Millis = 60_000;
 /// A queue that has been silent for this long is taken to be gone for good.
@@ -38,6 +39,16 @@ pub fn add_state(tables: &mut Tables, record: &[u8]) -> bool {
     record.has_jobs
 }
 
+/// Adds jobs that the queue has ended. Where Ray has such a job's last run, that gets the queue's outcome.
+pub fn add_endings(jobs: &mut Vec<Job>, endings: impl IntoIterator<Item = Job>) {
+    for ending in endings {
+        match jobs.iter_mut().find(|job| job.id == ending.id && job.queued == ending.queued) {
+            Some(run) => (run.status, run.error) = (ending.status, ending.error),
+            None => jobs.push(ending),
+        }
+    }
+}
+
 impl Gcs {
     /// Adds the waiting jobs to the tables, but for those that Ray has been given since they were listed.
     pub(super) async fn add_queued_jobs(&self, tables: &mut Tables) -> Result<(), Error> {
@@ -48,6 +59,16 @@ impl Gcs {
         listed.retain(|job| !started.contains(job.queue_id()));
         jobs.extend(listed);
         Ok(())
+    }
+
+    /// Reads the jobs that the queue itself has ended.
+    pub(super) async fn queue_endings(&self) -> Result<Vec<Job>, Error> {
+        Ok(serde_json::from_slice(&self.load(ENDINGS).await?).unwrap_or_default())
+    }
+
+    /// Lists the jobs that the queue itself has ended. Only the holder of its lease may call this.
+    pub async fn save_queue_endings(&self, jobs: &[Job]) -> Result<(), Error> {
+        self.store(ENDINGS, serde_json::to_vec(jobs).unwrap_or_default(), true).await.map(drop)
     }
 
     /// Lists the waiting jobs. Only the holder of the queue's lease may call this.

@@ -68,6 +68,9 @@ impl Gcs {
             self.add_queued_jobs(&mut tables).await?;
         }
         tables.keeps_ended_jobs = depth == Depth::AllJobs;
+        if tables.keeps_ended_jobs && tables.snapshot.queue.is_some() {
+            queue::add_endings(&mut tables.snapshot.jobs, self.queue_endings().await?);
+        }
         let dropped = tables.or_gap(Table::Tasks, dropped.map(Some));
         tables.snapshot.gaps.extend(dropped.filter(|&count| count > 0).map(|count| Gap::DroppedTasks { count }));
 

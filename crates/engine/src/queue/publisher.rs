@@ -1,10 +1,11 @@
 //! Keeps the GCS's copy of the queue current, by which every command and rayfit's autoscaler see it.
 
+use std::cmp::Reverse;
 use std::time::Duration;
 
 use rayfit_cluster::{Error, Gcs};
-use rayfit_core::model::{Job, JobKind, JobStatus, Need, QueueState, Queued};
-use rayfit_core::queue::Submission;
+use rayfit_core::model::{Job, JobKind, JobStatus, LastError, Need, QueueState, QueueWait, Queued};
+use rayfit_core::queue::{End, Ending, Stage, Submission};
 use tokio::time::Instant;
 
 use super::state::Queue;
@@ -14,11 +15,13 @@ const BEAT_EVERY: Duration = Duration::from_secs(5);
 const PAUSE_PER_JOB: Duration = Duration::from_micros(500);
 /// Every reader loads the whole list, so each command line in it is cut to this many characters.
 const LONGEST_ENTRYPOINT: usize = 300;
+const MAX_ENDINGS: usize = 100;
 
 /// What has been written through one connection.
 #[derive(Default)]
 pub struct Publisher {
     jobs: Option<(Vec<Job>, Instant)>,
+    endings: Option<Vec<Job>>,
     state: Option<(QueueState, bool, Instant)>,
 }
 
@@ -27,6 +30,12 @@ impl Publisher {
     pub async fn publish(&mut self, queue: &Queue, gcs: &Gcs, state: QueueState) -> Result<(), Error> {
         let is_due = |(jobs, at): &(Vec<Job>, Instant)| at.elapsed() >= PAUSE_PER_JOB * jobs.len() as u32;
         let fresh = (state.has_stopped || self.jobs.as_ref().is_none_or(is_due)).then(|| waiting_jobs(queue));
+        // The endings are read later and written first, so that a job which has left the list is found among them.
+        let endings = Some(endings(queue)).filter(|endings| self.endings.as_ref() != Some(endings));
+        if let Some(endings) = endings {
+            gcs.save_queue_endings(&endings).await?;
+            self.endings = Some(endings);
+        }
         let changed = fresh.filter(|fresh| self.jobs.as_ref().is_none_or(|(jobs, _)| jobs != fresh));
         let has_changed = changed.is_some();
         if let Some(jobs) = changed {
@@ -55,19 +64,45 @@ pub fn wanting(promised: &Need, wanted: &[(String, Need)]) -> QueueState {
 
 fn waiting_jobs(queue: &Queue) -> Vec<Job> {
     let state = queue.state();
-    let job = |job: &Submission| {
-        let wait = Some(Box::new(state.wait(job)?));
-        Some(Job {
-            id: job.id.clone(),
-            kind: JobKind::Submission,
-            status: JobStatus::Pending,
-            user: job.user.clone(),
-            team: job.team.clone(),
-            entrypoint: job.entrypoint.chars().take(LONGEST_ENTRYPOINT).collect(),
-            started_at: Some(job.waiting_since),
-            queued: Some(Queued { id: job.id.clone(), submitted_at: job.submitted_at, wait }),
-            ..Job::default()
-        })
+    state.live().filter_map(|job| Some(listed(job, Some(state.wait(job)?)))).collect()
+}
+
+/// Lists the latest jobs of whose end Ray has no record, or a misleading one.
+fn endings(queue: &Queue) -> Vec<Job> {
+    let state = queue.state();
+    let mut ended: Vec<(&Submission, &End, Option<&str>)> = Vec::new();
+    for job in state.submissions.values() {
+        let Stage::Ended(end) = &job.stage else { continue };
+        match end.ending {
+            Ending::Stopped if end.run.is_none() => ended.push((job, end, None)),
+            Ending::TimeLimit => ended.push((job, end, Some("the queue stopped it at its rayfit/time-limit"))),
+            Ending::Refused => ended.push((job, end, Some("Ray refused it; `ray job status` has Ray's words"))),
+            Ending::Lost => ended.push((job, end, Some("Ray has lost it, as in a restart of the cluster"))),
+            Ending::Stopped | Ending::Ran(_) => {}
+        }
+    }
+    ended.sort_by_key(|(_, end, _)| Reverse(end.at));
+    let job = |(job, end, message): (&Submission, &End, Option<&str>)| Job {
+        id: end.run.clone().unwrap_or_else(|| job.id.clone()),
+        status: end.ending.status(),
+        started_at: Some(end.at),
+        ended_at: Some(end.at),
+        error: message.map(|message| LastError { message: Some(message.to_owned()), ..LastError::default() }),
+        ..listed(job, None)
     };
-    state.live().filter_map(job).collect()
+    ended.into_iter().take(MAX_ENDINGS).map(job).collect()
+}
+
+fn listed(job: &Submission, wait: Option<QueueWait>) -> Job {
+    Job {
+        id: job.id.clone(),
+        kind: JobKind::Submission,
+        status: JobStatus::Pending,
+        user: job.user.clone(),
+        team: job.team.clone(),
+        entrypoint: job.entrypoint.chars().take(LONGEST_ENTRYPOINT).collect(),
+        started_at: Some(job.waiting_since),
+        queued: Some(Queued { id: job.id.clone(), submitted_at: job.submitted_at, wait: wait.map(Box::new) }),
+        ..Job::default()
+    }
 }
