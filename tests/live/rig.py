@@ -71,6 +71,11 @@ def free_port():
             return port
 
 
+def is_listening(ip, port):
+    with socket.socket() as client:
+        return client.connect_ex((ip, port)) == 0
+
+
 def worker_ports():
     """Returns the first and last port for a node's workers, or zeros if they may choose.
 
@@ -138,7 +143,7 @@ class Cluster:
         resources = dict(node)
         own_env = resources.pop("env", {})
         first_port, last_port = worker_ports()
-        ip = resources.pop("ip", "127.0.0.1")
+        ip, agent_port = resources.pop("ip", "127.0.0.1"), free_port()
         labels = ",".join(f"{key}={value}" for key, value in resources.pop("labels", {}).items())
         command = [
             *(RAY, "start", "--block", "--disable-usage-stats", f"--node-ip-address={ip}", *arguments),
@@ -146,7 +151,7 @@ class Cluster:
             f"--num-gpus={resources.pop('GPU', 0)}",
             f"--resources={json.dumps(resources)}",
             f"--object-store-memory={SMALL_STORE}",
-            f"--dashboard-agent-listen-port={free_port()}",
+            f"--dashboard-agent-listen-port={agent_port}",
             f"--min-worker-port={first_port}",
             f"--max-worker-port={last_port}",
             *([f"--labels={labels}"] if labels and not IS_OLD_RAY else []),
@@ -158,6 +163,9 @@ class Cluster:
             self.nodes.append(psutil.Popen(command, env=env, stdout=output, stderr=output))
         wait_for(lambda: "Ray runtime started" in log.read_text() or self.nodes[-1].poll() is not None, log.read_text)
         assert self.nodes[-1].poll() is None, log.read_text()
+        # The dashboard refuses a job if the head's agent takes more than 10 s to start.
+        if self.dashboard and "--head" in arguments and "metrics" not in env["IDLE_AGENTS"]:
+            wait_for(lambda: is_listening(ip, agent_port), log.read_text)
         if IS_OLD_RAY and not logs:
             # It has no flag for this, and ends the node if a child exits.
             for child in self.nodes[-1].children():
