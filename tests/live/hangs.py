@@ -43,7 +43,9 @@ def stream():
     ray.get([nap.options(num_cpus=0, num_gpus=1).remote(0.5 + index % 7 / 5) for index in range(2000)])
 
 
-def group(gpus):
+def group(gpus, gate=None):
+    while gate and not os.path.exists(gate):
+        time.sleep(0.1)
     placed([{"GPU": gpus}])
 
 

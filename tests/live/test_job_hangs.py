@@ -50,12 +50,15 @@ def test_two_jobs_that_each_hold_a_part(jobs, tmp_path):
 
 
 @pytest.mark.any_ray
-def test_a_group_behind_a_stream_of_tasks(jobs):
+def test_a_group_behind_a_stream_of_tasks(jobs, tmp_path):
+    # This job starts first, because old Ray may start no other worker while the stream keeps asking for new ones.
+    job = jobs.submit("group", "gpus=3", f"gate='{tmp_path / 'gate'}'")
+    jobs.until_status(job, "RUNNING")
     sender = jobs.submit("stream")
     # Ray lists a task a second after it starts, so it seldom lists all four of these at once.
     wait_for(lambda: "GPU" in jobs.listed()[sender]["holds"])
     jobs.cluster.expect("note busy")
-    job = jobs.submit("group", "gpus=3")
+    (tmp_path / "gate").touch()
     report = jobs.until(job, "starved")
     assert sender in report["starved"]["summary"]
     assert jobs.why(sender).status == 0
