@@ -70,3 +70,11 @@ fn a_snapshot_that_cannot_be_used_says_why() {
     why(saved.replacen(r#""PACK""#, r#""HEAP""#, 1)).assert_fails(2, "damaged");
     rayfit(&["why", VERSION_1, "examples/story3.txt"], b"").assert_fails(2, "give it alone");
 }
+
+/// The GCS was killed while this job's workers started. On that cluster, stopping the job freed the GPUs.
+#[test]
+fn a_leak_inside_a_group_needs_no_restart_of_the_node() {
+    let text = why(file("crates/cli/tests/fixtures/leaked-in-group.json")).stdout;
+    assert!(text.contains("warning[busy]") && text.contains("ray job stop job-234"), "{text}");
+    assert!(!text.contains("restart Ray"), "{text}");
+}

@@ -3,7 +3,7 @@
 use rayfit_core::capacity::Holder;
 use rayfit_core::diagnose::Owners;
 use rayfit_core::finding::{self, Cause, Finding, Severity, Unsettled};
-use rayfit_core::model::{Gap, Phase, Snapshot, Source, Unseen, resource};
+use rayfit_core::model::{Gap, Job, Phase, Snapshot, Source, Unseen, resource};
 
 use super::fix::Fix;
 use super::signs::{AUTOSCALER_LOG, RUNTIME_ENV_LOG};
@@ -66,10 +66,7 @@ pub fn of(snapshot: &Snapshot, finding: &Finding, flags: &ClusterFlags) -> Optio
         Cause::Busy | Cause::Fragmented | Cause::FractionalSplit { .. }
             if finding.severity > Severity::Note && !super::details::unlisted_use(snapshot, finding).is_empty() =>
         {
-            say(
-                "if no task runs with its events turned off, the raylet has leaked it: restart Ray on that node, which this names",
-                Some(&format!("rayfit status{flags}")),
-            )
+            Some(leak(snapshot, finding, flags))
         }
         Cause::IdleReservation { .. } if is_held_by_own_reserve(snapshot, finding) => say(
             "the job's own `with rayfit.reserve(...)` holds it; run this work in that group, or outside the block",
@@ -195,4 +192,17 @@ fn is_held_by_own_reserve(snapshot: &Snapshot, finding: &Finding) -> bool {
     let owners = Owners::of(snapshot, finding);
     let is_reserves = |holder| matches!(holder, Holder::Group(index) if snapshot.groups[index].is_open_reservation());
     finding.holders.iter().any(|&holder| is_reserves(holder) && owners.own(holder))
+}
+
+/// What a raylet has leaked inside a placement group goes with that group, so the node's other work can stay.
+fn leak(snapshot: &Snapshot, finding: &Finding, flags: &ClusterFlags) -> Fix {
+    const LEAKED: &str = "if no task runs with its events turned off, the raylet has leaked it";
+    let demands = || finding.waiting.iter().map(|&index| &snapshot.demands[index]);
+    if finding.waiting.is_empty() || demands().any(|demand| demand.inside.is_none()) {
+        let summary = format!("{LEAKED}: restart Ray on that node, which this names");
+        return Fix::advice(summary, Some(&format!("rayfit status{flags}")));
+    }
+    let job = demands().flat_map(|demand| &demand.waiters).find_map(|waiter| snapshot.job(waiter.job.as_deref()?));
+    let stop = job.and_then(Job::submission_id).map(|id| flags.job_command("stop", id));
+    Fix::advice(format!("{LEAKED}: stop the job, which frees it with the group, and start it again"), stop.as_deref())
 }
