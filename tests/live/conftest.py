@@ -5,7 +5,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-import ray
+from lane import Lane
 from rig import ROOT, TWO_NODES, Cluster
 
 # The script that installs the system tools of each marker.
@@ -17,16 +17,24 @@ LONG_FILES = ("test_job_hangs", "test_pastes", "test_run")
 def pytest_addoption(parser):
     parser.addoption("--install-tools", action="store_true", help="install the system tools of the chosen tests")
     parser.addoption("--claims", type=Path, help="a folder through which several runs share out the test files")
+    parser.addoption("--lane", type=Path, help="with --claims, a folder in which this run notes how far it has got")
 
 
-def pytest_configure():
+def pytest_configure(config):
     os.environ["QUICK_STARTS"] = "1"
     # A shell starts a background lane with SIGINT ignored, and every child would inherit that.
     signal.signal(signal.SIGINT, signal.default_int_handler)
+    if claims := config.getoption("--claims"):
+        config.pluginmanager.register(Lane(claims, config.getoption("--lane"), part_of))
 
 
 def uses_shared_cluster(item):
     return "two_nodes" in item.fixturenames
+
+
+def part_of(item):
+    """Names the tests that one lane runs together."""
+    return f"{item.path.stem}-{uses_shared_cluster(item)}"
 
 
 def pytest_collection_modifyitems(items):
@@ -61,42 +69,6 @@ def pytest_runtest_setup(item):
     is_ci = os.environ.get("CI", "false") not in ("", "false")
     for reason in filter(None, map(why_missing, tools_of(item))):
         (pytest.fail if is_ci else pytest.skip)(reason)
-
-
-@pytest.hookimpl(wrapper=True)
-def pytest_runtest_makereport(item):
-    """A lane runs for half an hour, so a failure is shown when it happens as well as at the end."""
-    report = yield
-    if report.failed and item.config.getoption("--claims"):
-        terminal = item.config.get_terminal_writer()
-        terminal.line(f"\nFAILED on Ray {ray.__version__}: {item.nodeid}\n{report.longreprtext}")
-        terminal.flush()
-    return report
-
-
-@pytest.hookimpl(tryfirst=True)
-def pytest_runtestloop(session):
-    """With --claims, runs only the files that no other run has begun. A file's tests stay together, in order."""
-    claims = session.config.getoption("--claims")
-    if claims is None or session.config.option.collectonly or session.testsfailed:
-        return None
-
-    @functools.cache
-    def claim(part):
-        try:
-            (claims / part).mkdir()
-        except FileExistsError:
-            return False
-        return True
-
-    own = (item for item in session.items if claim(f"{ray.__version__}-{item.path.stem}-{uses_shared_cluster(item)}"))
-    item = next(own, None)
-    while item is not None and not session.shouldfail:
-        # pytest must know the next test, to keep the fixtures that it shares with this one.
-        following = next(own, None)
-        session.config.hook.pytest_runtest_protocol(item=item, nextitem=following)
-        item = following
-    return True
 
 
 @pytest.fixture(scope="session")
