@@ -8,7 +8,8 @@ use std::path::Path;
 
 use rayfit_core::finding::Severity;
 use rayfit_core::ledger::{
-    Blamed, FindingRecord, JobKey, JobRecord, JobSample, Levels, Measure, NodeRecord, NodeShare, Sample, Words,
+    Blamed, Describe, FindingRecord, JobKey, JobRecord, JobSample, Levels, Measure, NodeRecord, NodeShare, Sample,
+    Words,
 };
 use rayfit_core::model::{Amount, Millis, Resources};
 use rayfit_engine::history::{Recorder, now};
@@ -68,12 +69,20 @@ fn add_job(sample: &mut Sample, job: u64, at: Millis) {
     sample.jobs.insert(JobKey { name: name(job), is_application: false, started_at: job * JOB_EVERY }, seen);
 }
 
-fn words(_: usize, _: Option<usize>) -> Words {
-    Words {
-        summary: "the GPU that it needs is held by placement groups in use".to_owned(),
-        waiting: vec!["8 x {CPU 8, GPU 1} PACK".to_owned()],
-        details: vec!["GPU: 8000 total, 7400 in use, 596 reserved and idle, 4 free".to_owned(); 2],
-        fixes: vec!["ending group 7d3c4d5a56fc would make room, if that work can be spared".to_owned(); 2],
+struct SameWords;
+
+impl Describe for SameWords {
+    fn finding(&mut self, _: usize) -> Words {
+        Words {
+            summary: "the GPU that it needs is held by placement groups in use".to_owned(),
+            waiting: vec!["8 x {CPU 8, GPU 1} PACK".to_owned()],
+            details: vec!["GPU: 8000 total, 7400 in use, 596 reserved and idle, 4 free".to_owned(); 2],
+            fixes: vec!["ending group 7d3c4d5a56fc would make room, if that work can be spared".to_owned(); 2],
+        }
+    }
+
+    fn queue_wait(&self, _: usize) -> String {
+        String::new()
     }
 }
 
@@ -95,7 +104,7 @@ fn main() -> Result<(), Box<dyn Error>> {
         ((at - LONGEST_JOB) / JOB_EVERY..=at / JOB_EVERY).for_each(|job| add_job(&mut sample, job, at));
         sample.cluster[Measure::GpuFree] =
             8_000.0 - sample.cluster[Measure::GpuUsed] - sample.cluster[Measure::GpuIdle];
-        recorder.record(at, &sample, &mut words)?;
+        recorder.record(at, &sample, &mut SameWords)?;
     }
     Ok(())
 }

@@ -13,8 +13,14 @@ use crate::model::{Id, JobStatus, Millis};
 /// A wait or a finding that comes back this soon is the same one.
 const BREAK: Millis = 15_000;
 
-/// Words the finding at one of a sample's positions. With a queued job's position, it words that job's part alone.
-pub type Describe<'a> = dyn FnMut(usize, Option<usize>) -> Words + 'a;
+/// Words what a sample refers to by position. Most samples begin nothing, so this is done only on demand.
+pub trait Describe {
+    /// Words one of the sample's findings.
+    fn finding(&mut self, index: usize) -> Words;
+
+    /// Says why one of the snapshot's jobs waits in the queue. Its finding speaks only of the first such job.
+    fn queue_wait(&self, job: usize) -> String;
+}
 
 /// One row to write. It replaces the row with the same subject and `since`.
 ///
@@ -132,7 +138,7 @@ impl Ledger {
     }
 
     /// Takes a sample that holds from `now` on.
-    pub fn advance(&mut self, now: Millis, sample: &Sample, describe: &mut Describe) -> Vec<Change> {
+    pub fn advance(&mut self, now: Millis, sample: &Sample, describe: &mut dyn Describe) -> Vec<Change> {
         self.seen_at = now;
         let mut changes = vec![Change::Observed { session: self.session.clone(), since: self.since, until: now }];
         let parts = match &mut self.cluster {
@@ -165,7 +171,7 @@ impl Ledger {
         }
     }
 
-    fn advance_jobs(&mut self, now: Millis, sample: &Sample, describe: &mut Describe, changes: &mut Vec<Change>) {
+    fn advance_jobs(&mut self, now: Millis, sample: &Sample, describe: &mut dyn Describe, changes: &mut Vec<Change>) {
         for (key, mut job) in self.jobs.extract_if(.., |key, _| !sample.jobs.contains_key(key)) {
             changes.push(of_part(Some(&key), job.series.end(now)));
             changes.extend(job.wait.as_mut().and_then(|wait| wait.end(now).then(|| wait.change(&key))));
@@ -205,7 +211,13 @@ impl Ledger {
         }
     }
 
-    fn advance_findings(&mut self, now: Millis, sample: &Sample, describe: &mut Describe, changes: &mut Vec<Change>) {
+    fn advance_findings(
+        &mut self,
+        now: Millis,
+        sample: &Sample,
+        describe: &mut dyn Describe,
+        changes: &mut Vec<Change>,
+    ) {
         self.findings.retain(|_, finding| finding.may_go_on(now));
         let mut present = BTreeSet::new();
         for (index, (id, seen)) in sample.foremost_findings() {
@@ -226,7 +238,8 @@ impl Ledger {
                     continue;
                 }
             }
-            let finding = Recent::new(now, FindingRecord { first_seen, words: describe(index, None), ..seen.clone() });
+            let finding =
+                Recent::new(now, FindingRecord { first_seen, words: describe.finding(index), ..seen.clone() });
             changes.push(finding.change(*id));
             self.findings.insert((*id, seen.severity), finding);
         }
@@ -243,14 +256,15 @@ impl OpenJob {
         key: &JobKey,
         seen: &JobSample,
         sample: &Sample,
-        describe: &mut Describe,
+        describe: &mut dyn Describe,
     ) -> Vec<Change> {
         let is_waiting = seen.levels[Measure::Waiting] > 0.0;
         let finding = seen.finding.map(|index| &sample.findings[index].1);
         let code = finding.map(|finding| finding.code.clone());
         let holders = finding.iter().flat_map(|finding| &finding.holders).filter(|holder| holder.name != key.name);
 
-        let has_same_reason = std::mem::replace(&mut self.queue_reason, seen.queue_reason) == seen.queue_reason;
+        let queue_reason = seen.in_queue.map(|wait| wait.reason);
+        let has_same_reason = std::mem::replace(&mut self.queue_reason, queue_reason) == queue_reason;
         let mut changes = Vec::new();
         if let Some(wait) = &mut self.wait {
             if is_waiting && wait.value.code == code && has_same_reason && wait.may_go_on(now) {
@@ -264,7 +278,11 @@ impl OpenJob {
             changes.extend(wait.end(now).then(|| wait.change(key)));
         }
         if is_waiting {
-            let summary = seen.finding.map(|index| describe(index, seen.queued_job).summary).unwrap_or_default();
+            let summary = match (seen.in_queue, seen.finding) {
+                (Some(wait), _) => describe.queue_wait(wait.job),
+                (None, Some(index)) => describe.finding(index).summary,
+                (None, None) => String::new(),
+            };
             let wait = Wait { code, summary, wants: seen.wants.clone(), behind: holders.cloned().collect() };
             changes.push(self.wait.insert(Recent::new(now, wait)).change(key));
         }

@@ -17,5 +17,5 @@ pub use levels::{Levels, Measure, NodeShare};
 pub use records::{
     Blamed, FindingRecord, Interval, JobKey, JobRecord, Moment, NodeRecord, Removal, Story, Timeline, Wait, Words,
 };
-pub use sample::{JobSample, Sample};
+pub use sample::{InQueue, JobSample, Sample};
 pub use sums::{By, Cost, Usage, UsageRow, buckets, cost, gaps, total};

@@ -39,10 +39,16 @@ pub struct JobSample {
     pub wants: Resources,
     /// The finding that explains its wait.
     pub finding: Option<usize>,
-    /// Its position among the snapshot's jobs, while it waits in the queue.
-    pub queued_job: Option<usize>,
+    pub in_queue: Option<InQueue>,
+}
+
+/// A job's wait in rayfit's queue.
+#[derive(Clone, Copy, Debug)]
+pub struct InQueue {
+    /// The job's position among the snapshot's jobs.
+    pub job: usize,
     /// It changes with the queue's reason, since all of those have one code.
-    pub queue_reason: Option<u64>,
+    pub reason: u64,
 }
 
 /// Returns a number that stays the same for a finding from one snapshot to the next.
@@ -126,9 +132,11 @@ impl Sample {
                 None => wants(&scenarios, owner, &standing.demands),
             };
             let record = job.map(JobRecord::of).unwrap_or_default();
-            let queue_reason = job.and_then(|job| queue_reason(snapshot, job));
-            let queued_job = queue_reason.and(owner.job());
-            let mut sample = JobSample { record, levels, wants, finding: standing.finding, queued_job, queue_reason };
+            let reason = job.and_then(|job| queue_reason(snapshot, job));
+            let in_queue = owner.job().zip(reason).map(|(job, reason)| InQueue { job, reason });
+            // That there is room for a request does not say why it has waited.
+            let finding = standing.finding.filter(|&at| findings[at].cause != Cause::Fits);
+            let mut sample = JobSample { record, levels, wants, finding, in_queue };
             // A preempted run can still hold something while its job waits or runs again.
             if let Some(mut other) = jobs.remove(&key) {
                 if job.is_some_and(Job::has_ended) {

@@ -4,6 +4,7 @@ use rayfit_core::diagnose::{diagnose, diagnose_job};
 use rayfit_core::finding::{Cause, Fix, Resize, Setting};
 use rayfit_core::framework;
 use rayfit_core::jobs::{Owner, standings};
+use rayfit_core::ledger::Sample;
 use rayfit_core::model::Kind::{Actor, Task};
 use rayfit_core::model::*;
 use rayfit_core::place::DEFAULT_STEPS;
@@ -408,4 +409,16 @@ fn an_idle_actor_is_listed_after_long_and_goes_only_by_its_id() {
     left.0.jobs[0].status = JobStatus::Succeeded;
     assert_eq!(case(&left).status, Status::LeftByJob);
     assert_eq!(case(&briefly.whose(|work| work.idle_since = None)).status, Status::InUse);
+}
+
+#[test]
+fn the_history_gives_a_wait_no_cause_while_there_is_room_for_it() {
+    let has_cause = |need: &str| {
+        let cluster = Cluster::new(&["CPU 4"]).job("a").asking(Task, "step", need);
+        let sample = Sample::new(&cluster.0, &cluster.findings(), &Default::default(), &Default::default());
+        let job = sample.jobs.values().next().unwrap();
+        (sample.findings[0].1.code.clone(), job.finding.is_some())
+    };
+    assert_eq!(has_cause("CPU 1"), ("fits".to_owned(), false));
+    assert_eq!(has_cause("CPU 5"), ("exceeds-node".to_owned(), true));
 }

@@ -31,7 +31,7 @@ impl Recorder {
     }
 
     /// Records a sample. After a failure the history is as it was at the last success, and has a gap from there.
-    pub fn record(&mut self, now: Millis, sample: &Sample, describe: &mut Describe) -> Result<(), Error> {
+    pub fn record(&mut self, now: Millis, sample: &Sample, describe: &mut dyn Describe) -> Result<(), Error> {
         let mut ledger = match self.ledger.take() {
             Some(ledger) if ledger.is_continued_by(sample, now, self.longest_step) => ledger,
             _ => {

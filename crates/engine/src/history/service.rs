@@ -8,8 +8,8 @@ use std::time::Duration;
 
 use rayfit_cluster::http::HttpError;
 use rayfit_core::finding::Finding;
-use rayfit_core::ledger::{Notice, Removal, Words};
-use rayfit_core::model::{Gap, Millis, Snapshot};
+use rayfit_core::ledger::{Describe, Notice, Removal, Words};
+use rayfit_core::model::{Gap, Job, Millis, Snapshot};
 use rayfit_core::reclaim::Case;
 use tokio::sync::{Mutex, watch};
 
@@ -24,9 +24,30 @@ use crate::reclaim::janitor::{self, Janitor};
 /// Words what is stored or posted. The engine words nothing itself.
 pub struct Wording {
     pub finding: fn(&Snapshot, &Finding) -> Words,
+    pub queue_wait: fn(&Snapshot, &Job) -> String,
     pub removal: fn(&Snapshot, &Case, &Outcome) -> String,
     /// The body of a post.
     pub notice: Box<dyn Fn(&Notice) -> String + Send>,
+}
+
+/// Words one observation, and each of its findings only once.
+struct Describer<'a> {
+    observation: &'a Observation,
+    finding: fn(&Snapshot, &Finding) -> Words,
+    queue_wait: fn(&Snapshot, &Job) -> String,
+    worded: HashMap<usize, Words>,
+}
+
+impl Describe for Describer<'_> {
+    fn finding(&mut self, index: usize) -> Words {
+        let word = || (self.finding)(&self.observation.snapshot, &self.observation.findings()[index]);
+        self.worded.entry(index).or_insert_with(word).clone()
+    }
+
+    fn queue_wait(&self, job: usize) -> String {
+        let snapshot = &self.observation.snapshot;
+        (self.queue_wait)(snapshot, &snapshot.jobs[job])
+    }
 }
 
 /// Something that the service's owner should hear of.
@@ -108,15 +129,9 @@ impl Service {
     }
 
     async fn record(&mut self, observation: &Observation, report: &mut impl FnMut(Event)) {
-        let (now, sample, word) = (now(), observation.sample(), self.wording.finding);
-        let mut worded = HashMap::new();
-        let mut describe = |index: usize, job: Option<usize>| {
-            let (snapshot, finding) = (&observation.snapshot, &observation.findings()[index]);
-            match job {
-                Some(job) => word(snapshot, &Finding { jobs: vec![job], ..finding.clone() }),
-                None => worded.entry(index).or_insert_with(|| word(snapshot, finding)).clone(),
-            }
-        };
+        let (now, sample) = (now(), observation.sample());
+        let Wording { finding, queue_wait, .. } = self.wording;
+        let mut describe = Describer { observation, finding, queue_wait, worded: HashMap::new() };
         let recorded = self.recorder.record(now, sample, &mut describe);
         match (std::mem::replace(&mut self.is_recording, recorded.is_ok()), recorded) {
             (true, Err(error)) => report(Event::RecordingStopped(error)),
@@ -124,7 +139,7 @@ impl Service {
             _ => {}
         }
         let Some(notifier) = &mut self.notifier else { return };
-        match notifier.notify(now, sample, &mut |index| describe(index, None), &self.wording.notice).await {
+        match notifier.notify(now, sample, &mut |index| describe.finding(index), &self.wording.notice).await {
             // The notifier remembers it too, and the next sample reports a history that cannot be written.
             Ok(Some(notice)) => _ = self.recorder.writer.set_notified(&notice),
             Ok(None) => {}

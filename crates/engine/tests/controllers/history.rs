@@ -6,7 +6,8 @@ use std::path::Path;
 use proptest::prelude::*;
 use rayfit_core::finding::Severity;
 use rayfit_core::ledger::{
-    Alarms, Blamed, By, FindingRecord, JobKey, JobRecord, JobSample, Measure, NodeRecord, Sample, Usage, Words,
+    Alarms, Blamed, By, Describe, FindingRecord, InQueue, JobKey, JobRecord, JobSample, Measure, NodeRecord, Sample,
+    Usage, Words,
 };
 use rayfit_core::model::{JobStatus, Millis, Resources};
 use rayfit_engine::history::{Error, Reader, Recorder};
@@ -23,9 +24,16 @@ fn recorder(folder: &Path) -> Recorder {
     Recorder::open(folder, 90 * DAY, 30_000).unwrap()
 }
 
-fn words(index: usize, job: Option<usize>) -> Words {
-    let part = job.map(|job| format!(", for job {job}")).unwrap_or_default();
-    Words { summary: format!("finding {index}{part}"), ..Words::default() }
+struct Positions;
+
+impl Describe for Positions {
+    fn finding(&mut self, index: usize) -> Words {
+        Words { summary: format!("finding {index}"), ..Words::default() }
+    }
+
+    fn queue_wait(&self, job: usize) -> String {
+        format!("job {job} is queued")
+    }
 }
 
 /// Each job has a name, whose first letter is its team, and the GPUs that it uses. One that uses none waits.
@@ -52,7 +60,7 @@ fn sample(session: &str, jobs: &[(&str, f64)]) -> Sample {
 }
 
 fn record(recorder: &mut Recorder, seconds: impl IntoIterator<Item = u64>, sample: &Sample) {
-    seconds.into_iter().for_each(|second| recorder.record(at(second), sample, &mut words).unwrap());
+    seconds.into_iter().for_each(|second| recorder.record(at(second), sample, &mut Positions).unwrap());
 }
 
 fn usage(folder: &Path, by: By, since: Option<Millis>) -> Usage {
@@ -99,11 +107,11 @@ fn a_wait_in_the_queue_is_worded_for_its_own_job() {
     let folder = tempdir().unwrap();
     let mut queue = sample("first", &[("a1", 0.0), ("b1", 0.0)]);
     for (position, job) in queue.jobs.values_mut().enumerate() {
-        (job.finding, job.queued_job) = (Some(0), Some(position));
+        (job.finding, job.in_queue) = (Some(0), Some(InQueue { job: position, reason: 0 }));
     }
     record(&mut recorder(folder.path()), 0..=10, &queue);
     let story = Reader::open(folder.path()).unwrap().story("b1", Millis::MAX).unwrap().unwrap();
-    assert_eq!(story.waits[0].value.summary, "finding 0, for job 1");
+    assert_eq!(story.waits[0].value.summary, "job 1 is queued");
 }
 
 #[test]
@@ -112,7 +120,7 @@ fn a_long_pause_is_a_gap_and_a_clock_that_goes_back_rewrites_nothing() {
     let mut recorder = recorder(folder.path());
     let busy = sample("only", &[("a", 1.0)]);
     record(&mut recorder, [0, 10, 500, 510], &busy);
-    assert!(matches!(recorder.record(at(300), &busy, &mut words), Err(Error::ClockBehind)));
+    assert!(matches!(recorder.record(at(300), &busy, &mut Positions), Err(Error::ClockBehind)));
     record(&mut recorder, [520, 530], &busy);
     let usage = usage(folder.path(), By::Job, None);
     assert_eq!((seconds_of(&usage, Measure::GpuUsed), usage.gaps.len()), (vec![("a", 30.0)], 2));
@@ -176,7 +184,7 @@ fn an_error_is_due_once_when_it_has_lasted_and_once_when_it_has_cleared() {
         // Its id changes after it has been reported.
         stuck.findings[0].0 += u64::from(second == 900);
         let sample = if is_stuck { &stuck } else { &well };
-        if let Some(notice) = alarms.observe(at(second), sample, &mut |index| words(index, None)) {
+        if let Some(notice) = alarms.observe(at(second), sample, &mut |index| Positions.finding(index)) {
             alarms.sent(&notice);
             due.push((second, notice.has_cleared, notice.lasted / 1_000));
         }

@@ -22,6 +22,7 @@ const LONGEST_LINE: usize = 300;
 pub fn wording(flags: ClusterFlags) -> Wording {
     Wording {
         finding,
+        queue_wait: |snapshot, job| why::queue_summary(snapshot, job, 1),
         removal: |snapshot, case, outcome| Action::new(snapshot, case, outcome).summary,
         notice: Box::new(move |notice| message(notice, &flags)),
     }

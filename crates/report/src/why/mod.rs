@@ -31,6 +31,7 @@ pub use evidence::{Nearest, Resource};
 pub use fix::Fix;
 pub use gaps::Gap;
 pub use holders::{Holder, Job, holders};
+pub(crate) use queue::queue_summary;
 pub use waiting::Waiting;
 
 use crate::shell::ClusterFlags;

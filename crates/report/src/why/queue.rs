@@ -18,12 +18,17 @@ fn has_stopped(snapshot: &Snapshot, wait: &QueueWait) -> bool {
 }
 
 pub fn summary(snapshot: &Snapshot, finding: &Finding) -> String {
-    let Some((job, wait)) = first(snapshot, finding) else { return String::new() };
+    first(snapshot, finding).map(|(job, _)| queue_summary(snapshot, job, finding.jobs.len())).unwrap_or_default()
+}
+
+/// Says why `count` jobs wait, of which `job` is the first.
+pub fn queue_summary(snapshot: &Snapshot, job: &Job, count: usize) -> String {
+    let Some(wait) = job.queue_wait() else { return String::new() };
     let reason = match has_stopped(snapshot, wait) {
         true => "its server has stopped".to_owned(),
         false => queue::reason(wait, job.team.as_deref()),
     };
-    match (&wait.reason, finding.jobs.len()) {
+    match (&wait.reason, count) {
         (Reason::Starting, _) if !has_stopped(snapshot, wait) => format!("the queue is handing job {} to Ray", job.id),
         (_, 1) => format!("the queue has not admitted job {}: {reason}", job.id),
         (_, count) => format!("the queue has not admitted {count} jobs. The first is {}: {reason}", job.id),
