@@ -63,7 +63,14 @@ fn open_queue(args: &Server, guard: &Guard) -> Result<Arc<Queue>, Failure> {
     let roster = roster.map_err(|error| Failure::Usage(error.to_string()))?.unwrap_or_default();
     let limits = Limits { unknown: *max_unknown, ..Limits::default() };
     let (endpoint, keep) = (endpoint(args)?, args.keep.as_millis() as u64);
-    let settings = Settings { endpoint, limits, grace: *grace, keep, access: guard.queue_access() };
+    let settings = Settings {
+        endpoint,
+        limits,
+        grace: *grace,
+        keep,
+        access: guard.queue_access(),
+        word_failure: rayfit_report::queue::failure,
+    };
     Ok(Arc::new(Queue::open(&args.state, roster, settings).map_err(AskError::Store)?))
 }
 

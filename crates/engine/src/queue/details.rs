@@ -3,6 +3,7 @@
 use rayfit_cluster::{Depth, JobsApi};
 use rayfit_core::model::Snapshot;
 use rayfit_formats::queue::{self, ID_KEY, SUBMITTED_AT_KEY, USER_KEY, masked_details};
+use rayfit_formats::state::errors::before_log;
 use serde_json::{Value, json};
 
 use super::access::Caller;
@@ -134,7 +135,7 @@ fn of_rays(caller: &Caller, details: Value) -> Details {
 /// After its first line, a failed job's message quotes the log, which is for the job's own user.
 fn without_log(caller: &Caller, user: Option<&str>, mut fields: Value) -> Value {
     if let (Err(_), Some(Value::String(message))) = (caller.may_touch("", user), fields.get_mut("message")) {
-        message.truncate(message.find(", last available logs").or(message.find('\n')).unwrap_or(message.len()));
+        message.truncate(before_log(message).len());
     }
     fields
 }

@@ -31,7 +31,7 @@ impl Publisher {
         let is_due = |(jobs, at): &(Vec<Job>, Instant)| at.elapsed() >= PAUSE_PER_JOB * jobs.len() as u32;
         let fresh = (state.has_stopped || self.jobs.as_ref().is_none_or(is_due)).then(|| waiting_jobs(queue));
         // The endings are read later and written first, so that a job which has left the list is found among them.
-        let endings = Some(endings(queue)).filter(|endings| self.endings.as_ref() != Some(endings));
+        let endings = fresh.is_some().then(|| endings(queue)).filter(|endings| self.endings.as_ref() != Some(endings));
         if let Some(endings) = endings {
             gcs.save_queue_endings(&endings).await?;
             self.endings = Some(endings);
@@ -70,24 +70,24 @@ fn waiting_jobs(queue: &Queue) -> Vec<Job> {
 /// Lists the latest jobs of whose end Ray has no record, or a misleading one.
 fn endings(queue: &Queue) -> Vec<Job> {
     let state = queue.state();
-    let mut ended: Vec<(&Submission, &End, Option<&str>)> = Vec::new();
+    let mut ended: Vec<(&Submission, &End)> = Vec::new();
     for job in state.submissions.values() {
         let Stage::Ended(end) = &job.stage else { continue };
-        match end.ending {
-            Ending::Stopped if end.run.is_none() => ended.push((job, end, None)),
-            Ending::TimeLimit => ended.push((job, end, Some("the queue stopped it at its rayfit/time-limit"))),
-            Ending::Refused => ended.push((job, end, Some("Ray refused it; `ray job status` has Ray's words"))),
-            Ending::Lost => ended.push((job, end, Some("Ray has lost it, as in a restart of the cluster"))),
-            Ending::Stopped | Ending::Ran(_) => {}
-        }
+        let is_known_to_ray = match end.ending {
+            Ending::Ran(_) => true,
+            Ending::Stopped => end.run.is_some(),
+            Ending::TimeLimit | Ending::Refused | Ending::Lost => false,
+        };
+        ended.extend((!is_known_to_ray).then_some((job, end)));
     }
-    ended.sort_by_key(|(_, end, _)| Reverse(end.at));
-    let job = |(job, end, message): (&Submission, &End, Option<&str>)| Job {
+    ended.sort_by_key(|(_, end)| Reverse(end.at));
+    let error = |message: &str| LastError { message: Some(message.to_owned()), ..LastError::default() };
+    let job = |(job, end): (&Submission, &End)| Job {
         id: end.run.clone().unwrap_or_else(|| job.id.clone()),
         status: end.ending.status(),
         started_at: Some(end.at),
         ended_at: Some(end.at),
-        error: message.map(|message| LastError { message: Some(message.to_owned()), ..LastError::default() }),
+        error: (queue.settings.word_failure)(end.ending).map(error),
         ..listed(job, None)
     };
     ended.into_iter().take(MAX_ENDINGS).map(job).collect()

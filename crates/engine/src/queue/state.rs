@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use rayfit_cluster::JobsApi;
 use rayfit_core::model::{Amount, Millis, Snapshot};
-use rayfit_core::queue::{Limits, Submission, Usage, Verdict};
+use rayfit_core::queue::{Ending, Limits, Submission, Usage, Verdict};
 use rayfit_formats::queue::Roster;
 use rayfit_store::{Error, Packages, QueueFile};
 use serde::{Deserialize, Serialize};
@@ -31,6 +31,8 @@ pub struct Settings {
     /// How long a job is remembered after its end.
     pub keep: Millis,
     pub access: Access,
+    /// Says why the queue has failed a job, for the commands that read the cluster. The engine words nothing itself.
+    pub word_failure: fn(Ending) -> Option<&'static str>,
 }
 
 /// Whether the queue admits jobs.

@@ -72,6 +72,12 @@ pub fn read(message: &str, mask: &impl Fn(&str) -> String) -> LastError {
     }
 }
 
+/// Returns the first line of a failed job's message, without the words that begin its quotation of the log.
+pub fn before_log(message: &str) -> &str {
+    let first = message.lines().next().unwrap_or_default();
+    first.split(", last available logs").next().unwrap_or(first)
+}
+
 /// Returns the last line that names an exception. Without one, it is what Ray says of the process, or the last line.
 fn root_line(message: &str) -> &str {
     let lines = || message.lines().map(str::trim).filter(|line| !line.is_empty());
@@ -81,7 +87,7 @@ fn root_line(message: &str) -> &str {
         return line;
     }
     let last = lines().rfind(|line| !LOG_OPENINGS.iter().any(|words| line.starts_with(words))).unwrap_or_default();
-    let last = last.split(", last available logs").next().unwrap_or(last);
+    let last = before_log(last);
     if message.contains("Worker unexpectedly exits with a connection error") {
         // The rest of that message is the same list of guesses every time.
         return "Worker unexpectedly exits";

@@ -2,6 +2,7 @@
 
 use rayfit_cluster::http::HttpError;
 use rayfit_core::model::Millis;
+use rayfit_core::queue::Ending;
 use rayfit_engine::history::AskError;
 use rayfit_engine::queue::Event;
 
@@ -23,6 +24,16 @@ pub fn event(event: &Event, now: Millis) -> String {
         Event::TeamsRefused(error) => {
             format!("The teams stay as they were, because of a mistake in their file: {error}")
         }
+    }
+}
+
+/// Says why the queue has failed a job, if it has.
+pub fn failure(ending: Ending) -> Option<&'static str> {
+    match ending {
+        Ending::TimeLimit => Some("the queue stopped it at its rayfit/time-limit"),
+        Ending::Refused => Some("Ray refused it; `ray job status` has Ray's words"),
+        Ending::Lost => Some("Ray has lost it, as in a restart of the cluster"),
+        Ending::Stopped | Ending::Ran(_) => None,
     }
 }
 

@@ -6,6 +6,6 @@ mod list;
 mod waits;
 
 pub use clients::{details, log, never_fits, sentence};
-pub use events::{error, event};
+pub use events::{error, event, failure};
 pub use list::{QueueJob, QueueReport, TeamRow};
 pub use waits::{Standing, advice, estimate, need, reason};
