@@ -82,7 +82,8 @@ impl Update<'_> {
             let workload = workloads.iter().find(|(name, _)| is_its_own(name)).map(|(_, workload)| workload.clone());
             let running = deployment.replicas.map(|(running, _)| running);
             let counts = workload.clone().or_else(|| self.counts(deployment));
-            let target = counts.as_ref().map(|counts| running.unwrap_or(0).max(counts.min).min(counts.max));
+            let at_first = self.initial_replicas(deployment).or(running).unwrap_or(0);
+            let target = counts.as_ref().map(|counts| at_first.max(counts.min).min(counts.max));
             let share = self.option(deployment, "rolling_update_percentage").as_f64().unwrap_or(DEFAULT_ROLLING_SHARE);
             let batch = ((share * target.or(running).unwrap_or(0) as f64) as u64).max(1);
             let gang = counts.map_or(1, |counts| counts.gang.max(1));
@@ -109,6 +110,13 @@ impl Update<'_> {
             None if was_overridden => &Value::Null,
             None => &deployment.options[key],
         }
+    }
+
+    /// Serve takes a deployment back to its `initial_replicas` whenever its options or its code change.
+    fn initial_replicas(&self, deployment: &Deployment) -> Option<u64> {
+        let has_same_options = is_same(listed(self.before, &deployment.name), listed(self.after, &deployment.name));
+        let initial = self.option(deployment, "autoscaling_config")["initial_replicas"].as_u64();
+        initial.filter(|_| !has_same_options || self.rebuild() != Restart::No)
     }
 
     /// The replica counts of a deployment whose resources are none, or are not known.
@@ -210,6 +218,16 @@ mod tests {
         assert_eq!(effect(1, &plain, &config(json!({"num_replicas": 3}))), (Restart::No, Some(1)));
         assert_eq!(rollout_on(Some(false), 1, &plain, &range(3)).restart, Restart::No);
         assert_eq!(rollout_on(None, 1, &plain, &range(3)).restart, Restart::Perhaps);
+    }
+
+    #[test]
+    fn a_change_takes_an_autoscaling_deployment_back_to_its_initial_replicas() {
+        let range = |max: u64| {
+            config(json!({"autoscaling_config": {"min_replicas": 1, "initial_replicas": 2, "max_replicas": max}}))
+        };
+        assert_eq!(effect(4, &range(5), &range(5)), (Restart::No, Some(4)));
+        assert_eq!(effect(4, &range(5), &range(6)), (Restart::No, Some(2)));
+        assert_eq!(effect(4, &range(5), &restarted(&range(5), "now")), (Restart::Yes, Some(1)));
     }
 
     #[test]
