@@ -198,6 +198,10 @@ def test_story_1_from_check_to_set(host):
     app(host.address, "apply", config, "--yes", "--no-wait", "--force")
     wait_for(lambda: 'application "llm"' in " ".join(host.text().split()), host.text)
     assert "--model-file" in app(host.address, "set", "llm", "--accelerator-type", "T4", status=2)
+    (finding,) = app(host.address, "list", "llm", status=1)["findings"]
+    (switch,) = (fix["command"] for fix in finding["fixes"] if "--accelerator-type" in fix.get("command", ""))
+    planned = subprocess.run(switch, shell=True, cwd=STORY, stdin=subprocess.DEVNULL, capture_output=True, text=True)
+    assert planned.returncode == 0 and "accelerator_type_t4" in planned.stdout, planned.stdout + planned.stderr
     wrong = app(host.address, "set", "llm", "--accelerator-type", "H100", "--model-file", model, "--yes", status=1)
     assert codes(wrong) == ["wrong-accelerator"]
     changes = (line for line in manual.lines() if manual.IN_SERVE.search(line))

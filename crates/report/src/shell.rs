@@ -1,6 +1,7 @@
 //! The words of the commands that rayfit suggests, and the flags with which they reach the user's cluster.
 
 use std::fmt;
+use std::path::Path;
 
 use rayfit_core::model::ResourceKind;
 use rayfit_engine::kubernetes::Resource;
@@ -92,4 +93,9 @@ pub fn operand(value: &str) -> String {
 /// Quotes a text so that a shell takes it as one word.
 pub fn shell_word(text: &str) -> String {
     shlex::try_quote(&text.replace('\0', "")).map(Into::into).unwrap_or_default()
+}
+
+/// Returns the name that a file has once it is copied into the current folder.
+pub fn file_name(path: &str) -> String {
+    Path::new(path).file_name().unwrap_or_default().to_string_lossy().into_owned()
 }

@@ -62,6 +62,15 @@ fn a_refusal_gives_the_options_that_would_fit() {
 }
 
 #[test]
+fn another_accelerator_is_not_said_to_fit_while_other_work_holds_it() {
+    let mut world = World::with_gpus(2).serving("chat", 1).actor("holder", "ALIVE");
+    world.node["accelerator_type:T4"] = json!(1);
+    let server = world.start();
+    server.change("set chat --accelerator-type A100").says("ask for that (checked: it then fits)");
+    server.change("set chat --accelerator-type A100 --num-gpus 2").says("but would wait for work that runs now");
+}
+
+#[test]
 fn a_serving_replica_is_not_stopped_to_wait_for_a_task() {
     let server = World::with_gpus(2).serving("chat", 1).gpu_task().start();
     server.change("set chat --num-gpus 2").ends(1, "refused").finds(&["warning busy"]);

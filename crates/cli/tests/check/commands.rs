@@ -210,7 +210,8 @@ fn an_entrypoint_must_fit_whatever_it_runs() {
         submit(r#"--entrypoint-resources={"disk":1}"#, &command).finds(&["error unknown-resource"]);
         submit("--entrypoint-num-gpus 4", &command).finds(&[]);
     }
-    submit("--entrypoint-num-gpus 5", "python train.py").finds(&["error exceeds-node", "warning unchecked"]);
+    let too_large = submit("--entrypoint-num-gpus 5", "python train.py");
+    too_large.finds(&["error exceeds-node", "warning unchecked"]).says("ask for less for the entrypoint");
     submit("--entrypoint-num-gpus 4", "python train.py").finds(&["warning unchecked"]);
 }
 

@@ -76,7 +76,7 @@ fn effect<'a>(state: &State, change: &'a Change, after: &Value) -> Result<Effect
 
     effect.old_workloads = app::workloads(&app::outline(before, Some(before), &running.deployments), &capacity);
     let is_same_import = before["import_path"] == after["import_path"];
-    let may_name_other_model = app::names_a_model_file(after) && !app::is_same(&before["args"], &after["args"]);
+    let may_name_other_model = !app::model_files(after).is_empty() && !app::is_same(&before["args"], &after["args"]);
     effect.changes_needs = !is_same_import
         || may_name_other_model
         || !effect.old_workloads.iter().all(|old| effect.workloads.contains(old))

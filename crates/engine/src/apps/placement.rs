@@ -1,5 +1,7 @@
 //! Asks `check` whether changed applications can be placed, and `diagnose` what holds up those that wait.
 
+use std::collections::BTreeMap;
+
 use rayfit_core::check::free_unlisted_replicas;
 use rayfit_core::diagnose::diagnose;
 use rayfit_core::finding::{self, Cause, Code, Finding, Severity, UpdateRisk, Verdict};
@@ -51,6 +53,8 @@ pub enum Causes {
     Diagnosed {
         snapshot: Box<Snapshot>,
         findings: Vec<Finding>,
+        /// The paths from which each application reads its models.
+        model_files: BTreeMap<String, Vec<String>>,
     },
     /// Only the RayService could be read.
     Checked(Box<Placement>),
@@ -110,7 +114,9 @@ pub fn causes(state: &State, is_wanted: impl Fn(&str) -> bool) -> Result<Causes,
             let waiters = finding.waiting.iter().flat_map(|&index| &snapshot.demands[index].waiters);
             waiters.filter_map(|waiter| Replica::named(&waiter.name)).any(|replica| is_wanted(replica.application))
         });
-        return Ok(Causes::Diagnosed { snapshot: Box::new(snapshot.clone()), findings });
+        let configs = state.applications.iter().filter_map(|(name, each)| Some((name, each.config.as_ref()?)));
+        let model_files = configs.map(|(name, config)| (name.clone(), app::model_files(config))).collect();
+        return Ok(Causes::Diagnosed { snapshot: Box::new(snapshot.clone()), findings, model_files });
     }
     let Some(service) = state.service_as_it_runs() else { return Ok(Causes::Unknown) };
     let waiting = state.applications.iter().filter(|(_, application)| application.status != "RUNNING");
@@ -182,14 +188,14 @@ fn in_service(
     for effect in effects {
         changed = changed.with(effect.name, Some(&effect.outline), None)?;
     }
-    let before = check(&service.0, None, CheckOptions::default())?;
+    let before = Preflight::new(files(&service.0), None, CheckOptions::default())?;
     let mut after = check(&changed.0, None, options)?;
 
     let is_risky = |effect: &Effect| effect.changes_needs && effect.replaces_replicas && !sees_cluster;
-    let has_unread_model = |effect: &Effect| effect.changes_needs && app::names_a_model_file(&effect.outline);
+    let has_unread_model = |effect: &Effect| effect.changes_needs && !app::model_files(&effect.outline).is_empty();
     let depends_on_unread = effects.iter().any(|effect| is_risky(effect) || has_unread_model(effect));
     for mut diagnostic in std::mem::take(&mut after.diagnostics) {
-        let is_new = !before.shares(&after, &diagnostic);
+        let is_new = !after.is_also_in(&before, &diagnostic);
         let mut concerned = effects.iter().filter(|effect| diagnostic.is_about(effect.name)).peekable();
         if is_unread_input(&diagnostic) {
             if !is_new && !depends_on_unread {

@@ -96,14 +96,14 @@ impl Assessment {
         blocking.map(|diagnostic| diagnostic.verdict).max()
     }
 
-    /// Returns true if this check has the fault or the gap that a diagnostic of the `other` check is about.
-    pub(crate) fn shares(&self, other: &Self, diagnostic: &Diagnostic) -> bool {
+    /// Returns true if an `earlier` check has the fault or the gap that one of these diagnostics is about.
+    pub(crate) fn is_also_in(&self, earlier: &Preflight, diagnostic: &Diagnostic) -> bool {
         match diagnostic.finding.cause {
             Cause::ConfigFault { fault, .. } => {
-                let key = fault_key(&other.preflight.configs.faults[fault]);
-                self.preflight.configs.faults.iter().any(|own| fault_key(own) == key)
+                let key = fault_key(&self.preflight.configs.faults[fault]);
+                earlier.configs.faults.iter().any(|other| fault_key(other) == key)
             }
-            Cause::Unchecked { gap } => self.gaps.iter().any(|own| own.kind == other.gaps[gap].kind),
+            Cause::Unchecked { gap } => gaps::find(earlier).iter().any(|other| other.kind == self.gaps[gap].kind),
             _ => false,
         }
     }

@@ -8,7 +8,7 @@ use rayfit_formats::config::Fault;
 
 use super::pairing::{ClusterCheck, Preflight, fault_key};
 use super::suggestions::{self, Suggestion};
-use super::{code_fixes, command_fixes};
+use super::{code_fixes, command_fixes, running};
 
 /// Each try reads and checks the files again, so later edits are shown as unchecked.
 pub const MAX_TRIES: usize = 24;
@@ -83,6 +83,8 @@ impl<'a> EditChecker<'a> {
             Outlook::StillBlocked
         } else if blocking_after.iter().any(|other| is_about_the_same(&other.subject, &key.subject)) {
             Outlook::Cured
+        } else if running::starts_at_once(&edited) {
+            Outlook::PlacedNow
         } else {
             Outlook::PlacedOnceFree
         }

@@ -114,7 +114,8 @@ impl Preflight {
         configs.scripts.extend(options.command.clone());
         config::read_scripts(&files, &mut configs, options.framework_version)?;
         configs.works.extend(options.typed.iter().map(|it| given_work("the placement group", it, Origin::typed())));
-        configs.works.extend(options.entrypoint.iter().map(|it| given_work("the entrypoint", it, Origin::default())));
+        let of_entrypoint = || Origin { is_entrypoint: true, ..Origin::default() };
+        configs.works.extend(options.entrypoint.iter().map(|it| given_work("the entrypoint", it, of_entrypoint())));
         configs.works.extend(options.objects.works.iter().cloned());
         configs.faults.extend(options.objects.faults.iter().cloned());
         Self::pair(files, configs, running, options)

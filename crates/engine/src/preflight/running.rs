@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use rayfit_core::capacity::{Holder, NewNodes};
 use rayfit_core::check::{self, Crowding};
-use rayfit_core::finding::{Cause, Finding, Severity};
+use rayfit_core::finding::{Cause, Finding, Severity, Verdict};
 use rayfit_core::model::{ClusterSpec, Replica, Snapshot, Workload};
 use rayfit_core::place::DEFAULT_STEPS;
 use rayfit_formats::config::Work;
@@ -41,6 +41,12 @@ pub fn diagnostics(preflight: &Preflight, cluster: usize) -> Vec<Diagnostic> {
         .map(beside_lasting)
         .find(|diagnostics| !diagnostics.is_empty())
         .unwrap_or_default()
+}
+
+/// Returns true if the cluster is a running one, on which none of the work would wait for other work.
+pub fn starts_at_once(preflight: &Preflight) -> bool {
+    let mut all = (0..preflight.clusters.len()).flat_map(|cluster| diagnostics(preflight, cluster));
+    preflight.running.is_some() && all.all(|diagnostic| diagnostic.verdict != Verdict::WouldWait)
 }
 
 /// Returns the cluster in which the work can grow. Of a running one, that is what the work that stays leaves.

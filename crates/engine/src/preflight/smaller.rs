@@ -1,15 +1,13 @@
 //! Finds how much less a workload could ask for, and be placed beside the other work.
 
-use rayfit_core::check;
 use rayfit_core::model::resource::{CPU, GPU};
 use rayfit_core::model::{Amount, Kind, Workload};
-use rayfit_core::place::DEFAULT_STEPS;
 use rayfit_core::search::binary_search_min;
 use rayfit_formats::config::Work;
 
 use super::assessment::Assessment;
 use super::pairing::{ClusterCheck, Preflight};
-use super::running;
+use super::{code_fixes, running};
 
 /// Each size takes a dozen checks, so only this many workloads get any.
 const MAX_WORKLOADS: usize = 4;
@@ -47,11 +45,11 @@ pub fn smaller(assessment: &Assessment) -> Vec<Smaller> {
 
 fn of_work(preflight: &Preflight, check: &ClusterCheck, index: usize) -> Vec<Smaller> {
     let Work { name, workload, origin, .. } = &check.works[index];
+    let mut others: Vec<Workload> = check.works.iter().map(|work| work.workload.clone()).collect();
+    others.remove(index);
     let fits = |changed: Workload| {
-        let mut all: Vec<Workload> = check.works.iter().map(|work| work.workload.clone()).collect();
-        all[index] = changed;
-        let findings = check::check(&check.cluster.spec, &all, DEFAULT_STEPS / 16);
-        !check::is_blocked(&findings, index) && running::has_room(preflight, check, &all)
+        let all = [&others[..index], std::slice::from_ref(&changed), &others[index..]].concat();
+        code_fixes::fits(check, changed, &others) && running::has_room(preflight, check, &all)
     };
     let mut sizes = Vec::new();
     if let Some(min) = largest_below(workload.min, |min| fits(Workload { min, ..workload.clone() })) {

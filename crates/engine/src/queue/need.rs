@@ -54,7 +54,8 @@ pub fn read(
 
 /// A script's commands run one after another, so only the largest counts. A job that it submits is not its own need.
 fn parts(works: &[Work]) -> Vec<Part> {
-    let is_own = |work: &&Work| !work.is_condition() && !work.origin.is_entrypoint;
+    let is_other_job = |work: &Work| work.origin.is_entrypoint && work.workload.is_transient;
+    let is_own = |work: &&Work| !work.is_condition() && !is_other_job(work);
     let asked = || works.iter().filter(is_own).map(|work| &work.workload);
     let gpus_of = |job: &usize| {
         let own = asked().filter(|workload| workload.job == Some(*job));

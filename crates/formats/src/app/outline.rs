@@ -70,7 +70,7 @@ pub fn shows_all_needs<'a>(outline: &'a Value, deployments: impl Iterator<Item =
     !names.is_empty() && names.iter().all(shows_needs)
 }
 
-/// Whether one of its models is given by a path, and not inline.
-pub fn names_a_model_file(config: &Value) -> bool {
-    models::all(&mut config.clone()).iter().any(|model| !models::is_inline(model))
+/// Returns the paths of those of its models that are not inline.
+pub fn model_files(config: &Value) -> Vec<String> {
+    models::all(&mut config.clone()).iter().filter_map(|model| models::path_of(model)).map(str::to_owned).collect()
 }

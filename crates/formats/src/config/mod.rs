@@ -199,7 +199,7 @@ pub struct Origin {
     pub coded: Option<Rc<Coded>>,
     /// The command that makes the request.
     pub launched: Option<Launched>,
-    /// It is the entrypoint of a job that a file or a command submits.
+    /// It is the entrypoint of a submitted job.
     pub is_entrypoint: bool,
     /// The inference engine that runs on the workload's GPUs.
     pub engine: Option<Rc<Engine>>,

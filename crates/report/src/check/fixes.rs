@@ -25,9 +25,13 @@ pub fn of(context: &Context, check: &ClusterCheck, finding: &Finding) -> Vec<Fix
             fixes.push(rewrite);
         } else if let finding::Fix::Configure { change, edits, outlook, .. } = fix {
             let action = action(&check.cluster, change, &finding.cause, *outlook, edits.is_empty());
-            fixes.extend(
-                configure(context, fix, action, "checked: it then fits").map(|fix| with_memory(fix, work, change)),
-            );
+            let success = match outlook {
+                Outlook::PlacedOnceFree if context.preflight.running.is_some() => {
+                    "checked: it then fits the cluster, but would wait for work that runs now"
+                }
+                _ => "checked: it then fits",
+            };
+            fixes.extend(configure(context, fix, action, success).map(|fix| with_memory(fix, work, change)));
             if let ConfigChange::RaiseLimits { sizes } = change
                 && !edits.is_empty()
             {

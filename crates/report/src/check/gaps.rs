@@ -1,7 +1,6 @@
 //! What a check did not judge, in words, with the command that would settle it.
 
 use std::collections::BTreeSet;
-use std::path::Path;
 
 use rayfit_core::finding::Code;
 use rayfit_core::model::Location;
@@ -16,7 +15,7 @@ use super::fix::Fix;
 use super::gpu_memory;
 use crate::phrases::{and, or, quoted};
 use crate::shapes;
-use crate::shell::shell_word;
+use crate::shell::{file_name, shell_word};
 
 const SOME_BUNDLES: &str = "--bundles '2x{CPU:1,GPU:1}'";
 
@@ -170,7 +169,7 @@ fn hidden(subject: Hidden, names: &[String], is_warning: bool, again: &str) -> W
     match subject {
         Hidden::ModelFile => {
             let path = names.first().map_or("", String::as_str);
-            let copy = shell_word(&Path::new(path).file_name().unwrap_or_default().to_string_lossy());
+            let copy = shell_word(&file_name(path));
             let summary = format!("the model file {listed} is not here, so its GPUs and accelerator were not checked");
             Words::new("model-file", summary)
                 .advising("if it is only inside the image, copy it out")
