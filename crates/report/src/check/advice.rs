@@ -10,9 +10,6 @@ use crate::kubectl;
 use crate::phrases::{self};
 use crate::shell::shell_word;
 
-const ENTRYPOINT_HOLDS: &str =
-    "ask for less for the entrypoint: only the driver can use that, and its tasks and actors ask for their own";
-
 /// `work` is the first that the finding is about.
 pub fn of(work: &Work, finding: &Finding) -> Option<Fix> {
     let summary = match (&finding.cause, &finding.proof) {
@@ -26,12 +23,7 @@ pub fn of(work: &Work, finding: &Finding) -> Option<Fix> {
         (Cause::LabelMismatch { .. }, _) => "change the selector, or give a group the label",
         (Cause::MissingNode { .. }, _) => "pin it to an address that `ray list nodes` shows",
         (Cause::ExceedsNode, Some(Proof::TooLarge { need, .. })) => {
-            let larger =
-                format!("use nodes with at least {}", phrases::shape(&need.only(|name| !resource::is_marker(name))));
-            &match work.origin.is_entrypoint {
-                true => format!("{ENTRYPOINT_HOLDS}; if the driver does need it, {larger}"),
-                false => larger,
-            }
+            &format!("use nodes with at least {}", phrases::shape(&need.only(|name| !resource::is_marker(name))))
         }
         (Cause::Undeclared { .. }, _) => {
             "check against the running cluster with --address, or declare that in the file"
