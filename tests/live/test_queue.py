@@ -113,8 +113,8 @@ def test_a_need_is_read_from_the_job_and_what_can_never_fit_is_refused(three_gpu
     assert refused.returncode == 1 and "error[misspelled-resource]" in refused.stdout
     with pytest.raises(RuntimeError, match="2x{GPU:1}"):
         queue.submit("wide", "4x{GPU:1}", options={"entrypoint_num_gpus": 1})
-    with pytest.raises(RuntimeError, match="ask for less for the entrypoint"):
-        queue.submit("large", options={"entrypoint_num_gpus": 4})
+    with pytest.raises(RuntimeError, match="if the driver itself does not use them"):
+        queue.submit("twice", "3x{GPU:1}", options={"entrypoint_num_gpus": 1})
     with pytest.raises(RuntimeError, match="ask with --entrypoint-num-gpus"):
         queue.submit("custom", options={"entrypoint_resources": {"GPU": 1}})
     (work := tmp_path / "work").mkdir()

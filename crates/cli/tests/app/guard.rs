@@ -67,7 +67,7 @@ fn another_accelerator_is_not_said_to_fit_while_other_work_holds_it() {
     world.node["accelerator_type:T4"] = json!(1);
     let server = world.start();
     server.change("set chat --accelerator-type A100").says("ask for that (checked: it then fits)");
-    server.change("set chat --accelerator-type A100 --num-gpus 2").says("but would wait for work that runs now");
+    server.change("set chat --accelerator-type A100 --num-gpus 2").says("though not in what is free now");
 }
 
 #[test]

@@ -211,7 +211,7 @@ fn an_entrypoint_must_fit_whatever_it_runs() {
         submit("--entrypoint-num-gpus 4", &command).finds(&[]);
     }
     let too_large = submit("--entrypoint-num-gpus 5", "python train.py");
-    too_large.finds(&["error exceeds-node", "warning unchecked"]).says("ask for less for the entrypoint");
+    too_large.finds(&["error exceeds-node", "warning unchecked"]).says("fewer resources for the entrypoint");
     submit("--entrypoint-num-gpus 4", "python train.py").finds(&["warning unchecked"]);
 }
 

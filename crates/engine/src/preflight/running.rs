@@ -43,7 +43,7 @@ pub fn diagnostics(preflight: &Preflight, cluster: usize) -> Vec<Diagnostic> {
         .unwrap_or_default()
 }
 
-/// Returns true if the cluster is a running one, on which none of the work would wait for other work.
+/// Returns true if the cluster is a running one, and has room now for all of the work.
 pub fn starts_at_once(preflight: &Preflight) -> bool {
     let mut all = (0..preflight.clusters.len()).flat_map(|cluster| diagnostics(preflight, cluster));
     preflight.running.is_some() && all.all(|diagnostic| diagnostic.verdict != Verdict::WouldWait)

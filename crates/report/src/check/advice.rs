@@ -1,8 +1,9 @@
 //! Next steps that cannot be tried on the files.
 
-use rayfit_core::finding::{Cause, Finding};
+use rayfit_core::finding::{Cause, Code, Finding};
 use rayfit_core::model::resource;
 use rayfit_core::place::Proof;
+use rayfit_engine::preflight::ClusterCheck;
 use rayfit_formats::config::{Cluster, Work, edits};
 
 use super::fix::Fix;
@@ -37,6 +38,15 @@ pub fn of(work: &Work, finding: &Finding) -> Option<Fix> {
         _ => return None,
     };
     Some(Fix::advice(summary, None))
+}
+
+/// Says what an entrypoint's resources are for, where they leave a job no room. Users often mean them for the whole job.
+pub fn of_entrypoint(check: &ClusterCheck, finding: &Finding) -> Option<Fix> {
+    let is_too_large = matches!(finding.code(), Code::ExceedsNode | Code::ExceedsCluster);
+    let summary = "if the driver itself does not use them, ask for fewer resources for the entrypoint: the job's tasks \
+                   and actors ask for their own";
+    let has_entrypoint = check.works_in(finding).any(|work| work.origin.is_entrypoint);
+    (is_too_large && has_entrypoint).then(|| Fix::advice(summary, None))
 }
 
 /// Gives the command that sets groups to these sizes in the RayCluster that a RayService or RayJob has already made.

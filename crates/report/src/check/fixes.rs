@@ -27,7 +27,7 @@ pub fn of(context: &Context, check: &ClusterCheck, finding: &Finding) -> Vec<Fix
             let action = action(&check.cluster, change, &finding.cause, *outlook, edits.is_empty());
             let success = match outlook {
                 Outlook::PlacedOnceFree if context.preflight.running.is_some() => {
-                    "checked: it then fits the cluster, but would wait for work that runs now"
+                    "checked: it then fits the cluster, though not in what is free now"
                 }
                 _ => "checked: it then fits",
             };
@@ -39,6 +39,7 @@ pub fn of(context: &Context, check: &ClusterCheck, finding: &Finding) -> Vec<Fix
             }
         }
     }
+    fixes.extend(advice::of_entrypoint(check, finding));
     fixes.extend(commands::advice(check, finding).or_else(|| advice::of(work, finding)));
     if fixes.is_empty() && finding.code() == Code::ExceedsCluster {
         fixes.push(Fix::advice("ask for less, or add nodes; no one edit was found that makes everything fit", None));
