@@ -90,8 +90,8 @@ impl Room {
             }
         }
         let is_one_request = matches!(need.parts[..], [Part { count: 1, .. }]);
-        let own = self.rivals(need);
-        if is_each_sure && (is_one_request || (0..own.len()).all(|index| self.is_sure(&own, index))) {
+        let are_all_sure = |own: Vec<Rival>| (0..own.len()).all(|index| self.is_sure(&own, index));
+        if is_each_sure && (is_one_request || are_all_sure(self.rivals(need))) {
             Chance::Always
         } else if may_fit(&check::request_of(need), capacity, STEPS) {
             Chance::Sometimes
@@ -235,15 +235,17 @@ impl<'a> Cluster<'a> {
 
     /// Returns true if the need is placed in this room, wherever the claims there have gone.
     pub fn holds(&self, need: &Need, room: &Room) -> bool {
-        room.short_of(need).is_none() && self.suits(need, room) && room.keeps(&room.rivals(need), &[])
+        self.rivals_if_held(need, room).is_some()
+    }
+
+    fn rivals_if_held(&self, need: &Need, room: &Room) -> Option<Vec<Rival>> {
+        let fits_alone = room.short_of(need).is_none() && self.suits(need, room);
+        fits_alone.then(|| room.rivals(need)).filter(|own| room.keeps(own, &[]))
     }
 
     /// Returns true if the need may be let into this room: it and every claim there are placed, whichever asks first.
     pub fn admits(&self, need: &Need, room: &Room) -> bool {
-        if !self.holds(need, room) {
-            return false;
-        }
-        let own = room.rivals(need);
+        let Some(own) = self.rivals_if_held(need, room) else { return false };
         let all = joined(&room.claims, &own);
         // A claim can be in doubt already, if other work has taken its room. The need must then keep out of its way.
         let is_safe = |index: usize| {
