@@ -20,7 +20,7 @@ from ray.job_submission import JobSubmissionClient
 
 RAYFIT = os.environ["RAYFIT"]
 ROUND = str(Path(RAYFIT).parent / "examples/queue_round")
-NODES, WAITING, BURST, RUNS, STARTS = 1_000, 10_000, 1_000, 5, 30
+NODES, WAITING, BURST, RUNS, STARTS = 1_000, 10_000, 1_000, 41, 30
 DASHBOARD, QUEUE = "http://127.0.0.1:8265", "http://127.0.0.1:8270"
 
 

@@ -21,11 +21,11 @@ fn waiting(number: u64, needs: u64, now: Millis) -> Submission {
     let amounts = [("CPU", 1 + kind % 3), ("GPU", [2, 1, 4, 0][kind as usize % 4]), ("memory", (1 << 30) + kind)];
     let bundle = Bundle::from(Resources::from_iter(amounts.map(|(name, amount)| (name, Amount::whole(amount)))));
     let strategy = [Strategy::Pack, Strategy::StrictSpread][kind as usize / 4 % 2];
-    let request = Request::new(vec![bundle; 1 << (kind % 7)], strategy);
+    let part = Part { count: 1, bundles: vec![(bundle, 1 << (kind % 7))], strategy };
     Submission {
         id: format!("waiting-{number}"),
         team: Some(format!("team{}", number % TEAMS)),
-        need: Need { source: NeedSource::Metadata, parts: vec![Part::new(&request, 1)] },
+        need: Need { source: NeedSource::Metadata, parts: vec![part] },
         priority: (number % 3) as i64,
         time_limit: Some(HOUR * (number % 9)).filter(|&limit| limit > 0),
         is_preemptible: number.is_multiple_of(5),
