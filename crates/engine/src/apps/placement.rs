@@ -194,8 +194,9 @@ fn in_service(
     let is_risky = |effect: &Effect| effect.changes_needs && effect.replaces_replicas && !sees_cluster;
     let has_unread_model = |effect: &Effect| effect.changes_needs && !app::model_files(&effect.outline).is_empty();
     let depends_on_unread = effects.iter().any(|effect| is_risky(effect) || has_unread_model(effect));
-    for mut diagnostic in std::mem::take(&mut after.diagnostics) {
-        let is_new = !after.is_also_in(&before, &diagnostic);
+    let shared = after.shared_with(&before);
+    for (mut diagnostic, is_shared) in std::mem::take(&mut after.diagnostics).into_iter().zip(shared) {
+        let is_new = !is_shared;
         let mut concerned = effects.iter().filter(|effect| diagnostic.is_about(effect.name)).peekable();
         if is_unread_input(&diagnostic) {
             if !is_new && !depends_on_unread {

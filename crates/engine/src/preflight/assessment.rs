@@ -96,16 +96,18 @@ impl Assessment {
         blocking.map(|diagnostic| diagnostic.verdict).max()
     }
 
-    /// Returns true if an `earlier` check has the fault or the gap that one of these diagnostics is about.
-    pub(crate) fn is_also_in(&self, earlier: &Preflight, diagnostic: &Diagnostic) -> bool {
-        match diagnostic.finding.cause {
+    /// Says of each diagnostic whether an `earlier` check has the fault or the gap that it is about.
+    pub(crate) fn shared_with(&self, earlier: &Preflight) -> Vec<bool> {
+        let earlier_gaps = gaps::find(earlier);
+        let is_shared = |diagnostic: &Diagnostic| match diagnostic.finding.cause {
             Cause::ConfigFault { fault, .. } => {
                 let key = fault_key(&self.preflight.configs.faults[fault]);
                 earlier.configs.faults.iter().any(|other| fault_key(other) == key)
             }
-            Cause::Unchecked { gap } => gaps::find(earlier).iter().any(|other| other.kind == self.gaps[gap].kind),
+            Cause::Unchecked { gap } => earlier_gaps.iter().any(|other| other.kind == self.gaps[gap].kind),
             _ => false,
-        }
+        };
+        self.diagnostics.iter().map(is_shared).collect()
     }
 }
 
