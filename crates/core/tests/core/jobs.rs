@@ -4,7 +4,6 @@ use rayfit_core::diagnose::{diagnose, diagnose_job};
 use rayfit_core::finding::{Cause, Fix, Resize, Setting};
 use rayfit_core::framework;
 use rayfit_core::jobs::{Owner, standings};
-use rayfit_core::ledger::Sample;
 use rayfit_core::model::Kind::{Actor, Task};
 use rayfit_core::model::*;
 use rayfit_core::place::DEFAULT_STEPS;
@@ -16,7 +15,7 @@ const MINUTE: Millis = 60_000;
 
 impl Cluster {
     /// Adds a submission whose one driver has the same id, and which has done nothing for a minute.
-    fn job(mut self, id: &str) -> Self {
+    pub fn job(mut self, id: &str) -> Self {
         let started_at = Some(NOW - 10 * MINUTE + self.0.jobs.len() as Millis);
         let job = Job::of_driver(Driver { id: id.to_owned(), ..Driver::default() });
         self.0.jobs.push(Job { kind: JobKind::Submission, started_at, last_active_at: Some(NOW - MINUTE), ..job });
@@ -41,7 +40,7 @@ impl Cluster {
         self.holding(&name, need).whose(|work| (work.is_detached, work.idle_since) = (true, None))
     }
 
-    fn asking(self, kind: Kind, name: &str, need: &str) -> Self {
+    pub fn asking(self, kind: Kind, name: &str, need: &str) -> Self {
         let job = self.last_job();
         self.wants(kind, need).that(|demand| (demand.waiters[0].name, demand.waiters[0].job) = (name.to_owned(), job))
     }
@@ -409,16 +408,4 @@ fn an_idle_actor_is_listed_after_long_and_goes_only_by_its_id() {
     left.0.jobs[0].status = JobStatus::Succeeded;
     assert_eq!(case(&left).status, Status::LeftByJob);
     assert_eq!(case(&briefly.whose(|work| work.idle_since = None)).status, Status::InUse);
-}
-
-#[test]
-fn the_history_gives_a_wait_no_cause_while_there_is_room_for_it() {
-    let has_cause = |need: &str| {
-        let cluster = Cluster::new(&["CPU 4"]).job("a").asking(Task, "step", need);
-        let sample = Sample::new(&cluster.0, &cluster.findings(), &Default::default(), &Default::default());
-        let job = sample.jobs.values().next().unwrap();
-        (sample.findings[0].1.code.clone(), job.finding.is_some())
-    };
-    assert_eq!(has_cause("CPU 1"), ("fits".to_owned(), false));
-    assert_eq!(has_cause("CPU 5"), ("exceeds-node".to_owned(), true));
 }

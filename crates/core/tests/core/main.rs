@@ -16,6 +16,7 @@ mod placer;
 mod planner;
 mod queue;
 mod reclaim;
+mod samples;
 mod scaling;
 mod solver;
 mod solver_properties;
