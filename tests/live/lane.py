@@ -1,4 +1,4 @@
-"""A pytest plugin with which several runs share out the test files, as the lanes of `scripts/test` do."""
+"""A pytest plugin with which several runs share out the test files, as the lanes of `scripts/test-lanes` do."""
 
 import os
 
