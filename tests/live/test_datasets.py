@@ -156,6 +156,37 @@ def test_trials_that_take_every_cpu_starve_the_dataset_that_they_are_given():
     assert rayfit.check(tuner(given, max_concurrent_trials=1)).ok
 
 
+def given_as_parameters(**parameters):
+    return tuner(tune.with_parameters(lambda config, rows=None, weights=None: 0, **parameters))
+
+
+def test_a_dataset_is_found_where_ray_is_slow_to_give_its_size(monkeypatch):
+    look_up = ray.experimental.get_object_locations
+
+    def slow_and_in_microseconds(references, timeout_ms):
+        if timeout_ms < 1_000_000:
+            raise ray.exceptions.GetTimeoutError
+        return look_up(references, timeout_ms)
+
+    monkeypatch.setattr(ray.experimental, "get_object_locations", slow_and_in_microseconds)
+    assert_hangs(rayfit.check(given_as_parameters(rows=ray.data.range(100))), "ReadRange")
+
+
+def test_a_parameter_that_cannot_be_read_does_not_pass_and_hides_no_other():
+    failed = nap.options(num_cpus=0).remote("not a number")
+    ray.wait([failed])
+    report = rayfit.check(given_as_parameters(weights=failed))
+    assert verdict(report) == ["warning unchecked"] and 'parameter "weights"' in str(report)
+    assert "error deadlock" in verdict(rayfit.check(given_as_parameters(weights=failed, rows=ray.data.range(100))))
+
+
+def test_a_parameter_that_a_task_has_yet_to_return_is_listed():
+    unfinished = nap.options(num_cpus=0).remote()
+    report = rayfit.check(given_as_parameters(weights=unfinished))
+    ray.cancel(unfinished, force=True)
+    assert report.ok and 'Parameter "weights"' in str(report)
+
+
 @only_new
 def test_fewer_trials_train_at_once_than_tune_starts():
     report = rayfit.check(tuner(lambda config: 0), ScalingConfig(num_workers=2, use_gpu=True))

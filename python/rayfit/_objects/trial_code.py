@@ -4,9 +4,7 @@ from __future__ import annotations
 
 import ast
 import builtins
-import contextlib
 import inspect
-import math
 import operator
 import textwrap
 from collections.abc import Callable, Iterator
@@ -14,7 +12,7 @@ from dataclasses import dataclass, field
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
-from . import rllib, train
+from . import parameters, rllib, train
 from .account import Account, closure, descends
 
 _OPERATORS: dict[type, Callable[[Any, Any], Any]] = {
@@ -25,9 +23,6 @@ _OPERATORS: dict[type, Callable[[Any, Any], Any]] = {
     ast.FloorDiv: operator.floordiv,
 }
 _HARMLESS = (dict, int, float, bool, min, max)
-# A dataset's plan or a trainer is small. A larger parameter is taken to be data or weights, and is not loaded.
-_MOST_PARAMETER_BYTES = 64 << 20
-_TIMEOUT_S = 10
 
 
 class _Unknown(Exception):
@@ -90,12 +85,12 @@ class TrialCode:
         yield from map(scope.value, written)
 
 
-def read(trainable: Any) -> TrialCode:
+def read(account: Account, trainable: Any) -> TrialCode:
     known: dict[str, Any] = {}
     # Through the wrappers of `with_parameters` and `with_resources`.
     while "trainable" in (cells := closure(trainable)) and trainable.__module__.startswith("ray.tune"):
         if "parameter_registry" in cells:
-            known.update(_parameters(cells["parameter_registry"], cells["prefix"]))
+            known.update(parameters.read(account, cells["parameter_registry"], cells["prefix"]))
         trainable = cells["trainable"]
     function = getattr(trainable, "__func__", trainable)
     if not isinstance(function, FunctionType):
@@ -108,22 +103,6 @@ def read(trainable: Any) -> TrialCode:
         tree = None
     is_plain = isinstance(tree, ast.FunctionDef) and function is trainable
     return TrialCode({**outer, **closure(function), **known}, names, tree if is_plain else None)  # type: ignore[arg-type]
-
-
-def _parameters(registry: Any, prefix: str) -> dict[str, Any]:
-    """The values of `with_parameters`. Tune moves them to the object store once Ray is connected."""
-    import ray
-
-    values = {name.removeprefix(prefix): value for name, value in registry.to_flush.items()}
-    stored = {name.removeprefix(prefix): reference for name, reference in registry.references.items()}
-    if stored and ray.is_initialized():
-        # A reference from an earlier connection cannot be read, and Tune will fail on it too.
-        with contextlib.suppress(ray.exceptions.RayError, ValueError):
-            places = ray.experimental.get_object_locations(list(stored.values()), timeout_ms=_TIMEOUT_S * 1000)
-            for name, reference in stored.items():
-                if places.get(reference, {}).get("object_size", math.inf) <= _MOST_PARAMETER_BYTES:
-                    values[name] = ray.get(reference, timeout=_TIMEOUT_S)
-    return values
 
 
 def _names(code: CodeType) -> Iterator[str]:

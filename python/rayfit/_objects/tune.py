@@ -24,7 +24,7 @@ def accepts(thing: object) -> bool:
 
 def add(account: Account, thing: Any, runs: object) -> None:
     trainable, space, count, most = _experiment(thing) if is_a(thing, "ray.tune", "Tuner") else (thing, {}, None, None)
-    code = trial_code.read(trainable)
+    code = trial_code.read(account, trainable)
     _note_datasets(account, thing, code, space)
     is_fixed = not (
         code.may_start_work or isinstance(trainable, type) or _is_rule(getattr(trainable, "_resources", None))
