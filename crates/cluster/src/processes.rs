@@ -1,6 +1,6 @@
 //! This machine's processes, and which of them belong to a command.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::iter;
 use std::net::UdpSocket;
 use std::time::Duration;
@@ -27,6 +27,8 @@ pub struct ProcessId(Pid, u64);
 pub struct Effort {
     /// Of the processes that still run.
     pub cpu_time: Duration,
+    /// How long each of their threads has run or waited for a core, by thread id.
+    pub runnable: BTreeMap<u32, Duration>,
     pub processes: BTreeSet<ProcessId>,
 }
 
@@ -127,6 +129,7 @@ impl Processes {
         let own = || system.processes().values().filter(is_own);
         Effort {
             cpu_time: Duration::from_millis(own().map(Process::accumulated_cpu_time).sum()),
+            runnable: own().flat_map(|process| system::runnable_times(process.pid().as_u32())).collect(),
             processes: own().map(known).collect(),
         }
     }

@@ -4,5 +4,5 @@
 #[cfg_attr(windows, path = "windows.rs")]
 mod this;
 
-pub(crate) use this::{copy_owner, guard, may_listen, temp_dir};
+pub(crate) use this::{copy_owner, guard, may_listen, runnable_times, temp_dir};
 pub use this::{exit_code, outlive_file_limit, relay_signals, termination};

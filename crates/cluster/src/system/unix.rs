@@ -127,3 +127,13 @@ pub fn may_listen(pid: u32, port: u16) -> bool {
     };
     tables.iter().all(Option::is_none) || tables.iter().flatten().flat_map(|table| table.lines()).any(is_its)
 }
+
+/// Returns how long each thread of a process has run or waited for a core, by thread id. Only Linux tells.
+pub fn runnable_times(pid: u32) -> Vec<(u32, Duration)> {
+    let of_thread = |thread: std::fs::DirEntry| {
+        let schedstat = std::fs::read_to_string(thread.path().join("schedstat")).ok()?;
+        let nanoseconds: Option<u64> = schedstat.split(' ').take(2).map(|field| field.parse::<u64>().ok()).sum();
+        Some((thread.file_name().to_str()?.parse().ok()?, Duration::from_nanos(nanoseconds?)))
+    };
+    std::fs::read_dir(format!("/proc/{pid}/task")).into_iter().flatten().flatten().filter_map(of_thread).collect()
+}

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 use std::process::{Child, Command, ExitCode, ExitStatus};
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
+use std::time::Duration;
 use std::{env, io};
 
 /// Catches Ctrl-C, and returns a future that is ready when it comes. Windows has no SIGHUP.
@@ -45,4 +46,8 @@ pub fn temp_dir() -> PathBuf {
 
 pub fn may_listen(_pid: u32, _port: u16) -> bool {
     true
+}
+
+pub fn runnable_times(_pid: u32) -> Vec<(u32, Duration)> {
+    Vec::new()
 }

@@ -9,6 +9,8 @@ use tokio::time::Instant;
 
 /// A driver that waits for Ray uses a few percent of a core.
 const BUSY_SHARE_OF_CORE: f64 = 0.2;
+/// On a crowded machine a driver that computes gets less than that, but it nearly always runs or waits for a core.
+const BUSY_SHARE_RUNNABLE: f64 = 0.8;
 /// Ray reports finished tasks once a second, so closer samples could miss them.
 const MIN_INTERVAL: Duration = Duration::from_secs(2);
 const MAX_INTERVAL: Duration = Duration::from_secs(10);
@@ -45,11 +47,7 @@ impl Progress {
     /// Takes a sample, and compares it with the last.
     pub fn add(&mut self, activity: Activity, effort: Effort) {
         self.has_moved = self.last.as_ref().map(|last| {
-            let busy = last.taken_at.elapsed().mul_f64(BUSY_SHARE_OF_CORE);
-            // A child takes its CPU time with it when it ends, so a change of children counts as work.
-            activity.last_end != last.activity.last_end
-                || effort.cpu_time.saturating_sub(last.effort.cpu_time) >= busy
-                || effort.processes != last.effort.processes
+            activity.last_end != last.activity.last_end || has_computed(&last.effort, &effort, last.taken_at.elapsed())
         });
         self.last = Some(Sample { taken_at: Instant::now(), activity, effort });
     }
@@ -78,5 +76,43 @@ impl Progress {
             (JobState::Unschedulable(_), Some(true)) => JobState::Spared(Reason::Activity),
             _ => job_state,
         }
+    }
+}
+
+fn has_computed(before: &Effort, after: &Effort, elapsed: Duration) -> bool {
+    let has_grown_by = |share, earlier, later: Duration| later.saturating_sub(earlier) >= elapsed.mul_f64(share);
+    let is_busy_thread = |(thread, &later)| {
+        has_grown_by(BUSY_SHARE_RUNNABLE, before.runnable.get(thread).copied().unwrap_or_default(), later)
+    };
+    has_grown_by(BUSY_SHARE_OF_CORE, before.cpu_time, after.cpu_time)
+        || after.runnable.iter().any(is_busy_thread)
+        // A child takes its CPU time with it when it ends, so a change of children counts as work.
+        || after.processes != before.processes
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Says whether a driver that had run for a minute has computed in ten more seconds. The times are milliseconds.
+    fn computes(cpu_time: u64, runnable: &[u64]) -> bool {
+        let later = |more: u64| Duration::from_millis(60_000 + more);
+        let effort = |cpu_time, runnable: &[u64]| Effort {
+            cpu_time: later(cpu_time),
+            runnable: (0..).zip(runnable.iter().copied().map(later)).collect(),
+            ..Effort::default()
+        };
+        has_computed(&effort(0, &vec![0; runnable.len()]), &effort(cpu_time, runnable), Duration::from_secs(10))
+    }
+
+    #[test]
+    fn a_driver_that_is_starved_of_a_core_still_computes() {
+        assert!(computes(500, &[20, 9_900]));
+        assert!(computes(2_500, &[]));
+    }
+
+    #[test]
+    fn a_driver_whose_threads_only_wake_and_wait_does_not_compute() {
+        assert!(!computes(500, &[3_000; 4]));
     }
 }
