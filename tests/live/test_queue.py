@@ -277,5 +277,7 @@ def test_a_removal_that_is_suggested_through_the_queue_names_the_gcs(queue, tmp_
 def test_a_second_queue_stands_by(three_gpus, queue, tmp_path):
     queue.server.until("The queue is admitting jobs")
     (tmp_path / "second").mkdir()
-    with Queue(three_gpus.address, tmp_path / "second") as second, pytest.raises(RuntimeError, match="submit to that"):
-        second.submit("refused")
+    with Queue(three_gpus.address, tmp_path / "second") as second:
+        second.server.until("another rayfit queue is at work")
+        with pytest.raises(RuntimeError, match="submit to that"):
+            second.submit("refused")
