@@ -136,6 +136,7 @@ pub fn outlook(outlook: Outlook) -> &'static str {
     match outlook {
         Outlook::PlacedNow => "checked: Ray would place it now",
         Outlook::PlacedOnceFree | Outlook::Cured => "checked: it fits the cluster, once room is free",
+        Outlook::MayFit => "checked: that fixes this finding, but the files do not show whether it then fits",
         Outlook::Unchecked => "not checked: the input does not show enough",
         Outlook::StillBlocked => "that alone is not enough to place it",
     }

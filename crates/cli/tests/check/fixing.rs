@@ -30,6 +30,39 @@ fn an_accelerator_is_never_chosen_for_the_user_nor_changed_to_one_that_is_not_th
     assert_eq!(fixed(&story, &["--accelerator-type", "H100"]), (story, 1));
 }
 
+/// A launcher file with one node type.
+fn launcher(resources: &str) -> String {
+    format!(
+        "{{cluster_name: c, provider: {{type: aws}}, head_node_type: head, \
+         available_node_types: {{head: {{resources: {{{resources}}}}}}}}}"
+    )
+}
+
+#[test]
+fn a_model_with_two_names_gets_one_fix_and_keeps_its_spelling() {
+    let nodes = launcher("CPU: 8, GPU: 1, 'accelerator_type:T4': 1, accelerator_type_t4: 1");
+    let work = serve(&["ray_actor_options: {resources: {accelerator_type_a10: 0.01}}"]);
+    let checked = check(&[&nodes, &work]);
+    let fixes = checked.json["findings"][0]["fixes"].as_array().unwrap();
+    assert_eq!(fixes.iter().filter(|fix| fix["summary"].as_str().unwrap().contains("run on T4")).count(), 1);
+
+    let both = format!("{nodes}\n---\n{work}");
+    assert_eq!(fixed(both.as_bytes(), &["--accelerator-type", "T4"]), (both.replace("_a10", "_t4").into(), 0));
+}
+
+#[test]
+fn a_fix_is_not_said_to_fit_where_the_files_do_not_show_that() {
+    let (shown, not_shown) = (launcher("CPU: 8, GPU: 1, ssd: 1"), launcher("CPU: 8, ssd: 1"));
+    let work = serve(&["ray_actor_options: {num_gpus: 1, resources: {SSD: 1}}"]);
+    let bundle = ["-", "--bundles", "{GPU:1,SSD:1}"];
+    for checked in [check(&[&shown, &work]), check_with(&bundle, &[&shown])] {
+        checked.says("(checked: it then fits)");
+    }
+    for checked in [check(&[&not_shown, &work]), check_with(&bundle, &[&not_shown])] {
+        checked.says("the files do not show whether it then fits");
+    }
+}
+
 #[test]
 fn what_costs_money_or_capacity_is_only_suggested() {
     let config = file("crates/cli/tests/configs/03-max-replicas-without-autoscaler/input.yaml").into_bytes();

@@ -32,7 +32,7 @@ pub use tune::{TrialWorkers, Worker, at_once, bundle_overflow, training_at_once,
 
 use std::collections::BTreeSet;
 
-use crate::finding::{Cause, Finding, Severity};
+use crate::finding::{Cause, Finding, Outlook, Severity};
 use crate::model::{ClusterSpec, Workload};
 use combined::Load;
 use evaluator::Evaluator;
@@ -96,6 +96,17 @@ fn merged(undeclared: &[Finding]) -> Option<Finding> {
         node_types: union(undeclared, |finding| &finding.node_types),
         ..Finding::new(Cause::Undeclared { names }, undeclared.first()?.severity)
     })
+}
+
+/// Says whether the workload with this index fits the empty cluster, by the findings of a check.
+pub fn outlook(findings: &[Finding], workload: usize) -> Outlook {
+    if is_blocked(findings, workload) {
+        Outlook::StillBlocked
+    } else if findings.iter().any(|finding| is_undeclared(finding) && finding.waiting.contains(&workload)) {
+        Outlook::MayFit
+    } else {
+        Outlook::PlacedOnceFree
+    }
 }
 
 /// Returns true if a warning or an error concerns the workload with this index.

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::evaluator::{Assumption, Evaluator, ScaleBound};
-use crate::finding::{Cause, Change, Finding, rewrites};
+use crate::finding::{Cause, Change, Finding, names, rewrites};
 use crate::model::{ClusterSpec, Kind, Request, Strategy};
 use crate::place::{self, Fit, Witness};
 
@@ -22,8 +22,9 @@ pub fn rewrites(
     match &finding.cause {
         Cause::MisspelledResource { names } => return vec![(Change::Respell, rewrites::respell(kind, request, names))],
         Cause::WrongAccelerator { asked, offered, .. } => {
-            let switched = offered.iter().map(|name| rewrites::switch_accelerator(request, asked, name));
-            changes.extend(switched.map(|switched| (Change::SwitchAccelerator, switched)));
+            let switch = |name: &str| Some(rewrites::switch_accelerator(request, asked, name)).filter(&fits);
+            let switched = names::try_each_model(asked, offered, switch);
+            changes.extend(switched.into_iter().map(|switched| (Change::SwitchAccelerator, switched)));
         }
         Cause::UnknownResource { names } | Cause::MissingNode { pins: names } => {
             changes.extend(rewrites::drop_tags(kind, request, names).map(|rest| (Change::DropResource, rest)));

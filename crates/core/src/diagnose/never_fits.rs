@@ -48,11 +48,12 @@ pub fn by_name(context: &Context, demand: &Demand, capacity: &Capacity) -> (Vec<
     let adding = || fixes::add_nodes(context, &[&request], capacity);
     let mut report = |cause, fixes| findings.push(Finding { fixes, ..Finding::new(cause, Severity::Error) });
     if !missing.accelerators.is_empty() {
-        let switch = |offered: &String| {
+        let switch = |offered: &str| {
             let switched = rewrites::switch_accelerator(&request, &missing.accelerators, offered);
             fixes::working(context, Change::SwitchAccelerator, switched)
         };
-        let fixes = missing.offered.iter().filter_map(switch).chain(adding()).collect();
+        let mut fixes = names::try_each_model(&missing.accelerators, &missing.offered, switch);
+        fixes.extend(adding());
         report(
             Cause::WrongAccelerator { asked: missing.accelerators.clone(), offered: missing.offered, likely: false },
             fixes,

@@ -97,6 +97,8 @@ pub enum Outlook {
     PlacedOnceFree,
     /// This finding is gone and nothing new has come up, but the same work has other findings.
     Cured,
+    /// Nothing is known to be in the way, but whether the work fits depends on what the files do not declare.
+    MayFit,
     Unchecked,
     /// Something is still in the way.
     StillBlocked,
@@ -110,6 +112,6 @@ impl Outlook {
 
     /// Returns true if the fix is known to remove its finding.
     pub fn works(self) -> bool {
-        matches!(self, Self::PlacedNow | Self::PlacedOnceFree | Self::Cured)
+        matches!(self, Self::PlacedNow | Self::PlacedOnceFree | Self::Cured | Self::MayFit)
     }
 }

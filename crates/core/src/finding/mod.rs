@@ -19,6 +19,7 @@ pub use config_change::ConfigChange;
 pub use fix::{Change, Fix, Helps, Launch, Outlook, Resize};
 pub use holders::Holders;
 pub use key::{Key, Subject};
+pub use names::same_spelling_first;
 pub use severity::Severity;
 pub use starvation::{Adjustment, Hangs, Setting, Starvation};
 pub use verdict::Verdict;

@@ -50,6 +50,25 @@ pub fn missing(total: &Resources, known: &BTreeSet<&str>, is_absent: impl Fn(&st
     missing
 }
 
+/// Orders the `offered` accelerators so that those which are spelt in the way of the `asked` ones come first.
+pub fn same_spelling_first<'a>(asked: &[String], offered: &'a [String]) -> Vec<&'a String> {
+    let prefix = |name: &str| Some(name.strip_suffix(resource::accelerator_model(name)?)?.to_owned());
+    let mut names = Vec::from_iter(offered);
+    names.sort_by_key(|name| !asked.iter().any(|each| prefix(each) == prefix(name)));
+    names
+}
+
+/// Tries the `offered` accelerators, and returns one success for each model. Nodes may give a model several names.
+pub fn try_each_model<T>(asked: &[String], offered: &[String], try_name: impl Fn(&str) -> Option<T>) -> Vec<T> {
+    let mut found: Vec<(&String, T)> = Vec::new();
+    for name in same_spelling_first(asked, offered) {
+        if !found.iter().any(|(earlier, _)| resource::is_same_model(earlier, name)) {
+            found.extend(try_name(name).map(|success| (name, success)));
+        }
+    }
+    found.into_iter().map(|(_, success)| success).collect()
+}
+
 /// The constraints that no node meets on their own or, if there are none, all those of the first selector.
 pub fn unmet(bundle: &Bundle, capacity: &Capacity) -> Vec<Constraint> {
     let constraints = || bundle.selectors.iter().take(1).flat_map(|Selector(constraints)| constraints).cloned();

@@ -33,6 +33,20 @@ fn what_never_fits() {
 }
 
 #[test]
+fn a_model_with_two_names_gets_one_fix_under_the_name_that_fits() {
+    let switches = |nodes: &[&str]| {
+        let findings = Cluster::new(nodes).wants(Actor, "GPU 2, accelerator_type_a10 0.01").findings();
+        let names = |fix: &Fix| match fix {
+            Fix::Rewrite { request, .. } => request.total().names().last().map(str::to_owned),
+            _ => None,
+        };
+        findings[0].fixes.iter().filter_map(names).collect::<Vec<_>>()
+    };
+    assert_eq!(switches(&["GPU 2, accelerator_type:T4 1, accelerator_type_t4 1"]), ["accelerator_type_t4"]);
+    assert_eq!(switches(&["GPU 2, accelerator_type:T4 1", "GPU 1, accelerator_type_t4 1"]), ["accelerator_type:T4"]);
+}
+
+#[test]
 fn severity_follows_the_holders() {
     let full_of = |kind| two_nodes().running(kind, 0, "CPU 4").running(kind, 1, "CPU 3").wants(Task, "CPU 1");
     assert_eq!(full_of(Task).verdict(), "note busy");

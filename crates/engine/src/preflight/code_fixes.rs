@@ -9,15 +9,15 @@ use rayfit_formats::config::{Coded, Style, Work};
 use super::data;
 use super::pairing::ClusterCheck;
 
-/// Returns true if the workload would fit the cluster beside the `others`.
-pub fn fits(check: &ClusterCheck, workload: Workload, others: &[Workload]) -> bool {
+/// Says whether the workload would fit the cluster beside the `others`.
+pub fn outlook(check: &ClusterCheck, workload: Workload, others: &[Workload]) -> Outlook {
     // Ray refuses a group with an empty bundle.
     let has_empty_bundle = workload.request.bundles.iter().any(|bundle| bundle.resources.is_empty());
     if workload.kind == Kind::Group && has_empty_bundle {
-        return false;
+        return Outlook::StillBlocked;
     }
     let findings = check::check(&check.cluster.spec, &[&[workload], others].concat(), DEFAULT_STEPS / 16);
-    !check::is_blocked(&findings, 0)
+    check::outlook(&findings, 0)
 }
 
 /// Returns the workloads that keep their room whatever becomes of this one. Ray Data's have rules of their own.
@@ -45,19 +45,19 @@ fn for_request(check: &ClusterCheck, finding: &Finding) -> Vec<Fix> {
     let Some(coded) = work.origin.coded.as_deref() else { return Vec::new() };
     let Workload { kind, request, .. } = &work.workload;
     let others = neighbours(check, index);
-    let works = |written: &Request| {
-        fits(check, Workload { request: coded.completed(request, written), ..work.workload.clone() }, &others)
+    let outlook_of = |written: &Request| {
+        outlook(check, Workload { request: coded.completed(request, written), ..work.workload.clone() }, &others)
     };
 
     let before = coded.as_written(request);
     let mut fixes = Vec::new();
-    for (change, after) in check::rewrites(*kind, &before, finding, works) {
+    for (change, after) in check::rewrites(*kind, &before, finding, |written| outlook_of(written).works()) {
         fixes.push(match &finding.cause {
             // The misspelt name is in a part of the request that another setting governs.
             Cause::MisspelledResource { names } if after == before => {
                 Fix::by_hand(ConfigChange::Respell { names: names.clone() }, Outlook::Unchecked)
             }
-            _ => Fix::Rewrite { change, outlook: Outlook::on_empty_cluster(works(&after)), request: after },
+            _ => Fix::Rewrite { change, outlook: outlook_of(&after), request: after },
         });
     }
     fixes.extend(guide_placer(check, work, coded, finding));
@@ -80,6 +80,6 @@ fn guide_placer(check: &ClusterCheck, work: &Work, coded: &Coded, finding: &Find
 
 fn fewer_replicas(check: &ClusterCheck, work: &Work, finding: &Finding, others: &[Workload]) -> Option<Fix> {
     let replicas = finding.shortage.as_ref()?.room_for.filter(|&room| room > 0 && work.workload.needed() > 1)?;
-    let outlook = Outlook::on_empty_cluster(fits(check, Workload { min: replicas, ..work.workload.clone() }, others));
+    let outlook = outlook(check, Workload { min: replicas, ..work.workload.clone() }, others);
     Some(Fix::by_hand(ConfigChange::FewerReplicas(replicas), outlook))
 }

@@ -2,8 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use rayfit_core::finding::{ConfigChange, Finding, Fix, Key, Outlook, Subject};
-use rayfit_core::model::Edit;
+use rayfit_core::finding::{Cause, ConfigChange, Finding, Fix, Key, Outlook, Subject};
+use rayfit_core::model::{Edit, resource};
 use rayfit_formats::config::Fault;
 
 use super::pairing::{ClusterCheck, Preflight, fault_key};
@@ -41,7 +41,8 @@ impl<'a> EditChecker<'a> {
         fixes.extend(command_fixes::resize(self.preflight, check, finding));
         fixes.extend(suggestions::resized_by_hand(self.preflight, check, finding));
         for suggestion in suggestions::for_finding(self.preflight, check, finding) {
-            if finding.severity.is_blocking() || suggestion.edits.is_empty() {
+            let is_repeat = fixes.iter().any(|fix| switches_to_same_model(fix, &suggestion.change));
+            if !is_repeat && (finding.severity.is_blocking() || suggestion.edits.is_empty()) {
                 fixes.extend(self.fix(&check.key(finding), suggestion));
             }
         }
@@ -83,7 +84,9 @@ impl<'a> EditChecker<'a> {
             Outlook::StillBlocked
         } else if blocking_after.iter().any(|other| is_about_the_same(&other.subject, &key.subject)) {
             Outlook::Cured
-        } else if running::starts_at_once(&edited) {
+        } else if undeclared_keys(&edited).any(|other| is_about_the_same(&other.subject, &key.subject)) {
+            Outlook::MayFit
+        } else if !is_fault(key) && running::starts_at_once(&edited) {
             Outlook::PlacedNow
         } else {
             Outlook::PlacedOnceFree
@@ -91,9 +94,26 @@ impl<'a> EditChecker<'a> {
     }
 }
 
+/// Returns true if a fix that works already asks for this change's accelerator, which nodes may give several names.
+fn switches_to_same_model(fix: &Fix, change: &ConfigChange) -> bool {
+    let Fix::Configure { change: ConfigChange::SwitchAccelerator { name: earlier, .. }, outlook, .. } = fix else {
+        return false;
+    };
+    let ConfigChange::SwitchAccelerator { name, .. } = change else { return false };
+    outlook.works() && resource::is_same_model(earlier, name)
+}
+
 /// Returns true for the key of a mistake in a file.
 pub fn is_fault(key: &Key) -> bool {
     matches!(key.subject, Subject::Fault(_))
+}
+
+/// Returns the keys of the notes which say that a fit depends on what the files do not declare.
+fn undeclared_keys(preflight: &Preflight) -> impl Iterator<Item = Key> {
+    preflight.clusters.iter().flat_map(|check| {
+        let undeclared = check.findings.iter().filter(|finding| matches!(finding.cause, Cause::Undeclared { .. }));
+        undeclared.map(|finding| check.key(finding))
+    })
 }
 
 fn count_faults(preflight: &Preflight, key: &Key) -> usize {

@@ -49,7 +49,7 @@ fn of_work(preflight: &Preflight, check: &ClusterCheck, index: usize) -> Vec<Sma
     others.remove(index);
     let fits = |changed: Workload| {
         let all = [&others[..index], std::slice::from_ref(&changed), &others[index..]].concat();
-        code_fixes::fits(check, changed, &others) && running::has_room(preflight, check, &all)
+        code_fixes::outlook(check, changed, &others).works() && running::has_room(preflight, check, &all)
     };
     let mut sizes = Vec::new();
     if let Some(min) = largest_below(workload.min, |min| fits(Workload { min, ..workload.clone() })) {

@@ -64,7 +64,7 @@ fn overflow(check: &ClusterCheck, work: &Work, coded: &Coded) -> Option<Finding>
     if !overflow.head.resources.is_empty() {
         request.bundles.insert(0, overflow.head.clone());
     }
-    let outlook = Outlook::on_empty_cluster(code_fixes::fits(check, Workload::once(Kind::Group, request.clone()), &[]));
+    let outlook = code_fixes::outlook(check, Workload::once(Kind::Group, request.clone()), &[]);
     let fixes = vec![Fix::Rewrite { change: Change::GrowGroup, request, outlook }];
     Some(Finding { fixes, ..Finding::new(Cause::TrialOverflow(Box::new(overflow)), Severity::Error) })
 }

@@ -45,7 +45,11 @@ pub fn concurrent_trials(count: u64) -> String {
 }
 
 fn result(outlook: Outlook) -> &'static str {
-    if outlook.works() { "checked: it then fits" } else { "that alone is not enough" }
+    match outlook {
+        Outlook::MayFit => phrases::outlook(outlook),
+        _ if outlook.works() => "checked: it then fits",
+        _ => "that alone is not enough",
+    }
 }
 
 fn rewrite(work: &Work, coded: &Coded, change: Change, after: &Request, outlook: Outlook) -> Fix {

@@ -126,6 +126,7 @@ fn result(outlook: Outlook, success: &str) -> &str {
     match outlook {
         Outlook::PlacedNow | Outlook::PlacedOnceFree => success,
         Outlook::Cured => "checked: that fixes this finding, though not the others",
+        Outlook::MayFit => phrases::outlook(outlook),
         Outlook::StillBlocked => "that alone is not enough",
         Outlook::Unchecked => "not checked",
     }

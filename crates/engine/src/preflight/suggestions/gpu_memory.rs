@@ -68,7 +68,7 @@ pub fn resized_by_hand(preflight: &Preflight, check: &ClusterCheck, finding: &Fi
         let resized = check::with_engine_gpus(&workloads[index], old, tensor.checked_mul(pipeline)?);
         workloads[index] = resized.filter(|_| is_whole)?;
         let findings = check::check(&check.cluster.spec, &workloads, DEFAULT_STEPS);
-        let outlook = Outlook::on_empty_cluster(!check::is_blocked(&findings, index));
+        let outlook = check::outlook(&findings, index);
         Some(Fix::by_hand(ConfigChange::Engine(remedy), outlook))
     };
     finding.cause.remedies().iter().filter_map(resize).collect()

@@ -10,7 +10,7 @@ pub use suggestion::Suggestion;
 
 use std::collections::BTreeSet;
 
-use rayfit_core::finding::{Cause, ConfigChange, Finding};
+use rayfit_core::finding::{Cause, ConfigChange, Finding, same_spelling_first};
 use rayfit_core::model::resource::{self, ACCELERATOR_PREFIX, BUILT_IN};
 use rayfit_core::model::{Edit, Strategy};
 use rayfit_formats::config::{Fault, Form, Work, edits};
@@ -97,10 +97,11 @@ fn switches(
         return Vec::new();
     }
     let offered = if let Cause::WrongAccelerator { offered, .. } = cause { &offered[..] } else { &[] };
+    let offered: Vec<String> = same_spelling_first(missing, offered).into_iter().cloned().collect();
     let chosen = preflight.options.accelerator.as_deref();
     let names = match chosen {
-        Some(model) => names_of_model(model, offered),
-        None => offered.iter().take(MAX_ACCELERATORS).cloned().collect(),
+        Some(model) => names_of_model(model, &offered),
+        None => offered.into_iter().take(MAX_ACCELERATORS).collect(),
     };
     names.into_iter().map(|name| switch(preflight, check, work, &asked, name, chosen.is_some())).collect()
 }
