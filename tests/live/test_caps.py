@@ -1,7 +1,7 @@
 """More waiting work than Ray reports, in replies larger than gRPC allows by default."""
 
 from ray.util.placement_group import placement_group
-from rig import Cluster
+from rig import PATIENCE, Cluster, Report
 from work import nap, running
 
 GROUPS, SHAPES, TASKS = 1100, 150, 11_000
@@ -26,6 +26,8 @@ def test_every_demand_is_found_past_rays_caps():
         assert report.gaps["group-cap"]["pending"] == GROUPS
         assert len(cluster.text().splitlines()) < 300
 
-        through_dashboard = cluster.why(cluster.dashboard)
+        # On a busy machine the dashboard can need more than the default 30 s for so many rows.
+        through_dashboard = Report("--address", cluster.dashboard, f"--timeout={PATIENCE}")
+        assert "row-cap" in through_dashboard.gaps, through_dashboard.gaps
         assert through_dashboard.gaps["row-cap"]["table"] == "tasks"
         assert counts(through_dashboard)["exceeds-node"] == GROUPS
