@@ -102,6 +102,8 @@ def test_rays_command_line_works_unchanged_and_every_view_shows_the_wait(three_g
     assert next(row for row in usage["rows"] if row["name"] == "ana")["waited_seconds"] > 0
 
     assert "deleted" in ray_job(queue, "delete", "hello").stdout
+    with pytest.raises(RuntimeError, match="404: Job hello does not exist"):
+        queue.status("hello")
     queue.submit("hello", "{GPU:1}", "echo again; exit 3")
     queue.until_status("hello", "FAILED")
     log = queue.client.get_job_logs("hello")

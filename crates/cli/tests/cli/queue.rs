@@ -96,8 +96,16 @@ fn a_bad_request_gets_its_cause_and_changes_nothing() {
     assert_refused(server.call("POST /api/jobs/", ANA, &" ".repeat((1 << 20) + 1)), "1 MiB");
     assert_refused(server.call("PUT /api/packages/gcs/..%2Fa", ANA, "zip"), "a package's name");
     assert_refused(server.call("DELETE /api/jobs/a", ANA, ""), "stop it first");
-    assert_eq!(server.call("GET /api/jobs/b", ANA, ""), (404, "Job b does not exist".to_owned()));
     assert_eq!(server.jobs(ANA).len(), 1);
+}
+
+#[test]
+fn a_job_that_only_ray_could_know_is_not_said_to_be_missing() {
+    let folder = tempdir().unwrap();
+    let server = Server::start(folder.path(), "");
+    for call in ["GET /api/jobs/past", "GET /api/jobs/past/logs", "POST /api/jobs/past/stop"] {
+        assert_eq!(server.call(call, "", "").0, 503, "{call}");
+    }
 }
 
 #[test]

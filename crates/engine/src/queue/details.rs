@@ -66,10 +66,14 @@ impl Queue {
             if state.submissions.contains_key(id) {
                 return Ok(Found::Own(id.to_owned()));
             }
-            state.ray.clone().filter(|_| !id.trim_matches('.').is_empty())
+            state.ray.clone()
         };
         let missing = || Refusal::NoSuchJob(id.to_owned());
-        let ray = ray.ok_or_else(missing)?;
+        if id.trim_matches('.').is_empty() {
+            return Err(missing());
+        }
+        // Only Ray knows the jobs that went past the queue, and a script may submit again what it is told is missing.
+        let ray = ray.ok_or(Refusal::NoCluster)?;
         let details = ray.details(id).await?.ok_or_else(missing)?;
         Ok(self.state().owner_of(&details).map_or(Found::Rays(ray, details), Found::Own))
     }
