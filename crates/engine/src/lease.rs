@@ -42,6 +42,7 @@ pub struct Heartbeat {
     value: Option<Vec<u8>>,
     changed_at: Option<Instant>,
     has_changed: bool,
+    was_gone: bool,
 }
 
 impl Heartbeat {
@@ -52,12 +53,20 @@ impl Heartbeat {
             self.changed_at = Some(Instant::now());
             self.value = value;
         }
-        if self.value.is_none() || self.changed_at.is_some_and(|at| at.elapsed() >= timeout) {
+        self.was_gone = self.value.is_none() || self.changed_at.is_some_and(|at| at.elapsed() >= timeout);
+        if self.was_gone {
             Liveness::Gone
         } else if self.has_changed {
             Liveness::Alive
         } else {
             Liveness::Unconfirmed
+        }
+    }
+
+    /// Gives the process its whole timeout again, unless it was gone already. Nothing can beat while the GCS is away.
+    pub fn excuse_outage(&mut self) {
+        if !self.was_gone {
+            self.changed_at = self.changed_at.map(|_| Instant::now());
         }
     }
 }

@@ -65,6 +65,12 @@ impl LeaderElection {
         self.confirmed_at = None;
     }
 
+    /// Does not count an outage as silence of Ray's autoscalers, which no lease keeps from acting beside this one.
+    pub fn excuse_outage(&mut self) {
+        self.ray_v1.excuse_outage();
+        self.ray_v2.excuse_outage();
+    }
+
     /// Notes the heartbeats in a round's records, and takes the lead if nobody has it.
     pub async fn run(
         &mut self,

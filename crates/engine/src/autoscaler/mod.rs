@@ -262,6 +262,7 @@ impl<P: Provider, L: Listener> Autoscaler<P, L> {
         if self.observer.connection().is_none() {
             self.recent = RecentState::default();
             self.election.step_back();
+            self.election.excuse_outage();
         }
         let (mut snapshot, records) =
             self.observer.read(async |connection| connection.observe_for_scaling().await).await?;

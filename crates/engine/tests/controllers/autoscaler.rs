@@ -230,6 +230,24 @@ async fn a_rayfit_without_a_lease_leads_for_as_long_as_it_renews_its_record() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn an_outage_is_not_taken_for_the_death_of_rays_autoscaler() {
+    let gcs = world::start("queued-task");
+    gcs.replace(Recording::load("2.9.3", "queued-task"));
+    let (mut process, sidecar) = start(&gcs, true);
+    for time in 1..4 {
+        let report = json!({"time": time, "autoscaler_report": {"active_nodes": {"head": 1}}});
+        gcs.store("", "__autoscaling_status", report.to_string());
+        run_for(&mut [&mut process], seconds(5)).await;
+    }
+    gcs.go_away();
+    run_for(&mut [&mut process], seconds(20)).await;
+    gcs.come_back();
+    run_for(&mut [&mut process], seconds(10)).await;
+    assert_eq!((sidecar.wait(), sidecar.rounds()), (Some(Wait::StandingBy(OtherAutoscaler::RayV1)), 0));
+    run_until(&mut [&mut process], || sidecar.rounds() > 0).await;
+}
+
+#[tokio::test(start_paused = true)]
 async fn of_two_that_start_together_one_leads_even_if_its_rounds_outlast_the_lease() {
     let gcs = world::start("queued-task");
     let ((mut first, one), (mut second, other)) = (start(&gcs, true), start(&gcs, true));
