@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::Duration;
 
-use rayfit_core::model::{Gap, Job, Measurements, SERVE_CONTROLLER, Snapshot, Table};
+use rayfit_core::model::{Gap, Job, Measurements, Snapshot, Table};
 use rayfit_formats::app::Instance;
 use rayfit_formats::state::{self, tables};
 
@@ -92,8 +92,7 @@ impl Cluster {
         let first_seen = self.first_seen.get_or_insert_default();
         let mut tables = self.route.tables(depth).await?;
         // A job that has only just started has no task records either, and a new GCS no reports.
-        let may_close =
-            |gap: &Gap| matches!(gap, Gap::UnrecordedTasks { .. } | Gap::Unreadable { table: Table::Nodes, .. });
+        let may_close = |gap: &Gap| matches!(gap, Gap::UnrecordedTasks { .. }) || gap.hides_use_of_nodes();
         if (first_seen.date(&mut tables) || tables.snapshot.gaps.iter().any(may_close)) && is_first {
             tokio::time::sleep(Duration::from_millis(first_seen::ROW_LAG)).await;
             tables = self.route.tables(depth).await?;
@@ -110,11 +109,11 @@ impl Cluster {
         snapshot: &mut Snapshot,
         limit: Duration,
     ) -> Result<Option<Instance>, Error> {
-        if self.queue_server().is_some() || snapshot.work.iter().all(|work| work.name != SERVE_CONTROLLER) {
+        if self.queue_server().is_some() || !snapshot.has_serve_controller() {
             return Ok(None);
         }
         let deadline = self.access.deadlines.connect.min(limit);
-        let instance = within(deadline, async { self.dashboard().await?.serve_instance().await }).await;
+        let instance = within(deadline, async { self.dashboard().await?.serve_instance(true).await }).await;
         match &instance {
             Ok(instance) => {
                 let applications = instance.applications(None);
@@ -203,10 +202,9 @@ impl Cluster {
     /// Finds Serve's API, and the places where its history is kept.
     pub async fn serve(&mut self, snapshot: &Snapshot) -> Result<Serve<'_>, Error> {
         self.dashboard().await?;
-        let head = snapshot.nodes.iter().find(|node| node.is_head).and_then(|node| node.id.as_deref());
         Ok(match &self.route {
-            Route::Gcs(gcs) => Serve::new(self.beside.as_ref().ok_or(Error::NoDashboard)?, Some(gcs), head),
-            Route::Dashboard(dashboard) => Serve::new(dashboard, None, head),
+            Route::Gcs(gcs) => Serve::new(self.beside.as_ref().ok_or(Error::NoDashboard)?, Some(gcs), snapshot),
+            Route::Dashboard(dashboard) => Serve::new(dashboard, None, snapshot),
         })
     }
 

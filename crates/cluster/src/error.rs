@@ -61,6 +61,8 @@ pub enum Error {
     JobEnded { name: String, ending: String, message: Option<String> },
     #[error("no head pod is running")]
     NoHeadPod,
+    #[error("the head pod was not found, since the pods could not be listed: {0}")]
+    NoPodList(String),
     #[error("cannot forward a port of pod {pod}: {reason}")]
     NoTunnel { pod: String, reason: String },
     #[error("RayCluster {cluster} needs a token, and {reason}; name the cluster, and give its token in RAY_AUTH_TOKEN")]

@@ -4,6 +4,7 @@ use std::time::Duration;
 use clap::Subcommand;
 use rayfit_core::model::{Amount, resource};
 use rayfit_engine::apps::Location;
+use rayfit_engine::connection::{CALL_TIMEOUT, Endpoint};
 use rayfit_formats::app::EnvValues;
 use rayfit_formats::config::typed_bundles;
 
@@ -212,7 +213,9 @@ impl App {
     /// Returns where the flags say that the applications are.
     pub fn location(&self) -> Result<Location, Failure> {
         let env_values = if self.show_env { EnvValues::Shown } else { EnvValues::Masked };
-        Ok(Location { endpoint: self.live().endpoint()?, env_values })
+        // Here `--timeout` is for the rollout, so nobody could raise the short limit on first contact.
+        let endpoint = Endpoint { timeout: Some(CALL_TIMEOUT), ..self.live().endpoint()? };
+        Ok(Location { endpoint, env_values })
     }
 
     /// What a suggested command needs to reach the same applications.

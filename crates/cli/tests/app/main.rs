@@ -6,5 +6,6 @@ mod gpu_memory;
 mod guard;
 mod history;
 mod service;
+mod unread;
 mod world;
 mod writes;

@@ -75,6 +75,20 @@ fn what_the_manifest_does_not_show_stops_no_serving_replica() {
 }
 
 #[test]
+fn serving_replicas_are_not_replaced_by_larger_ones_while_ray_cannot_be_asked_for_a_moment() {
+    let server = World { failing_path: Some("/pods"), ..world(&[chat()], 4, Some(4)) }.start();
+    change(&server, "set chat --num-cpus 2").ends(1, "refused").finds(&["warning unchecked"]).says("what is free");
+    change(&server, "restart chat").ends(0, "written").says("work outside Serve is not counted");
+}
+
+#[test]
+fn pods_that_cannot_be_listed_are_not_taken_for_a_missing_head() {
+    let server = world(&[chat()], 4, Some(4)).start();
+    let outcome = server.run_any("check --bundles {CPU:1} --service llms", b"");
+    outcome.exits(3).says("the pods could not be listed").never_says("no head pod");
+}
+
+#[test]
 fn a_surge_needs_room_in_the_groups() {
     let mut surging = chat();
     surging["deployments"][0]["max_surge_percent"] = json!(100);

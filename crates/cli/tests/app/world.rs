@@ -26,6 +26,8 @@ pub struct World {
     pub writes: usize,
     /// After a write, Serve answers this many reads, and then only with this status.
     pub breaks_after_write: Option<(usize, StatusCode)>,
+    /// Calls whose path ends like this get status 500.
+    pub failing_path: Option<&'static str>,
     pub service: Value,
     /// `None` where it may not be read.
     pub ray_cluster: Option<Value>,
@@ -111,6 +113,7 @@ impl World {
             Ok(json!({"data": {"result": page}}))
         };
         match (method.as_str(), path) {
+            _ if self.failing_path.is_some_and(|end| path.ends_with(end)) => Err(StatusCode::INTERNAL_SERVER_ERROR),
             (_, "/api/version") => Ok(json!({"ray_version": "2.61.0"})),
             (_, "/api/v0/nodes") => {
                 table(&[json!({"node_id": NODE, "state": "ALIVE", "is_head_node": true, "resources_total": self.node})])
@@ -179,6 +182,11 @@ impl Server {
 
     /// `arguments` follow `rayfit app`, and are split at spaces.
     pub fn run(&self, arguments: &str, stdin: &[u8]) -> Outcome {
+        self.run_any(&format!("app {arguments}"), stdin)
+    }
+
+    /// `arguments` follow `rayfit`.
+    pub fn run_any(&self, arguments: &str, stdin: &[u8]) -> Outcome {
         let kubeconfig = json!({
             "current-context": "test",
             "clusters": [{"name": "test", "cluster": {"server": self.url, "insecure-skip-tls-verify": true}}],
@@ -187,9 +195,14 @@ impl Server {
         let path = self.folder.path().join("kubeconfig");
         fs::write(&path, kubeconfig.to_string()).unwrap();
         let mut command = rayfit();
-        command.arg("app").args(arguments.split(' ')).current_dir(&self.folder);
+        command.args(arguments.split(' ')).current_dir(&self.folder);
         command.env("KUBECONFIG", path).env("XDG_STATE_HOME", self.folder.path()).envs(self.variables.clone());
         Outcome::of(command, stdin)
+    }
+
+    /// Another of rayfit's commands, through the dashboard and with JSON.
+    pub fn command(&self, arguments: &str) -> Outcome {
+        self.run_any(&format!("{arguments} --json --address {}", self.url), b"")
     }
 
     /// Through the dashboard, with JSON.

@@ -44,3 +44,13 @@ fn typed_bundles_get_a_request_that_fits_beside_the_rest() {
         typed(fitting, &documents).finds(&[]);
     }
 }
+
+#[test]
+fn nodes_that_have_not_reported_are_not_taken_to_be_free() {
+    let mut saved: serde_json::Value = serde_json::from_str(&crate::run::file(SNAPSHOT)).unwrap();
+    saved["snapshot"]["gaps"] = serde_json::json!([{"code": "unreadable", "table": "nodes", "reason": "its words"}]);
+    let folder = Folder::new();
+    let checked = check_with(&[&folder.write("saved.json", saved.to_string()), "--bundles", "{CPU:1}"], &[]);
+    checked.finds(&["warning unchecked"]).says("what is free on the nodes is not known: its words");
+    assert_eq!(checked.json["verdict"], "unchecked");
+}

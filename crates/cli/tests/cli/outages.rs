@@ -102,6 +102,17 @@ fn a_driver_that_holds_up_old_rays_job_table_does_not_hold_up_the_cause() {
 }
 
 #[test]
+fn a_check_does_not_take_a_silent_autoscaler_for_none() {
+    let gcs = ScriptedGcs::start(Recording::load("2.9.3", "idle"));
+    let check = || rayfit(&["check", "--bundles", "{GPU:64}", "--address", &gcs.address()], b"").stdout;
+    assert!(check().contains("error["));
+    let report = json!({"time": 1, "autoscaler_report": {"active_nodes": {"head": 1}}});
+    gcs.store("", "__autoscaling_status", report.to_string());
+    let text = check();
+    assert!(!text.contains("error[") && text.contains("What the autoscaler is doing"), "{text}");
+}
+
+#[test]
 fn a_lost_connection_is_not_mended_unseen() {
     // The job table may fail alone, so the first look succeeds, and the next finds the connection gone.
     let gcs = faulty_gcs("GetAllJobInfo", Fault::Cut);

@@ -110,13 +110,17 @@ impl Dashboard {
         tables.groups = groups.0.into_iter().map(Into::into).collect();
         tables.actors = actors.0.into_iter().map(Into::into).collect();
         tasks.0.into_iter().filter_map(rows::Task::into_row).for_each(|task| tables.tasks.add(task));
-        tables.tasks.failed = failed.into_iter().filter_map(rows::Task::into_failed).collect();
+        tables.tasks.failed = tables.deaths_or_gap(failed).into_iter().filter_map(rows::Task::into_failed).collect();
         self.add_deaths(&mut tables);
         if depth != Depth::Causes || tables.has_trouble() || tables.supervised_jobs().next().is_some() {
             let rows: Vec<JobRow> = tables.or_gap(Table::Jobs, client.get(JOBS, &[]).await);
             tables.set_jobs(rows.into_iter().map(|row| row.into_job(&|text| self.mask(text))).collect());
         }
         tables.keeps_ended_jobs = depth == Depth::AllJobs;
+        tables
+            .snapshot
+            .gaps
+            .extend(status.as_ref().err().map(|error| Gap::AutoscalerStatus { reason: error.to_string() }));
         add_status(&mut tables, status.unwrap_or_default());
 
         if (tables.needs_history() || depth.needs_history(&tables))
@@ -167,8 +171,16 @@ impl Dashboard {
     }
 
     /// Reads Serve's applications and its own options.
-    pub async fn serve_instance(&self) -> Result<Instance, Error> {
-        self.client.get(SERVE, &[]).await
+    ///
+    /// A dashboard that fails to look up the controller answers as if Serve did not run. A config that was built on
+    /// that answer would delete every application, so it is an error where the cluster `has_controller`.
+    pub async fn serve_instance(&self, has_controller: bool) -> Result<Instance, Error> {
+        let instance: Instance = self.client.get(SERVE, &[]).await?;
+        if has_controller && !instance.has_started() {
+            let reason = "it did not find Serve's controller, which runs; try again".to_owned();
+            return Err(Error::Failed { address: self.client.address.clone(), call: format!("GET /{SERVE}"), reason });
+        }
+        Ok(instance)
     }
 
     /// Replaces Serve's whole config.
@@ -177,9 +189,10 @@ impl Dashboard {
     }
 
     /// Reads the text of `ray status`, which is all that both autoscalers offer here.
-    async fn status(&self) -> Option<Snapshot> {
-        let reply: serde_json::Value = self.client.get("api/cluster_status", &[("format", "1")]).await.ok()?;
-        rayfit_formats::text::read("", reply["data"]["clusterStatus"].as_str()?)
+    async fn status(&self) -> Result<Snapshot, Error> {
+        let reply: serde_json::Value = self.client.get("api/cluster_status", &[("format", "1")]).await?;
+        let text = reply["data"]["clusterStatus"].as_str().unwrap_or_default();
+        Ok(rayfit_formats::text::read("", text).unwrap_or_default())
     }
 }
 
@@ -222,14 +235,14 @@ fn add_status(tables: &mut Tables, status: Snapshot) {
 }
 
 /// Reads some of the failed tasks. Actors' are read apart, because a job that is stopped leaves thousands of plain ones.
-async fn failed_tasks(client: &Client) -> Vec<rows::Task> {
+async fn failed_tasks(client: &Client) -> Result<Vec<rows::Task>, Error> {
     let read = async |test| {
         let is_failed = Filter { key: "state", test: "=", value: "FAILED" };
         let of_kind = Filter { key: "type", test, value: "NORMAL_TASK" };
-        TASKS.read_some(client, &[is_failed, of_kind], MAX_FAILED_TASKS.into()).await.unwrap_or_default()
+        TASKS.read_some(client, &[is_failed, of_kind], MAX_FAILED_TASKS.into()).await
     };
-    let (plain, of_actors) = tokio::join!(read("="), read("!="));
-    plain.into_iter().chain(of_actors).collect()
+    let (plain, of_actors) = tokio::try_join!(read("="), read("!="))?;
+    Ok(plain.into_iter().chain(of_actors).collect())
 }
 
 /// Reads which task created each running actor. The dashboard shows that only in the row of the finished constructor.

@@ -27,33 +27,36 @@ impl Gcs {
         reply.events_by_task.into_iter().filter_map(task).collect()
     }
 
-    /// Adds the recent deaths to the tables. A read that fails only leaves some out.
+    /// Adds the recent deaths to the tables. A read that fails leaves some out, and a gap.
     pub(super) async fn add_deaths(&self, tables: &mut Tables) {
         let mut restarted: Vec<_> = tables.restarted_actors().collect();
         restarted.sort_by_key(|(actor, _)| (Reverse(actor.changed_at), &actor.id));
         let suspects = restarted.iter().take(MAX_SUSPECTS);
         let reads = suspects.flat_map(|(actor, workers)| workers.iter().map(|worker| self.death_in(actor, worker)));
-        tables.deaths = join_all(reads).await.into_iter().flatten().collect();
+        let deaths = join_all(reads).await;
+        tables.deaths = deaths.into_iter().flat_map(|death| tables.deaths_or_gap(death.map(Vec::from_iter))).collect();
 
         let jobs = tables.jobs_with_dying_actors();
         let dead = join_all(jobs.iter().take(MAX_SUSPECTS).map(|job| self.dead_actors(job))).await;
-        let dead: Vec<ActorRow> = dead.into_iter().flatten().flatten().collect();
+        let dead: Vec<ActorRow> = dead.into_iter().flat_map(|rows| tables.deaths_or_gap(rows)).collect();
         tables.add_deaths(&dead, &|text| self.mask(text));
     }
 
-    async fn dead_actors(&self, job: &Id) -> Option<Vec<ActorRow>> {
-        let job_id = Some(const_hex::decode(job).ok()?.into());
-        self.filtered_actors(wire::ActorFilters { state: Some(ACTOR_DEAD), job_id }).await.ok()
+    async fn dead_actors(&self, job: &Id) -> Result<Vec<ActorRow>, Error> {
+        let Ok(job_id) = const_hex::decode(job) else { return Ok(Vec::new()) };
+        self.filtered_actors(wire::ActorFilters { state: Some(ACTOR_DEAD), job_id: Some(job_id.into()) }).await
     }
 
     /// Reads how one of an actor's earlier workers ended. Returns `None` if it was ended on purpose.
-    async fn death_in(&self, actor: &ActorRow, worker: &Id) -> Option<Death> {
-        let request = wire::GetWorkerInfoRequest { worker_id: const_hex::decode(worker).ok()?.into() };
-        let reply: wire::GetWorkerInfoReply = self.client.call(WORKER, request).await.ok()?;
-        let worker = reply.worker_table_data?;
-        let exit = WorkerExitType::try_from(worker.exit_type?).ok()?;
-        let is_intended = matches!(exit, WorkerExitType::IntendedSystemExit | WorkerExitType::IntendedUserExit);
-        let at = time(worker.end_time_ms).filter(|_| !is_intended)?;
-        Some(Death::of_actor(actor, at, &worker.exit_detail, &|text| self.mask(text)))
+    async fn death_in(&self, actor: &ActorRow, worker: &Id) -> Result<Option<Death>, Error> {
+        let Ok(worker_id) = const_hex::decode(worker) else { return Ok(None) };
+        let request = wire::GetWorkerInfoRequest { worker_id: worker_id.into() };
+        let reply: wire::GetWorkerInfoReply = self.client.call(WORKER, request).await?;
+        Ok(reply.worker_table_data.and_then(|worker| {
+            let exit = WorkerExitType::try_from(worker.exit_type?).ok()?;
+            let is_intended = matches!(exit, WorkerExitType::IntendedSystemExit | WorkerExitType::IntendedUserExit);
+            let at = time(worker.end_time_ms).filter(|_| !is_intended)?;
+            Some(Death::of_actor(actor, at, &worker.exit_detail, &|text| self.mask(text)))
+        }))
     }
 }

@@ -56,8 +56,8 @@ impl Gcs {
                 if reads_failures { self.failed_tasks().await } else { Ok(Vec::new()) }
             },);
         tables.actors = actors?;
-        // Failures that cannot be read go unreported, which is no reason to give up the rest.
-        tables.tasks.failed.extend(failed.unwrap_or_default());
+        let failed = tables.deaths_or_gap(failed);
+        tables.tasks.failed.extend(failed);
         if reads_failures {
             self.add_deaths(&mut tables).await;
         }
@@ -86,8 +86,9 @@ impl Gcs {
                 Err(_) => {}
             }
         } else if depth != Depth::Nodes && tables.has_actor_queue() {
-            // Without dead actors the queue only seems to move less, which is no reason to give up the rest.
-            tables.actors.extend(self.actors(Rows::History).await.unwrap_or_default());
+            let dead = self.actors(Rows::History).await;
+            let dead = tables.deaths_or_gap(dead);
+            tables.actors.extend(dead);
         }
         Ok(tables)
     }

@@ -5,6 +5,7 @@ mod local;
 use std::fs::File;
 use std::path::Path;
 
+use rayfit_core::model::Snapshot;
 use rayfit_formats::app::Instance;
 
 use crate::Error;
@@ -19,17 +20,19 @@ pub struct Serve<'a> {
     dashboard: &'a Dashboard,
     gcs: Option<&'a Gcs>,
     local: Option<LocalStore>,
+    has_controller: bool,
 }
 
 impl<'a> Serve<'a> {
-    /// `head` is the id of the head node, which names this machine's history file.
-    pub(crate) fn new(dashboard: &'a Dashboard, gcs: Option<&'a Gcs>, head: Option<&str>) -> Self {
-        Self { dashboard, gcs, local: head.and_then(LocalStore::of) }
+    /// The id of the snapshot's head node names this machine's history file.
+    pub(crate) fn new(dashboard: &'a Dashboard, gcs: Option<&'a Gcs>, snapshot: &Snapshot) -> Self {
+        let head = snapshot.nodes.iter().find(|node| node.is_head).and_then(|node| node.id.as_deref());
+        Self { dashboard, gcs, local: head.and_then(LocalStore::of), has_controller: snapshot.has_serve_controller() }
     }
 
     /// Reads Serve's applications and its own options.
     pub async fn instance(&self) -> Result<Instance, Error> {
-        self.dashboard.serve_instance().await
+        self.dashboard.serve_instance(self.has_controller).await
     }
 
     /// Returns the file that history goes to, unless it goes to the GCS.

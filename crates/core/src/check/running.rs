@@ -32,7 +32,13 @@ fn spec_with(snapshot: &Snapshot, size: fn(&ResourceUsage) -> Bounds) -> Cluster
         ..NodeType::like(node)
     };
     let mut node_types: Vec<NodeType> = snapshot.nodes.iter().filter(|node| !node.is_draining).map(running).collect();
-    let Some(autoscaler) = &snapshot.autoscaler else { return ClusterSpec { node_types, ..ClusterSpec::default() } };
+    let Some(autoscaler) = &snapshot.autoscaler else {
+        return ClusterSpec {
+            node_types,
+            has_unlisted_types: snapshot.may_hide_autoscaler(),
+            ..ClusterSpec::default()
+        };
+    };
     let workers = node_types.iter().filter(|node_type| !node_type.is_head).count() as u64;
 
     let growth = Growth::new(snapshot);

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use crate::capacity::{self, Scenario, Scenarios};
 use crate::finding::{Cause, Class, Finding};
-use crate::model::{Demand, Gap, Snapshot, resource};
+use crate::model::{Demand, Snapshot, resource};
 use crate::place::Prediction;
 
 /// How certain it is that a demand will never be placed, the most certain first.
@@ -30,8 +30,8 @@ pub enum Evidence {
 /// Returns the infeasible demands by their index, with the work that waits behind them.
 pub fn infeasible(snapshot: &Snapshot, findings: &[Finding], evidence: Evidence) -> BTreeMap<usize, Infeasible> {
     let mut infeasible = BTreeMap::new();
-    // An autoscaler whose report is too old to use may be adding the very node that is needed.
-    if snapshot.gaps.iter().any(|gap| matches!(gap, Gap::AutoscalerReport { .. })) {
+    // An autoscaler that is not seen may be adding the very node that is needed.
+    if snapshot.may_hide_autoscaler() {
         return infeasible;
     }
     let limited = findings.iter().filter(|finding| matches!(finding.cause, Cause::ScaleLimit { .. }));

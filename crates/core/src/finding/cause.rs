@@ -174,6 +174,8 @@ pub enum UpdateRisk {
     Competition { ahead: Vec<usize> },
     /// The RayCluster could not be read, for this reason.
     UnknownLimits { reason: String },
+    /// Ray runs, and for this reason has not shown what is free.
+    UnknownRoom { reason: String },
     /// The application's code sets what its replicas ask for.
     UnknownNeeds { could_ask_serve: bool },
     /// The code of these other applications sets what they ask for.

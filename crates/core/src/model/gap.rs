@@ -72,6 +72,14 @@ pub enum Gap {
     AutoscalerReport {
         age_ms: u64,
     },
+    /// The dashboard failed to say whether an autoscaler runs.
+    AutoscalerStatus {
+        reason: String,
+    },
+    /// Failed tasks or dead actors could not be read. What runs and what waits is whole.
+    Deaths {
+        reason: String,
+    },
     /// These nodes report the most shapes that Ray allows. The tables supplied the rest.
     ShapeCap {
         nodes: u64,
@@ -118,6 +126,16 @@ impl Gap {
     /// Returns true if the input names waiting work that is missing from the snapshot.
     pub fn is_unread_work(&self) -> bool {
         matches!(self, Self::UnreadLines { .. })
+    }
+
+    /// Returns true if an autoscaler may be at work unseen.
+    pub fn hides_autoscaler(&self) -> bool {
+        matches!(self, Self::AutoscalerReport { .. } | Self::AutoscalerStatus { .. })
+    }
+
+    /// Returns true if some nodes show as free only because they have not reported.
+    pub fn hides_use_of_nodes(&self) -> bool {
+        matches!(self, Self::Unreadable { table: Table::Nodes, .. })
     }
 
     /// Returns true if rows of this table may be missing from the snapshot.

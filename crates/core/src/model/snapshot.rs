@@ -88,6 +88,16 @@ impl Snapshot {
         !self.gaps.iter().any(|gap| gap.hides_rows_of(table))
     }
 
+    /// Returns true if Serve's controller runs.
+    pub fn has_serve_controller(&self) -> bool {
+        self.work.iter().any(|work| work.name == super::SERVE_CONTROLLER)
+    }
+
+    /// Returns true if an autoscaler may be at work, of which the snapshot shows nothing.
+    pub fn may_hide_autoscaler(&self) -> bool {
+        self.gaps.iter().any(Gap::hides_autoscaler)
+    }
+
     /// Finds the position of a job by one of its drivers' ids, or else by its submission id.
     pub fn job_index(&self, id: &str) -> Option<usize> {
         let has_driver = |job: &Job| job.drivers.iter().any(|driver| driver.id == id);

@@ -2,10 +2,11 @@
 
 use std::collections::BTreeMap;
 
+use rayfit_cluster::Error as ClusterError;
 use rayfit_core::check::free_unlisted_replicas;
 use rayfit_core::diagnose::diagnose;
 use rayfit_core::finding::{self, Cause, Code, Finding, Severity, UpdateRisk, Verdict};
-use rayfit_core::model::{Replica, Snapshot};
+use rayfit_core::model::{self, Replica, Snapshot};
 use rayfit_core::place::DEFAULT_STEPS;
 use rayfit_formats::app::{self, Service};
 use rayfit_formats::config::{File, Files, Hidden};
@@ -235,6 +236,7 @@ fn unknowns(state: &State, effects: &[Effect], effect: &Effect) -> Vec<Diagnosti
         if !effect.shows_all_needs {
             risks.push(UpdateRisk::UnknownNeeds { could_ask_serve: state.snapshot.is_none() });
         }
+        risks.extend(why_room_is_unknown(state).map(|reason| UpdateRisk::UnknownRoom { reason }));
         let is_blind = state.snapshot.is_none() || state.service.as_ref().is_some_and(Service::is_upgrading);
         let names = neighbours_with_unknown_needs(state, effects);
         if is_blind && !names.is_empty() {
@@ -246,6 +248,18 @@ fn unknowns(state: &State, effects: &[Effect], effect: &Effect) -> Vec<Diagnosti
         Diagnostic::of_files(finding, vec![WorkloadName::of_application(effect.name)])
     };
     risks.into_iter().map(warning).collect()
+}
+
+/// Says why a RayService's cluster has not shown what is free, if asking again may help. Other work may hold that room.
+fn why_room_is_unknown(state: &State) -> Option<String> {
+    state.service.as_ref().filter(|service| !service.is_upgrading())?;
+    match &state.ray_failure {
+        Some(error @ (ClusterError::Silent { .. } | ClusterError::Failed { .. })) => Some(error.to_string()),
+        _ => state.snapshot.as_ref()?.gaps.iter().find_map(|gap| match gap {
+            model::Gap::Unreadable { reason, .. } if gap.hides_use_of_nodes() => Some(reason.clone()),
+            _ => None,
+        }),
+    }
 }
 
 fn neighbours_with_unknown_needs(state: &State, effects: &[Effect]) -> Vec<String> {

@@ -20,6 +20,8 @@ pub struct State {
     /// Why the history could not be read, for someone who may only view the RayService.
     pub history_refusal: Option<rayfit_cluster::Error>,
     pub snapshot: Option<Snapshot>,
+    /// Why there is no snapshot, where only the RayService could be read.
+    pub ray_failure: Option<rayfit_cluster::Error>,
     pub instance: Option<Instance>,
     pub service: Option<Service>,
     /// The RayService's cluster if it has one, or why that could not be read.

@@ -23,6 +23,7 @@ pub struct Location {
 pub struct Target {
     location: Location,
     pub(super) ray: Option<Connection>,
+    ray_failure: Option<rayfit_cluster::Error>,
     pub(super) service: Option<RayService>,
 }
 
@@ -43,11 +44,11 @@ impl Target {
             inspector = Some(Inspector::logged_in(resource.clone(), api));
         }
         let ray = Connection::open_with(&location.endpoint, inspector.as_mut()).await;
-        let mut target = Self { location, ray: None, service };
-        target.ray = match ray {
-            Err(_) if target.is_ray_optional() => None,
-            ray => Some(ray?),
-        };
+        let mut target = Self { location, ray: None, ray_failure: None, service };
+        match ray {
+            Err(error) if target.is_ray_optional() => target.ray_failure = Some(error),
+            ray => target.ray = Some(ray?),
+        }
         Ok(target)
     }
 
@@ -69,12 +70,13 @@ impl Target {
     pub async fn read(&mut self) -> Result<State, Error> {
         let without_ray = State { env_values: self.location.env_values, ..State::default() };
         let mut state = match self.read_ray().await {
-            Err(_) if self.is_ray_optional() => {
-                self.ray = None;
+            Err(Error::Cluster(error)) if self.is_ray_optional() => {
+                (self.ray, self.ray_failure) = (None, Some(error));
                 without_ray
             }
             state => state?,
         };
+        state.ray_failure.clone_from(&self.ray_failure);
         if let Some(resource) = &self.service {
             let running = std::mem::take(&mut state.applications);
             state.applications = state.service.insert(resource.get().await?).applications()?;

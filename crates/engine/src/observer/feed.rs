@@ -310,7 +310,7 @@ impl Feed {
         let follows_head_pod = self.observer.endpoint().address.is_none();
         match head {
             Some(head) => self.observer.move_to_pod(head),
-            None if follows_head_pod || !seen.exists => return Err(Error::NoHeadPod),
+            None if follows_head_pod || !seen.exists => return Err(why_no_head(seen)),
             None => {}
         }
         // Pods change with no sign in the GCS, so every round is published.
@@ -344,4 +344,13 @@ async fn endings(connection: &Connection, before: &Snapshot, now: &Snapshot) -> 
         ended.extend(job.filter(Job::has_ended));
     }
     ended
+}
+
+/// Without the list of pods, nobody knows whether a head runs.
+fn why_no_head(seen: &Seen) -> Error {
+    let unlisted = seen.gaps.iter().find_map(|gap| match gap {
+        Gap::Kubernetes { reason, .. } if seen.exists && seen.pods.is_none() => Some(reason.clone()),
+        _ => None,
+    });
+    unlisted.map_or(Error::NoHeadPod, Error::NoPodList)
 }

@@ -5,13 +5,13 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use rayfit_core::model::{ACCELERATOR_LABEL, Accelerator, Bundle, Framework, Spot, resource};
+use rayfit_core::model::{self, ACCELERATOR_LABEL, Accelerator, Bundle, Framework, Spot, resource};
 use rayfit_formats::config::{Hidden, Manager, Role, Target, Unchecked, Unopened};
 
 use super::diagnostic::WorkloadName;
 use super::gpu_memory::engine_of;
 use super::model_configs::Unestimated;
-use super::pairing::Preflight;
+use super::pairing::{ClusterCheck, Preflight};
 
 /// Nobody reads more places than this.
 const MAX_SPOTS: usize = 32;
@@ -52,6 +52,8 @@ pub enum GapKind {
     ModelConfig { models: BTreeSet<String>, reason: Unestimated },
     /// The autoscaler does not publish its node types.
     NodeTypes,
+    /// The running cluster did not show this.
+    Cluster(model::Gap),
     /// No file shows whether the cloud can start the nodes.
     Capacity,
     /// A file may be about Ray, and does not parse.
@@ -110,9 +112,7 @@ pub(super) fn find(preflight: &Preflight) -> Vec<Gap> {
     gaps.extend(in_commands(preflight));
     gaps.extend(hinted_models(preflight));
     gaps.extend(unestimated_models(preflight));
-    if clusters.iter().any(|check| check.cluster.spec.has_unlisted_types) {
-        gaps.push(Gap::listed(GapKind::NodeTypes));
-    }
+    gaps.extend(in_cluster(preflight));
     if clusters.iter().any(|check| check.cluster.manager != Manager::Running) {
         gaps.push(Gap::listed(GapKind::Capacity));
     }
@@ -171,6 +171,21 @@ fn no_cluster(preflight: &Preflight) -> Option<Gap> {
     let selected =
         targets.filter_map(|target| if let Target::Named(name) = target { Some(name.clone()) } else { None });
     (!workloads.is_empty()).then(|| Gap::warning(GapKind::NoCluster { selected: selected.collect() }).about(workloads))
+}
+
+fn in_cluster(preflight: &Preflight) -> Vec<Gap> {
+    let mut gaps = Vec::new();
+    for gap in preflight.running.iter().flat_map(|snapshot| &snapshot.gaps) {
+        if gap.hides_use_of_nodes() {
+            gaps.push(Gap::warning(GapKind::Cluster(gap.clone())));
+        } else if gap.hides_autoscaler() {
+            gaps.push(Gap::listed(GapKind::Cluster(gap.clone())));
+        }
+    }
+    let has_unlisted_types =
+        |check: &ClusterCheck| check.cluster.spec.autoscales && check.cluster.spec.has_unlisted_types;
+    gaps.extend(preflight.clusters.iter().any(has_unlisted_types).then(|| Gap::listed(GapKind::NodeTypes)));
+    gaps
 }
 
 fn in_code(preflight: &Preflight) -> Vec<Gap> {

@@ -301,6 +301,16 @@ impl Tables {
             Rows::default()
         })
     }
+
+    /// Does the same for failed tasks or dead actors, which share one gap.
+    pub fn deaths_or_gap<Row>(&mut self, rows: Result<Vec<Row>, impl ToString>) -> Vec<Row> {
+        rows.unwrap_or_else(|error| {
+            if !self.snapshot.gaps.iter().any(|gap| matches!(gap, Gap::Deaths { .. })) {
+                self.snapshot.gaps.push(Gap::Deaths { reason: error.to_string() });
+            }
+            Vec::new()
+        })
+    }
 }
 
 /// Returns a node's labels with its id under the key that current Ray uses, whatever the version of Ray.

@@ -101,6 +101,10 @@ impl Finding {
                 ),
                 "allow `get` on rayclusters in this namespace",
             ),
+            UpdateRisk::UnknownRoom { reason } => (
+                format!("what is free on the nodes is not known, so {who} may not fit beside other work: {reason}"),
+                "try again in a moment",
+            ),
             UpdateRisk::UnknownNeeds { could_ask_serve } => (
                 format!("the code of {who} sets what its new replicas ask for, so they may not fit"),
                 match could_ask_serve {

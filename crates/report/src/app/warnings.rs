@@ -31,6 +31,9 @@ pub fn warnings(plan: &Plan) -> Vec<String> {
     if let Some(path) = &state.history_file {
         warnings.push(format!("through the dashboard, configs are saved only on this machine, in {path}. The GCS's address saves them with the cluster."));
     }
+    if let Some(error) = state.ray_failure.as_ref().filter(|_| changes.iter().any(|change| change.after.is_some())) {
+        warnings.push(format!("Ray could not be read, so work outside Serve is not counted: {error}"));
+    }
     if let Some(service) = &state.service {
         let is_last = others().next().is_none() && changes.iter().all(|change| change.after.is_none());
         warnings.extend(of_service(service, is_last));

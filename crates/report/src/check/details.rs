@@ -40,7 +40,8 @@ pub fn of(preflight: &Preflight, check: &ClusterCheck, finding: &Finding) -> Vec
             details.dedup();
             details.extend(what_the_cluster_has(cluster, finding));
             if cluster.spec.has_unlisted_types {
-                details.push("the autoscaler may add a node that suits it".to_owned());
+                let which = if cluster.spec.autoscales { "the" } else { "an" };
+                details.push(format!("{which} autoscaler may add a node that suits it"));
             }
             details
         }

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use rayfit_core::finding::Code;
-use rayfit_core::model::Location;
+use rayfit_core::model::{self, Location};
 use rayfit_engine::preflight::{self, GapKind, SkipReason};
 use rayfit_formats::config::Hidden;
 use schemars::JsonSchema;
@@ -14,8 +14,8 @@ use super::context::Context;
 use super::fix::Fix;
 use super::gpu_memory;
 use crate::phrases::{and, or, quoted};
-use crate::shapes;
 use crate::shell::{file_name, shell_word};
+use crate::{shapes, why};
 
 const SOME_BUNDLES: &str = "--bundles '2x{CPU:1,GPU:1}'";
 
@@ -131,6 +131,11 @@ fn words(context: &Context, gap: &preflight::Gap) -> Words {
             "node-types",
             "The nodes that the autoscaler could add, which Ray does not publish. Check against the cluster's manifest.",
         ),
+        GapKind::Cluster(model::Gap::Unreadable { reason, .. }) => {
+            Words::new("cluster", format!("what is free on the nodes is not known: {reason}"))
+                .advising("check again in a moment")
+        }
+        GapKind::Cluster(gap) => Words::new("cluster", why::Gap::new(gap).summary),
         GapKind::Capacity if context.preflight.configs.works.iter().any(|work| work.origin.engine.is_some()) => {
             Words::new("capacity", "Whether Kubernetes or the cloud can start these nodes. Once it runs:").settled_by("rayfit why")
         }

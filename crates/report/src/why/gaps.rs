@@ -56,6 +56,8 @@ impl Gap {
             MergedGroups => "Some groups' shapes: this `ray status` prints one shape for all pending groups of a strategy.".to_owned(),
             NodeTypes => "The autoscaler's node types and limits, which only its own config has.".to_owned(),
             AutoscalerReport { age_ms } => format!("What the autoscaler is doing: it last reported {} ago.", phrases::age(*age_ms)),
+            AutoscalerStatus { reason } => format!("Whether an autoscaler can add nodes: {reason}."),
+            Deaths { reason } => format!("Why tasks and actors have ended, and so any crash loop: {reason}."),
             ShapeCap { nodes, cap } => format!(
                 "Some demand on {}: Ray reports at most {cap} shapes for each. The task and actor tables filled in the rest.",
                 phrases::counted(*nodes, "node")
