@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::Duration;
 
-use rayfit_core::model::{Gap, Job, Measurements, Snapshot, Table};
+use rayfit_core::model::{Gap, Job, Measurements, SERVE_CONTROLLER, Snapshot, Table};
 use rayfit_formats::app::Instance;
 use rayfit_formats::state::{self, tables};
 
@@ -109,7 +109,7 @@ impl Cluster {
         snapshot: &mut Snapshot,
         limit: Duration,
     ) -> Result<Option<Instance>, Error> {
-        if self.queue_server().is_some() || !snapshot.has_serve_controller() {
+        if self.queue_server().is_some() || snapshot.work.iter().all(|work| work.name != SERVE_CONTROLLER) {
             return Ok(None);
         }
         let deadline = self.access.deadlines.connect.min(limit);

@@ -25,8 +25,8 @@ def read(account: Account, registry: Any, prefix: str) -> dict[str, Any]:
                 values[name] = ray.get(reference, timeout=_TIMEOUT_S)
             else:
                 account.skip(f'Parameter "{name}", which is large or not yet computed. If it is a dataset, add it.')
-        # Ray raises the last two without a connection, and for a reference from an earlier one.
-        except (ray.exceptions.RayError, RuntimeError, ValueError) as error:
+        # Ray raises the last three without a connection, for a reference from an earlier one, and under Ray Client.
+        except (ray.exceptions.RayError, RuntimeError, ValueError, AttributeError) as error:
             account.cannot_judge(
                 f'rayfit cannot read parameter "{name}" from Ray\'s object store: {type(error).__name__}'
             )

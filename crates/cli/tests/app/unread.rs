@@ -19,6 +19,22 @@ fn nothing_is_written_while_the_dashboard_does_not_find_serves_controller() {
 }
 
 #[test]
+fn an_empty_answer_just_before_the_write_deletes_no_neighbour() {
+    let mut world = World::with_gpus(4).serving("chat", 1);
+    world.next_replies = [world.serve.clone(), json!({"applications": {}})].into();
+    let server = world.start();
+    server.apply(&config("new"), "--force").ends(0, "written");
+    assert_eq!(*server.world().config_of("chat"), config("chat"));
+}
+
+#[test]
+fn a_serve_that_is_shut_down_ends_the_wait() {
+    let world = World::with_gpus(4).serving("chat", 1).actor("SERVE_CONTROLLER_ACTOR", "ALIVE");
+    let server = World { shuts_down_after_write: true, ..world }.start();
+    server.app("stop chat --yes --local-history --timeout 1m").ends(0, "done");
+}
+
+#[test]
 fn a_failed_call_for_the_autoscalers_status_does_not_mean_that_none_runs() {
     let server = World::with_gpus(1).start();
     let check = || server.command("check --bundles {GPU:8}");

@@ -1,5 +1,6 @@
 //! One server that answers as Ray's dashboard and as Kubernetes' API server, and keeps what is written to it.
 
+use std::collections::VecDeque;
 use std::io::Write;
 use std::net::TcpListener;
 use std::process::{Command, Stdio};
@@ -26,6 +27,10 @@ pub struct World {
     pub writes: usize,
     /// After a write, Serve answers this many reads, and then only with this status.
     pub breaks_after_write: Option<(usize, StatusCode)>,
+    /// Serve's next reads get these replies first.
+    pub next_replies: VecDeque<Value>,
+    /// Once it has answered the read that follows a write, Serve is shut down.
+    pub shuts_down_after_write: bool,
     /// Calls whose path ends like this get status 500.
     pub failing_path: Option<&'static str>,
     pub service: Value,
@@ -144,7 +149,11 @@ impl World {
             Some((reads, _)) => *reads -= 1,
             None => {}
         }
-        Ok(self.serve.clone())
+        let reply = self.next_replies.pop_front().unwrap_or_else(|| self.serve.clone());
+        if self.shuts_down_after_write && self.writes > 0 {
+            (self.serve, self.actors) = (json!({"applications": {}}), Vec::new());
+        }
+        Ok(reply)
     }
 
     /// Each application runs at once, with the deployments that it had. Serve drops a key that it does not know.

@@ -117,10 +117,9 @@ impl Dashboard {
             tables.set_jobs(rows.into_iter().map(|row| row.into_job(&|text| self.mask(text))).collect());
         }
         tables.keeps_ended_jobs = depth == Depth::AllJobs;
-        tables
-            .snapshot
-            .gaps
-            .extend(status.as_ref().err().map(|error| Gap::AutoscalerStatus { reason: error.to_string() }));
+        if let Err(error) = &status {
+            tables.snapshot.gaps.push(Gap::AutoscalerStatus { reason: error.to_string() });
+        }
         add_status(&mut tables, status.unwrap_or_default());
 
         if (tables.needs_history() || depth.needs_history(&tables))
@@ -177,7 +176,7 @@ impl Dashboard {
     pub async fn serve_instance(&self, has_controller: bool) -> Result<Instance, Error> {
         let instance: Instance = self.client.get(SERVE, &[]).await?;
         if has_controller && !instance.has_started() {
-            let reason = "it did not find Serve's controller, which runs; try again".to_owned();
+            let reason = "it did not find Serve's controller, which the cluster lists; try again".to_owned();
             return Err(Error::Failed { address: self.client.address.clone(), call: format!("GET /{SERVE}"), reason });
         }
         Ok(instance)

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     Amount, Autoscaler, Bounds, DeadNode, Demand, Driver, FailedApplication, Failure, Framework, Gap, Group, Inventory,
-    Job, Millis, Node, Pod, QueueState, ResourceUsage, Symptom, Table, Unseen, Work,
+    Job, Kind, Millis, Node, Pod, QueueState, ResourceUsage, SERVE_CONTROLLER, Symptom, Table, Unseen, Work,
 };
 
 /// Where a snapshot was read from.
@@ -88,9 +88,11 @@ impl Snapshot {
         !self.gaps.iter().any(|gap| gap.hides_rows_of(table))
     }
 
-    /// Returns true if Serve's controller runs.
+    /// Returns true if Serve's controller runs, or waits to be started again.
     pub fn has_serve_controller(&self) -> bool {
-        self.work.iter().any(|work| work.name == super::SERVE_CONTROLLER)
+        let actors = self.demands.iter().filter(|demand| demand.kind == Kind::Actor);
+        self.work.iter().any(|work| work.kind == Kind::Actor && work.name == SERVE_CONTROLLER)
+            || actors.flat_map(|demand| &demand.waiters).any(|waiter| waiter.name == SERVE_CONTROLLER)
     }
 
     /// Returns true if an autoscaler may be at work, of which the snapshot shows nothing.

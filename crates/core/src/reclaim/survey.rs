@@ -6,7 +6,7 @@ use super::{Case, GRACE, Status};
 use crate::diagnose::{self, Evidence};
 use crate::finding::Finding;
 use crate::framework::Recognizer;
-use crate::model::{Group, GroupState, Id, Kind, Occupant, SERVE_CONTROLLER, Snapshot, Work};
+use crate::model::{Group, GroupState, Id, Kind, Occupant, Snapshot, Work};
 
 /// Returns every group and actor, with those that look most abandoned first.
 pub fn survey(snapshot: &Snapshot, findings: &[Finding]) -> Vec<Case> {
@@ -15,8 +15,7 @@ pub fn survey(snapshot: &Snapshot, findings: &[Finding]) -> Vec<Case> {
         snapshot.demands.iter().filter(|demand| demand.kind == Kind::Actor).flat_map(|demand| &demand.waiters);
     let running = snapshot.work.iter().filter(|work| work.kind == Kind::Actor);
     // A new controller takes over the replicas of a dead one.
-    let has_controller = running.clone().any(|work| work.name == SERVE_CONTROLLER)
-        || waiters.clone().any(|waiter| waiter.name == SERVE_CONTROLLER);
+    let has_controller = snapshot.has_serve_controller();
 
     let deaths = snapshot.dead_nodes.iter().map(|node| node.died_at.or(snapshot.taken_at).unwrap_or_default());
     let last_death = deaths.max().unwrap_or_default();

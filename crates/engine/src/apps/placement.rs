@@ -254,7 +254,9 @@ fn unknowns(state: &State, effects: &[Effect], effect: &Effect) -> Vec<Diagnosti
 fn why_room_is_unknown(state: &State) -> Option<String> {
     state.service.as_ref().filter(|service| !service.is_upgrading())?;
     match &state.ray_failure {
-        Some(error @ (ClusterError::Silent { .. } | ClusterError::Failed { .. })) => Some(error.to_string()),
+        // A Role that allows no tunnel is there to stay.
+        Some(ClusterError::NoTunnel { .. }) => None,
+        Some(error) if error.is_outage() => Some(error.to_string()),
         _ => state.snapshot.as_ref()?.gaps.iter().find_map(|gap| match gap {
             model::Gap::Unreadable { reason, .. } if gap.hides_use_of_nodes() => Some(reason.clone()),
             _ => None,

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+use rayfit_cluster::{Depth, Error as ClusterError};
 use rayfit_formats::app::{self, Application};
 use tokio::time::Instant;
 
@@ -59,7 +60,15 @@ impl Target {
     async fn poll_status(&mut self, state: &State, wanted: &Wanted) -> Result<Statuses, Error> {
         let mut running = None;
         if let (Some(ray), Some(snapshot)) = (&mut self.ray, &state.snapshot) {
-            running = Some(ray.cluster.serve(snapshot).await?.instance().await?.applications(None));
+            let instance = match ray.cluster.serve(snapshot).await?.instance().await {
+                // The plan's snapshot still lists the controller of a Serve that has been shut down since.
+                Err(ClusterError::Failed { .. }) => {
+                    let present = ray.snapshot(Depth::Placement).await?;
+                    ray.cluster.serve(&present).await?.instance().await?
+                }
+                instance => instance?,
+            };
+            running = Some(instance.applications(None));
         }
         let Some(resource) = &self.service else {
             return Ok(Statuses { applications: running.unwrap_or_default(), is_current: true, standstill: None });

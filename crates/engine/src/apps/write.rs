@@ -6,7 +6,7 @@ use std::time::Duration;
 use backon::{ExponentialBuilder, Retryable};
 use rayfit_cluster::Error as ClusterError;
 use rayfit_cluster::kube::RayService;
-use rayfit_formats::app::{self, Application, EnvValues, History, Revision};
+use rayfit_formats::app::{self, Application, EnvValues, History, Instance, Revision};
 use serde_json::Value;
 
 use super::change::{Change, Verb, Wanted, current, is_same, new_configs, now};
@@ -128,7 +128,9 @@ async fn to_serve(writer: &Writer<'_>, plan: &Plan) -> Result<Written, Error> {
     // Serve has no conditional write, so nothing comes between this read and the write.
     let instance = serve.instance().await?;
     let before = instance.applications(None);
-    if !is_as_planned(&before, changes) {
+    // An empty answer may be the dashboard's mistake, and a config that was built on it would delete the neighbours.
+    let has_vanished = state.instance.as_ref().is_some_and(Instance::has_started) && !instance.has_started();
+    if has_vanished || !is_as_planned(&before, changes) {
         return Ok(Written::Stale);
     }
     let configs = new_configs(changes);

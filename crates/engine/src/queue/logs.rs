@@ -4,7 +4,7 @@ use std::pin::pin;
 use std::time::Duration;
 
 use futures_util::StreamExt;
-use rayfit_cluster::{Error, JobsApi};
+use rayfit_cluster::JobsApi;
 use rayfit_core::model::Reason;
 use rayfit_core::queue::{Ending, Stage};
 use tokio::sync::mpsc;
@@ -67,11 +67,7 @@ impl Queue {
         let mut parts = Vec::new();
         for (index, run) in entry.submission.runs().enumerate() {
             let log = match self.ray_with(&entry, run).await? {
-                Some(ray) => match ray.logs(run).await {
-                    // The dashboard fails like this for a job whose node has gone.
-                    Err(Error::Failed { .. }) => None,
-                    log => log?,
-                },
+                Some(ray) => ray.logs(run).await.ok().flatten(),
                 None => None,
             };
             parts.push(log.map_or(LogPart::Missing, LogPart::Text));

@@ -110,7 +110,7 @@ pub fn log(part: LogPart, now: Millis) -> String {
         }
         LogPart::State(entry) => format!("\n{MARK}{}\n", sentence(&entry, now)),
         LogPart::Requeued => format!("\n{MARK}That run was cut short, and the job has been queued again.\n"),
-        LogPart::Missing => format!("{MARK}Ray no longer has the log of this run.\n"),
+        LogPart::Missing => format!("{MARK}Ray did not give the log of this run. Its node may have gone.\n"),
     }
 }
 
