@@ -5,7 +5,7 @@ use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use rayfit_core::model::{Gap, Job, Measurements, SERVE_CONTROLLER, Snapshot, Table};
-use rayfit_formats::app::Instance;
+use rayfit_formats::app::{self, Instance};
 use rayfit_formats::state::{self, tables};
 
 use crate::access::Access;
@@ -101,7 +101,7 @@ impl Cluster {
         Ok(state::snapshot(tables))
     }
 
-    /// Reads Serve's applications, and adds those that have failed to the snapshot, or else a gap.
+    /// Reads Serve's applications, and adds their failures and model files to the snapshot, or else a gap.
     ///
     /// Returns `None` if the snapshot shows no Serve controller. It waits no longer than for first contact, or `limit`.
     pub async fn read_applications(
@@ -119,6 +119,7 @@ impl Cluster {
                 let applications = instance.applications(None);
                 let failed = applications.iter().filter_map(|(name, application)| application.failure(name));
                 snapshot.failed_applications = failed.collect();
+                snapshot.model_files = app::model_paths(&applications);
             }
             Err(error) => {
                 self.beside = None;

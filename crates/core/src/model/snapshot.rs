@@ -1,7 +1,7 @@
 //! Everything that is known of a cluster at one moment.
 
 use std::cmp::Reverse;
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use serde::{Deserialize, Serialize};
 
@@ -61,6 +61,9 @@ pub struct Snapshot {
     pub failures: Vec<Failure>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub failed_applications: Vec<FailedApplication>,
+    /// The paths from which Serve applications read their models' configs, by application.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub model_files: BTreeMap<String, Vec<String>>,
     pub autoscaler: Option<Autoscaler>,
     /// rayfit's queue, if one feeds the cluster. Its waiting jobs are among `jobs`.
     #[serde(default, skip_serializing_if = "Option::is_none")]

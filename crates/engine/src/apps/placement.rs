@@ -1,7 +1,5 @@
 //! Asks `check` whether changed applications can be placed, and `diagnose` what holds up those that wait.
 
-use std::collections::BTreeMap;
-
 use rayfit_cluster::Error as ClusterError;
 use rayfit_core::check::free_unlisted_replicas;
 use rayfit_core::diagnose::diagnose;
@@ -51,12 +49,7 @@ impl Placement {
 /// Why deployed applications wait.
 pub enum Causes {
     /// The cluster shows it. The findings refer to this snapshot.
-    Diagnosed {
-        snapshot: Box<Snapshot>,
-        findings: Vec<Finding>,
-        /// The paths from which each application reads its models.
-        model_files: BTreeMap<String, Vec<String>>,
-    },
+    Diagnosed { snapshot: Box<Snapshot>, findings: Vec<Finding> },
     /// Only the RayService could be read.
     Checked(Box<Placement>),
     Unknown,
@@ -115,9 +108,8 @@ pub fn causes(state: &State, is_wanted: impl Fn(&str) -> bool) -> Result<Causes,
             let waiters = finding.waiting.iter().flat_map(|&index| &snapshot.demands[index].waiters);
             waiters.filter_map(|waiter| Replica::named(&waiter.name)).any(|replica| is_wanted(replica.application))
         });
-        let configs = state.applications.iter().filter_map(|(name, each)| Some((name, each.config.as_ref()?)));
-        let model_files = configs.map(|(name, config)| (name.clone(), app::model_files(config))).collect();
-        return Ok(Causes::Diagnosed { snapshot: Box::new(snapshot.clone()), findings, model_files });
+        let snapshot = Box::new(Snapshot { model_files: app::model_paths(&state.applications), ..snapshot.clone() });
+        return Ok(Causes::Diagnosed { snapshot, findings });
     }
     let Some(service) = state.service_as_it_runs() else { return Ok(Causes::Unknown) };
     let waiting = state.applications.iter().filter(|(_, application)| application.status != "RUNNING");

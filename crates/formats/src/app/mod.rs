@@ -25,7 +25,7 @@ pub use history::History;
 pub use instance::Instance;
 pub use mask::{EnvValues, masked, masked_message};
 pub use options::differing_options;
-pub use outline::{model_files, outline, shows_all_needs, workload, workloads};
+pub use outline::{model_files, model_paths, outline, shows_all_needs, workload, workloads};
 pub use retired::{Restored, erased_variables, restore};
 pub use revision::Revision;
 pub use rollout::{Restart, Rollout, Update};

@@ -1,9 +1,11 @@
 //! What a changed application will ask for, as a Serve config that `check` can read.
 
+use std::collections::BTreeMap;
+
 use rayfit_core::model::Workload;
 use serde_json::{Value, json};
 
-use super::{Deployment, at, is_same, listed, models, name_of};
+use super::{Application, Deployment, at, is_same, listed, models, name_of};
 use crate::config::{self, File, Files};
 
 /// Returns `config` with the options that its code is known to set written out under `deployments`.
@@ -73,4 +75,14 @@ pub fn shows_all_needs<'a>(outline: &'a Value, deployments: impl Iterator<Item =
 /// Returns the paths of those of its models that are not inline.
 pub fn model_files(config: &Value) -> Vec<String> {
     models::all(&mut config.clone()).iter().filter_map(|model| models::path_of(model)).map(str::to_owned).collect()
+}
+
+/// Returns those paths for each application that has any. A model that is given as text is left out, with its secrets.
+pub fn model_paths(applications: &BTreeMap<String, Application>) -> BTreeMap<String, Vec<String>> {
+    let of_application = |(name, application): (&String, &Application)| {
+        let mut paths = model_files(application.config.as_ref()?);
+        paths.retain(|path| !path.contains('\n'));
+        (!paths.is_empty()).then(|| (name.clone(), paths))
+    };
+    applications.iter().filter_map(of_application).collect()
 }

@@ -1,9 +1,9 @@
 //! Why an application waits, or a change to it may not run.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use rayfit_core::finding::{self, Cause, Code, ConfigChange, Severity, UpdateRisk};
-use rayfit_core::model::{Demand, Location, Replica, Snapshot};
+use rayfit_core::model::{Demand, Location, Snapshot};
 use rayfit_engine::apps::{Causes, Placement};
 use rayfit_engine::preflight::{Diagnostic, Scope, Size, Smaller};
 use schemars::JsonSchema;
@@ -53,8 +53,8 @@ pub fn gaps(placement: &Placement) -> Vec<check::Gap> {
 /// Words why deployed applications wait. `flags` reach the same cluster.
 pub fn of_causes(causes: &Causes, flags: &ClusterFlags) -> Vec<Finding> {
     match causes {
-        Causes::Diagnosed { snapshot, findings, model_files } => {
-            findings.iter().map(|finding| Finding::of_diagnosis(snapshot, finding, model_files, flags)).collect()
+        Causes::Diagnosed { snapshot, findings } => {
+            findings.iter().map(|finding| Finding::of_diagnosis(snapshot, finding, flags)).collect()
         }
         Causes::Checked(placement) => of_placement(placement, flags),
         Causes::Unknown => Vec::new(),
@@ -124,7 +124,6 @@ impl Finding {
     fn of_diagnosis(
         snapshot: &Snapshot,
         finding: &finding::Finding,
-        model_files: &BTreeMap<String, Vec<String>>,
         flags: &ClusterFlags,
     ) -> Self {
         let worded = why::Finding::new(snapshot, finding, flags);
@@ -134,30 +133,16 @@ impl Finding {
         let details = waiting.chain(worded.amounts_and_holders()).collect();
         // A replica's request is in its application's config, so Python code alone is no fix for it.
         let fixes = worded.fixes.into_iter().filter(|fix| fix.python.is_none() || fix.command.is_some());
-        let first_waiter = finding.waiting.first().and_then(|&demand| snapshot.demands[demand].waiters.first());
-        let replica = first_waiter.and_then(|waiter| Replica::named(&waiter.name));
-        let paths = replica.and_then(|replica| model_files.get(replica.application)).map_or(&[][..], Vec::as_slice);
         Self {
             code: worded.code,
             severity: worded.severity,
             summary: format!("{}: {}", and(&applications), worded.summary),
             applications,
             details,
-            fixes: fixes.map(|fix| with_model_files(fix, paths)).collect(),
+            fixes: fixes.map(|fix| Fix::advice(fix.summary, fix.command)).collect(),
             locations: [],
         }
     }
-}
-
-/// `app set` can rename a resource in a model's file only if it is given a copy of that file.
-fn with_model_files(fix: why::Fix, paths: &[String]) -> Fix {
-    let paths: Vec<&String> = paths.iter().filter(|path| !path.contains('\n')).collect();
-    let Some(command) = fix.command.as_ref().filter(|_| fix.renames_resource() && !paths.is_empty()) else {
-        return Fix::advice(fix.summary, fix.command);
-    };
-    let copies = paths.iter().map(|path| format!(" {}", shell::flag("--model-file", &shell::file_name(path))));
-    let summary = format!("{}; first copy {} from the image into this folder", fix.summary, and(&paths));
-    Fix::advice(summary, Some(command.clone() + &copies.collect::<String>()))
 }
 
 /// Returns a check's fix without its edits, which are to lines that the user never sees.

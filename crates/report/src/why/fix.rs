@@ -78,12 +78,6 @@ pub(super) enum Data {
 }
 
 impl Fix {
-    /// Returns true if it has the work ask for a resource of another name.
-    pub(crate) fn renames_resource(&self) -> bool {
-        let Some(Data::Group { change, .. } | Data::Work { change, .. }) = &self.data else { return false };
-        matches!(change, Change::SwitchAccelerator | Change::Respell)
-    }
-
     /// Returns the line to copy: a command, Python, or words for the framework's command line.
     pub fn code(&self) -> Option<String> {
         self.command.clone().or(self.python.clone()).or(self.settings.as_ref().map(|settings| settings.join(" ")))

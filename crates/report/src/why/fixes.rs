@@ -30,7 +30,8 @@ pub fn of(snapshot: &Snapshot, finding: &Finding, flags: &ClusterFlags) -> Vec<F
             if let Some(framework) = finding.framework {
                 fix = settings::restate(fix, framework, demand?, *change, request, flags);
             }
-            Some(Fix { summary: format!("{} ({})", fix.summary, phrases::outlook(*outlook)), ..fix })
+            fix.summary = format!("{} ({})", fix.summary, phrases::outlook(*outlook));
+            Some(settings::with_model_files(fix, snapshot, demand?, *change))
         }
         finding::Fix::Resize { resize, outlook } => settings::resize(snapshot, finding, resize, *outlook, flags),
         finding::Fix::StopJobs { jobs } => Some(stop_jobs(snapshot, finding, jobs, flags)),

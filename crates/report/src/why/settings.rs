@@ -113,6 +113,19 @@ fn app_command(demand: &Demand, change: Change, request: &Request, flags: &Clust
     Some(format!("rayfit app set {} {options}{flags}", shell_word(replica.application)))
 }
 
+/// Adds `--model-file` to a fix's `rayfit app set`, which can rename a resource in a model's file only in a copy of it.
+pub fn with_model_files(mut fix: Fix, snapshot: &Snapshot, demand: &Demand, change: Change) -> Fix {
+    let replica = demand.waiters.first().and_then(|waiter| Replica::named(&waiter.name));
+    if matches!(change, Change::SwitchAccelerator | Change::Respell)
+        && let Some(paths) = replica.and_then(|replica| snapshot.model_files.get(replica.application))
+        && let Some(command) = &mut fix.command
+    {
+        command.extend(paths.iter().map(|path| format!(" {}", shell::flag("--model-file", &shell::file_name(path)))));
+        fix.summary += &format!("; first copy {} from the image into this folder", phrases::and(paths));
+    }
+    fix
+}
+
 /// Words a smaller size.
 pub fn resize(
     snapshot: &Snapshot,
