@@ -88,6 +88,34 @@ def kubelet(kubernetes, log):
             server.shutdown()
 
 
+@contextlib.contextmanager
+def api_server(folder, manifest, head_pod):
+    """Serves a RayCluster and its head pod, which may be edited meanwhile. Yields the path of a kubeconfig."""
+
+    class Api(http.server.BaseHTTPRequestHandler):
+        def do_GET(self):
+            body = {"metadata": {}, "items": [head_pod]} if "/pods" in self.path else manifest
+            self.send_response(200)
+            self.end_headers()
+            self.wfile.write(json.dumps(body).encode())
+
+        def log_message(self, *_):
+            pass
+
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Api) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        config = {
+            "current-context": "test",
+            "clusters": [{"name": "test", "cluster": {"server": f"http://127.0.0.1:{server.server_port}"}}],
+            "contexts": [{"name": "test", "context": {"cluster": "test"}}],
+        }
+        (folder / "kubeconfig").write_text(json.dumps(config))
+        try:
+            yield str(folder / "kubeconfig")
+        finally:
+            server.shutdown()
+
+
 def add_pod(kubernetes, name, group, status, role="worker", **spec):
     labels = {"ray.io/cluster": NAME, "ray.io/group": group, "ray.io/node-type": role}
     kubernetes.call(

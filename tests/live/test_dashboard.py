@@ -1,5 +1,6 @@
-"""Finding a cluster's dashboard through its GCS."""
+"""Telling a cluster's own dashboard from another's."""
 
+import kuberay
 import pytest
 from ray.experimental import internal_kv
 from rig import Cluster, rayfit
@@ -13,3 +14,24 @@ def test_another_clusters_dashboard_at_the_gcss_host_is_refused(two_nodes):
         internal_kv._internal_kv_put("dashboard", two_nodes.dashboard.removeprefix("http://"), namespace="dashboard")
         result = rayfit("app", "stop", "any", "--yes", "--address", other.address)
     assert result.returncode == 1 and "belongs to another cluster" in result.stderr
+
+
+def test_an_address_must_lead_to_the_named_rayclusters_head_pod(two_nodes, tmp_path):
+    labels = {"ray.io/group": "headgroup", "ray.io/node-type": "head"}
+    # Ray's head advertises another address than this, so only the pod's name can tell.
+    pod = {"metadata": {"name": "its-head", "labels": labels}, "status": kuberay.RUNNING | {"podIP": "10.0.0.9"}}
+    with (
+        Cluster({"CPU": 1, "env": {"RAY_CLOUD_INSTANCE_ID": "its-head"}}, dashboard=True) as own,
+        kuberay.api_server(tmp_path, kuberay.manifest({}, 60), pod) as kubeconfig,
+    ):
+
+        def verdicts(cluster):
+            ask = "why", "--cluster", kuberay.NAME, "--address"
+            results = [rayfit(*ask, at, env={"KUBECONFIG": kubeconfig}) for at in (cluster.address, cluster.dashboard)]
+            return [(result.returncode, "is not demo" in result.stderr) for result in results]
+
+        assert verdicts(own) == [(0, False)] * 2
+        # This one does not run on Kubernetes, like a laptop's own Ray that holds the port.
+        assert verdicts(two_nodes) == [(2, True)] * 2
+        pod["metadata"]["name"] = "another-head"
+        assert verdicts(own) == [(2, True)] * 2

@@ -1,10 +1,7 @@
 """`autoscale` as KubeRay's sidecar, on a GCS that holds what earlier heads and autoscalers have left."""
 
-import contextlib
-import http.server
 import json
 import re
-import threading
 
 import kuberay
 import ray
@@ -12,34 +9,6 @@ from commands import Running
 from ray.core.generated import autoscaler_pb2 as messages
 from ray.experimental import internal_kv
 from rig import Cluster, rayfit
-
-
-@contextlib.contextmanager
-def api_server(folder, manifest, head_pod):
-    """Serves a RayCluster and its head pod, which may be edited meanwhile. Yields the path of a kubeconfig."""
-
-    class Api(http.server.BaseHTTPRequestHandler):
-        def do_GET(self):
-            body = {"metadata": {}, "items": [head_pod]} if "/pods" in self.path else manifest
-            self.send_response(200)
-            self.end_headers()
-            self.wfile.write(json.dumps(body).encode())
-
-        def log_message(self, *_):
-            pass
-
-    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Api) as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        config = {
-            "current-context": "test",
-            "clusters": [{"name": "test", "cluster": {"server": f"http://127.0.0.1:{server.server_port}"}}],
-            "contexts": [{"name": "test", "context": {"cluster": "test"}}],
-        }
-        (folder / "kubeconfig").write_text(json.dumps(config))
-        try:
-            yield str(folder / "kubeconfig")
-        finally:
-            server.shutdown()
 
 
 def test_a_sidecar_waits_for_its_head_and_its_turn_and_clears_old_limits(tmp_path):
@@ -51,7 +20,7 @@ def test_a_sidecar_waits_for_its_head_and_its_turn_and_clears_old_limits(tmp_pat
     with (
         Cluster(head, env={"RAY_enable_autoscaler_v2": "1"}, head_arguments=lambda _: ["--no-monitor"]) as cluster,
         cluster.connected(),
-        api_server(tmp_path, manifest, pod) as kubeconfig,
+        kuberay.api_server(tmp_path, manifest, pod) as kubeconfig,
     ):
         manifest["spec"]["headGroupSpec"]["rayStartParams"]["port"] = cluster.address.split(":")[1]
         old_type = messages.NodeGroupConfig(name="cpu", resources={"CPU": 1}, max_count=1)

@@ -5,6 +5,7 @@ use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use rayfit_core::model::{Gap, Job, Measurements, SERVE_CONTROLLER, Snapshot, Table};
+use rayfit_core::scale::Fleet;
 use rayfit_formats::app::{self, Instance};
 use rayfit_formats::state::{self, tables};
 
@@ -164,6 +165,20 @@ impl Cluster {
             Route::Gcs(gcs) => gcs.cluster_id().await.map(Some),
             Route::Dashboard(dashboard) => dashboard.session_name().await,
         }
+    }
+
+    /// Returns true if this cluster, of which the snapshot was taken, does not run on the fleet's machines.
+    pub async fn is_foreign_to(&self, fleet: &Fleet, snapshot: &Snapshot) -> Result<bool, Error> {
+        if !fleet.may_be_foreign_to(snapshot) {
+            return Ok(false);
+        }
+        let head = snapshot.nodes.iter().find(|node| node.is_head).and_then(|node| node.id.as_deref());
+        let instance = match (&self.route, head) {
+            (Route::Dashboard(dashboard), Some(head)) if !dashboard.is_queue => dashboard.instance_of(head).await?,
+            // Any other snapshot has its nodes' instances, and none of them is the fleet's.
+            _ => None,
+        };
+        Ok(!fleet.head.iter().any(|head| Some(&head.id) == instance.as_ref()))
     }
 
     /// Returns the GCS, or fails if only the dashboard is reached.

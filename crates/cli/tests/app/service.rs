@@ -114,6 +114,35 @@ fn with_an_address_the_work_outside_serve_counts_too() {
 }
 
 #[test]
+fn a_dashboard_of_another_cluster_is_refused_even_where_pods_may_not_be_listed() {
+    let server = world(&[chat()], 4, Some(4)).serving("chat", 1).start();
+    let restart = || change(&server, &format!("restart chat --address {}", server.url));
+    let head_at = |address: &str| {
+        let head = json!({"podName": "llms-head", "podIP": address});
+        server.world().ray_cluster.as_mut().unwrap()["status"] = json!({"head": head});
+    };
+
+    head_at("10.0.0.2");
+    for pod in [Some("other-head"), None] {
+        server.world().pod = pod;
+        restart().exits(2).says("is not llms-x7k2p");
+        server.command("why --service llms").exits(2).says("is not llms-x7k2p");
+    }
+    server.world().failing_path = Some("aaaa");
+    restart().exits(3);
+    assert_eq!(server.world().writes, 0);
+
+    // The node's page is not needed where the addresses agree.
+    head_at("10.0.0.1");
+    restart().ends(0, "written");
+    // A head may advertise another address than its pod's.
+    head_at("10.0.0.2");
+    server.world().failing_path = None;
+    server.world().pod = Some("llms-head");
+    restart().ends(0, "written");
+}
+
+#[test]
 fn a_change_that_the_operator_does_not_pass_on_is_not_reported_as_running() {
     let mut suspended = world(&[chat()], 4, Some(4));
     suspended.service["status"]["conditions"] =

@@ -17,6 +17,8 @@ const NODE: &str = "aaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaa";
 pub struct World {
     /// The resources of the only node.
     pub node: Value,
+    /// The pod on which that node runs, at 10.0.0.1.
+    pub pod: Option<&'static str>,
     pub actors: Vec<Value>,
     pub tasks: Vec<Value>,
     /// What `ray status` prints.
@@ -120,9 +122,14 @@ impl World {
         match (method.as_str(), path) {
             _ if self.failing_path.is_some_and(|end| path.ends_with(end)) => Err(StatusCode::INTERNAL_SERVER_ERROR),
             (_, "/api/version") => Ok(json!({"ray_version": "2.61.0"})),
-            (_, "/api/v0/nodes") => {
-                table(&[json!({"node_id": NODE, "state": "ALIVE", "is_head_node": true, "resources_total": self.node})])
-            }
+            (_, "/api/v0/nodes") => table(&[json!({
+                "node_id": NODE,
+                "node_ip": "10.0.0.1",
+                "state": "ALIVE",
+                "is_head_node": true,
+                "resources_total": self.node,
+            })]),
+            _ if path.starts_with("/nodes/") => Ok(json!({"data": {"detail": {"raylet": {"instanceId": self.pod}}}})),
             (_, "/api/v0/actors") => table(&self.actors),
             (_, "/api/v0/tasks") => table(&self.tasks),
             (_, "/api/v0/placement_groups") => table(&[]),

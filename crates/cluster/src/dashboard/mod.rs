@@ -76,6 +76,12 @@ impl Dashboard {
         Ok(self.client.get::<Version>("api/version", &[]).await?.session_name)
     }
 
+    /// Asks on which pod or machine a node runs, which the tables leave out.
+    pub async fn instance_of(&self, node: &str) -> Result<Option<String>, Error> {
+        let reply: serde_json::Value = self.client.get(&format!("nodes/{node}"), &[]).await?;
+        Ok(reply["data"]["detail"]["raylet"]["instanceId"].as_str().map(str::to_owned))
+    }
+
     /// Reads the snapshot that a rayfit server has taken.
     pub async fn servers_snapshot(&self, depth: Depth) -> Result<Snapshot, Error> {
         let route = if depth == Depth::AllJobs { ALL_JOBS_ROUTE } else { SNAPSHOT_ROUTE };

@@ -91,11 +91,17 @@ impl Fleet {
         snapshot.nodes.iter().any(|node| self.head.iter().chain(&self.machines).any(|machine| machine.is(node)))
     }
 
-    /// Returns true if the snapshot's head is known to be another machine than this fleet's.
-    pub fn is_foreign_to(&self, snapshot: &Snapshot) -> bool {
+    /// Returns true if the snapshot's head has another address than this fleet's, and no node is known to be one of
+    /// these machines. A head may advertise a name or a second interface, so that alone is no proof.
+    pub fn may_be_foreign_to(&self, snapshot: &Snapshot) -> bool {
         let is_elsewhere = |node: &Node| {
             node.is_head && self.head.iter().any(|head| head.address.is_some() && head.address != node.address)
         };
-        snapshot.nodes.iter().any(|node| node.instance.is_some() && is_elsewhere(node)) && !self.is_seen_in(snapshot)
+        snapshot.nodes.iter().any(is_elsewhere) && !self.is_seen_in(snapshot)
+    }
+
+    /// Returns true if the snapshot's head is known to be another machine than this fleet's.
+    pub fn is_foreign_to(&self, snapshot: &Snapshot) -> bool {
+        snapshot.nodes.iter().any(|node| node.is_head && node.instance.is_some()) && self.may_be_foreign_to(snapshot)
     }
 }

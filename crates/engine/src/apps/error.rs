@@ -48,10 +48,6 @@ pub enum Error {
     StillDeleting {
         name: String,
     },
-    /// The address leads to another Ray cluster than this one of the RayService.
-    WrongCluster {
-        cluster: String,
-    },
     /// Another head answers than the one that the plan was made on.
     HeadReplaced,
     /// Serve refused the config, for this reason of its own, from which secrets have been removed.
@@ -86,7 +82,6 @@ impl Error {
                 | Self::UnknownApplication { .. }
                 | Self::NoRevision { .. }
                 | Self::Variables { problem: VariableProblem::Unknown, .. }
-                | Self::WrongCluster { .. }
         )
     }
 }

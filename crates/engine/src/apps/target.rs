@@ -1,8 +1,8 @@
 //! Where applications are read and written: Serve itself, or a RayService.
 
-use rayfit_cluster::Depth;
 use rayfit_cluster::kube::RayService;
 use rayfit_cluster::serve::Serve;
+use rayfit_cluster::{Depth, Error as ClusterError};
 use rayfit_core::model::{ResourceKind, Snapshot};
 use rayfit_formats::app::{Application, EnvValues, History};
 use rayfit_formats::kube::RayCluster;
@@ -23,7 +23,7 @@ pub struct Location {
 pub struct Target {
     location: Location,
     pub(super) ray: Option<Connection>,
-    ray_failure: Option<rayfit_cluster::Error>,
+    ray_failure: Option<ClusterError>,
     pub(super) service: Option<RayService>,
 }
 
@@ -85,12 +85,29 @@ impl Target {
                 *application = Application { config: application.config.take(), ..live.clone() };
             }
             match resource.history().await {
-                Err(refusal @ rayfit_cluster::Error::Rejected { .. }) => state.history_refusal = Some(refusal),
+                Err(refusal @ ClusterError::Rejected { .. }) => state.history_refusal = Some(refusal),
                 stored => state.history = History::read(stored?.bytes())?,
             }
-            state.ray_cluster = ray_cluster(resource, &state).await?;
+            state.ray_cluster = ray_cluster(resource, &state).await;
+            self.check_address(resource, &state).await?;
         }
         Ok(state)
+    }
+
+    /// Fails for an address that leads to another cluster, whose options would be written into this one's config.
+    async fn check_address(&self, resource: &RayService, state: &State) -> Result<(), Error> {
+        let State { service: Some(service), snapshot: Some(snapshot), ray_cluster: Some(Ok(cluster)), .. } = state else {
+            return Ok(());
+        };
+        // During an upgrade the address may rightly lead to either cluster.
+        let is_doubtful = self.location.endpoint.address.is_some() && !service.is_upgrading();
+        let Some(ray) = self.ray.as_ref().filter(|_| is_doubtful) else { return Ok(()) };
+        let pods = resource.cluster_named(cluster.name()).pods(cluster).await;
+        let fleet = pods.map_or_else(|_| cluster.fleet_by_status(), |pods| cluster.fleet(&pods));
+        if ray.cluster.is_foreign_to(&fleet, snapshot).await? {
+            return Err(ClusterError::WrongCluster { name: cluster.name().to_owned() }.into());
+        }
+        Ok(())
     }
 
     async fn read_ray(&mut self) -> Result<State, Error> {
@@ -107,27 +124,13 @@ impl Target {
     }
 }
 
-/// Reads the RayService's cluster.
-///
-/// It fails for an address that leads to another cluster, whose options would be written into this one's config.
-async fn ray_cluster(resource: &RayService, state: &State) -> Result<Option<Result<RayCluster, String>>, Error> {
-    let Some(service) = &state.service else { return Ok(None) };
-    let Some(name) = service.cluster_name() else { return Ok(None) };
-    let api = resource.cluster_named(name);
-    let cluster = match api.get().await {
-        Ok(cluster) => cluster,
+/// Reads the RayService's cluster, if it has one.
+async fn ray_cluster(resource: &RayService, state: &State) -> Option<Result<RayCluster, String>> {
+    match resource.cluster_named(state.service.as_ref()?.cluster_name()?).get().await {
         // The operator makes it anew, from the RayService.
-        Err(rayfit_cluster::Error::NoResource { .. }) => return Ok(None),
-        Err(error) => return Ok(Some(Err(error.to_string()))),
-    };
-    // During an upgrade the address may rightly lead to either cluster.
-    if let Some(snapshot) = state.snapshot.as_ref().filter(|_| !service.is_upgrading())
-        && let Ok(pods) = api.pods(&cluster).await
-        && cluster.fleet(&pods).is_foreign_to(snapshot)
-    {
-        return Err(Error::WrongCluster { cluster: name.to_owned() });
+        Err(ClusterError::NoResource { .. }) => None,
+        cluster => Some(cluster.map_err(|error| error.to_string())),
     }
-    Ok(Some(Ok(cluster)))
 }
 
 /// Reads the history, with this machine's file merged in, so that what was stopped through the dashboard is found.

@@ -315,14 +315,16 @@ impl Feed {
         }
         // Pods change with no sign in the GCS, so every round is published.
         let snapshot = self.read_ray(true).await?.unwrap_or_else(without_ray);
-        if !seen.is_foreign_to(&snapshot) {
-            Ok(snapshot)
-        } else if follows_head_pod {
+        if follows_head_pod {
             // After a failover the new GCS lists the old head as alive, until the new head's raylet registers.
-            Err(Error::HeadPodNotListed)
-        } else {
-            Err(Error::WrongCluster { name: seen.cluster.name().to_owned() })
+            return if seen.is_foreign_to(&snapshot) { Err(Error::HeadPodNotListed) } else { Ok(snapshot) };
         }
+        if let Some(Connection { cluster, .. }) = self.observer.connection()
+            && cluster.is_foreign_to(&seen.known_fleet(), &snapshot).await?
+        {
+            return Err(Error::WrongCluster { name: seen.cluster.name().to_owned() });
+        }
+        Ok(snapshot)
     }
 }
 

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use rayfit_core::model::{Millis, NodeType};
-use rayfit_core::scale::{Fleet, Order, State};
+use rayfit_core::scale::{Fleet, Machine, Order, State};
 use serde_json::{Value, json};
 
 use super::objects::{Pod, time};
@@ -142,6 +142,13 @@ impl RayCluster {
         let awaited = |kind: &NodeType| (kind.name.clone(), kind.at_start.saturating_sub(staying(&fleet, &kind.name)));
         fleet.awaited = fleet.types.iter().map(awaited).collect();
         fleet
+    }
+
+    /// Returns a fleet of the head pod alone, as the operator reports it. It serves a user who may not list pods.
+    pub fn fleet_by_status(&self) -> Fleet {
+        let field = |name: &str| self.0["status"]["head"][name].as_str().map(str::to_owned);
+        let head = field("podName").map(|id| Machine { id, address: field("podIP"), ..Machine::default() });
+        Fleet { head, ..Fleet::default() }
     }
 
     /// Returns the orders as a JSON patch that fails if the resource has changed since it was read. `None` if there is

@@ -90,6 +90,11 @@ impl Seen {
         Self { exists: false, ..Self::new(owner.wanted_cluster(), Some(owner), Some(Vec::new())) }
     }
 
+    /// Returns the cluster's pods as a fleet, as far as they can be known.
+    pub fn known_fleet(&self) -> Fleet {
+        self.fleet.clone().unwrap_or_else(|| self.cluster.fleet_by_status())
+    }
+
     /// Returns true if the snapshot is known to be of another cluster.
     pub fn is_foreign_to(&self, snapshot: &Snapshot) -> bool {
         self.fleet.as_ref().is_some_and(|fleet| fleet.is_foreign_to(snapshot))

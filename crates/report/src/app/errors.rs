@@ -42,7 +42,6 @@ pub fn error(error: &Error) -> String {
             format!("{name} was made by serve.run, so it has no config to save or change; serve.delete() ends it")
         }
         Error::StillDeleting { name } => format!("{name} is still being deleted; try again once it is gone"),
-        Error::WrongCluster { cluster } => format!("the Ray cluster at that address is not {cluster}; check --address"),
         Error::HeadReplaced => "another head now answers at that address, so nothing was written".to_owned(),
         Error::ServeRefused(reason) => format!("Serve refused the config: {reason}"),
         Error::Overwritten { name } => {
