@@ -23,7 +23,7 @@ pub enum Failure {
     Refused(String),
     #[error("{}", report::history::error(.0))]
     History(#[from] AskError),
-    /// A rayfit server cannot be reached, or wants a token.
+    /// Ray or a rayfit server cannot be reached, or wants a token.
     #[error("{0}")]
     Unanswered(String),
     #[error("interrupted")]
@@ -46,6 +46,7 @@ fn input_hint(error: &InputError) -> &'static str {
 impl From<apps::Error> for Failure {
     fn from(error: apps::Error) -> Self {
         match error {
+            apps::Error::Cluster(rayfit_cluster::Error::Silent { .. }) => Self::Unanswered(report::app::error(&error)),
             apps::Error::Cluster(error) => error.into(),
             _ if error.is_bad_input() => Self::Usage(report::app::error(&error)),
             _ => Self::Refused(report::app::error(&error)),
@@ -96,5 +97,20 @@ impl From<WriteError> for Failure {
 impl From<PlanError> for Failure {
     fn from(error: PlanError) -> Self {
         Self::Usage(report::plan::error(&error))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::time::Duration;
+
+    use super::*;
+
+    #[test]
+    fn app_does_not_advise_the_timeout_of_its_rollout_for_a_silent_cluster() {
+        let silent = rayfit_cluster::Error::Silent { address: "head:6379".to_owned(), deadline: Duration::from_secs(30) };
+        let failure = Failure::from(apps::Error::Cluster(silent));
+        assert_eq!(failure.to_string(), "head:6379 did not answer within 30 s; check the address, or try again");
+        assert_eq!(failure.exit_status(), 3);
     }
 }

@@ -28,6 +28,15 @@ fn an_empty_answer_just_before_the_write_deletes_no_neighbour() {
 }
 
 #[test]
+fn an_empty_answer_just_after_the_first_write_is_not_blamed_on_another_writer() {
+    let mut world = World::with_gpus(4);
+    world.next_replies = vec![json!({"applications": {}}); 3].into();
+    let server = world.start();
+    server.apply(&config("new"), "--force").says("did not find Serve's controller").never_says("another writer");
+    assert_eq!(*server.world().config_of("new"), config("new"));
+}
+
+#[test]
 fn a_serve_that_is_shut_down_ends_the_wait() {
     let world = World::with_gpus(4).serving("chat", 1).actor("SERVE_CONTROLLER_ACTOR", "ALIVE");
     let server = World { shuts_down_after_write: true, ..world }.start();

@@ -182,7 +182,7 @@ impl Dashboard {
     pub async fn serve_instance(&self, has_controller: bool) -> Result<Instance, Error> {
         let instance: Instance = self.client.get(SERVE, &[]).await?;
         if has_controller && !instance.has_started() {
-            let reason = "it did not find Serve's controller, which the cluster lists; try again".to_owned();
+            let reason = "it did not find Serve's controller, which has been started; try again".to_owned();
             return Err(Error::Failed { address: self.client.address.clone(), call: format!("GET /{SERVE}"), reason });
         }
         Ok(instance)

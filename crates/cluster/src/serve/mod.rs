@@ -35,6 +35,11 @@ impl<'a> Serve<'a> {
         self.dashboard.serve_instance(self.has_controller).await
     }
 
+    /// Does the same after a write that Serve has taken, which starts its controller if there was none.
+    pub async fn started_instance(&self) -> Result<Instance, Error> {
+        self.dashboard.serve_instance(true).await
+    }
+
     /// Returns the file that history goes to, unless it goes to the GCS.
     pub fn history_file(&self) -> Option<&Path> {
         self.local.as_ref().filter(|_| self.gcs.is_none()).map(|local| local.path.as_path())

@@ -136,7 +136,8 @@ async fn to_serve(writer: &Writer<'_>, plan: &Plan) -> Result<Written, Error> {
     let configs = new_configs(changes);
     let put = writer.put(instance.body(&configs, document)?).await;
 
-    let after = serve.instance().await.map(|instance| instance.applications(None));
+    let read_back = if put.is_ok() { serve.started_instance().await } else { serve.instance().await };
+    let after = read_back.map(|instance| instance.applications(None));
     let troubled =
         |error: Error, is_stored: bool| Ok(done(None, changes, saved.clone(), Some(Trouble { error, is_stored })));
     let after = match (put, after) {

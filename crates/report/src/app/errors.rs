@@ -1,5 +1,6 @@
 //! Why a command on an application fails, in words.
 
+use rayfit_cluster::Error as ClusterError;
 use rayfit_engine::apps::{Error, VariableProblem};
 
 use crate::phrases::and;
@@ -7,6 +8,10 @@ use crate::phrases::and;
 /// Words an error, with the next step where there is one.
 pub fn error(error: &Error) -> String {
     match error {
+        // Here `--timeout` is for the rollout, so raising it would not help.
+        Error::Cluster(ClusterError::Silent { address, deadline }) => {
+            format!("{address} did not answer within {} s; check the address, or try again", deadline.as_secs_f64())
+        }
         Error::Cluster(error) => error.to_string(),
         Error::Unreadable(error) => error.to_string(),
         Error::Stored(error) | Error::BadConfig(error) => error.to_string(),
