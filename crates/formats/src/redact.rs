@@ -1,10 +1,14 @@
 //! Keeps secrets in a job's command line, or a provider's message, out of reports and snapshots.
 
+use std::cmp::Reverse;
 use std::sync::LazyLock;
 
 use regex_lite::Regex;
+use serde_json::{Map, Value};
 
 pub const MASK: &str = "***";
+/// A shorter value, such as `1`, is no secret, and masking it would ruin a message.
+pub(crate) const SHORTEST_SECRET: usize = 4;
 
 /// Each pattern's first group is kept, and the rest of its match is masked.
 static SECRETS: LazyLock<Vec<Regex>> = LazyLock::new(|| {
@@ -46,6 +50,14 @@ static ENV_VARS: LazyLock<Regex> =
 pub fn command_line(text: &str) -> String {
     let mask = |text: String, secret: &Regex| secret.replace_all(&text, format!("${{1}}{MASK}")).into_owned();
     SECRETS.iter().fold(without_env_vars(text), mask)
+}
+
+/// Does the same, and also masks the values of a runtime environment's `env_vars`.
+pub(crate) fn without_values(text: &str, env_vars: Option<&Value>) -> String {
+    let values = env_vars.and_then(Value::as_object).into_iter().flat_map(Map::values).filter_map(Value::as_str);
+    let mut secrets: Vec<&str> = values.filter(|value| value.len() >= SHORTEST_SECRET).collect();
+    secrets.sort_by_key(|secret| Reverse(secret.len()));
+    command_line(&secrets.into_iter().fold(text.to_owned(), |text, secret| text.replace(secret, MASK)))
 }
 
 /// Prepares a message to be shown: on one line, with secrets masked, and cut to 400 characters.

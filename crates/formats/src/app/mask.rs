@@ -8,7 +8,7 @@ use serde_json::Value;
 use url::Url;
 
 use super::{RESTART_VARIABLE, retired, variables};
-use crate::redact::{self, MASK};
+use crate::redact::{self, MASK, SHORTEST_SECRET};
 
 /// Whether environment values are shown. Anything else that looks like a secret is masked either way.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
@@ -67,14 +67,13 @@ fn without_url_queries(text: &str) -> String {
 
 /// Masks the values of `config`'s variables in a message from Serve, whose messages quote configs and tracebacks.
 pub fn masked_message(message: &str, config: &Value, env: EnvValues) -> String {
-    const SHORTEST: usize = 4;
     if env == EnvValues::Shown {
         return message.to_owned();
     }
     let variables = variables::all(config);
     let mut secrets: Vec<&str> = Vec::new();
     for variable in &variables {
-        let Some(value) = variable.value.as_str().filter(|value| value.len() >= SHORTEST) else { continue };
+        let Some(value) = variable.value.as_str().filter(|value| value.len() >= SHORTEST_SECRET) else { continue };
         if is_named_like_a_secret(&variable.name) || !is_short_plain_word(value) {
             secrets.push(value);
         }

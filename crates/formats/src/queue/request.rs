@@ -1,6 +1,5 @@
 //! The body of a POST to Ray's Jobs API.
 
-use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
 use rayfit_core::model::resource::{self, CPU, GPU, MEMORY};
@@ -10,13 +9,11 @@ use serde_json::{Map, Number, Value};
 
 use crate::app::{EnvValues, masked};
 use crate::limits;
-use crate::redact::{self, MASK};
+use crate::redact;
 use crate::state::rows::or_default;
 
 const PACKAGE_SCHEME: &str = "gcs://";
 const LONGEST_ID: usize = 200;
-/// A shorter value, such as `1`, is no secret, and masking it would ruin a message.
-const SHORTEST_SECRET: usize = 4;
 
 /// A job as a client submits it. What is not set is left out when it is sent on, since old Ray refuses newer keys.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -122,7 +119,7 @@ impl JobRequest {
 
     /// Takes its environment's values, and whatever looks like a secret, out of a message about it.
     pub fn masked(&self, message: &str) -> String {
-        without_values(message, self.runtime_env.get("env_vars"))
+        redact::without_values(message, self.runtime_env.get("env_vars"))
     }
 
     /// Returns what may be shown of it, under the keys of Ray's job details.
@@ -157,20 +154,13 @@ pub fn masked_details(mut details: Value) -> Value {
     let runtime_env = fields.get("runtime_env").cloned().unwrap_or_default();
     for (key, value) in fields {
         match (key.as_str(), value) {
-            ("message", Value::String(text)) => *text = without_values(text, runtime_env.get("env_vars")),
+            ("message", Value::String(text)) => *text = redact::without_values(text, runtime_env.get("env_vars")),
             ("entrypoint", Value::String(text)) => *text = redact::command_line(text),
             ("runtime_env", value) => *value = masked(value, EnvValues::Masked),
             _ => {}
         }
     }
     details
-}
-
-fn without_values(text: &str, variables: Option<&Value>) -> String {
-    let values = variables.and_then(Value::as_object).into_iter().flat_map(Map::values).filter_map(Value::as_str);
-    let mut secrets: Vec<&str> = values.filter(|value| value.len() >= SHORTEST_SECRET).collect();
-    secrets.sort_by_key(|secret| Reverse(secret.len()));
-    redact::command_line(&secrets.into_iter().fold(text.to_owned(), |text, secret| text.replace(secret, MASK)))
 }
 
 #[cfg(test)]

@@ -4,10 +4,9 @@ use std::sync::LazyLock;
 
 use rayfit_core::model::{Amount, FailureReason, LastError, MemoryReport, MemoryUser};
 use regex_lite::Regex;
-use serde_json::{Value, json};
+use serde_json::Value;
 
-use crate::app::{EnvValues, masked_message};
-use crate::entrypoint;
+use crate::{entrypoint, redact};
 
 const LONGEST_MESSAGE: usize = 400;
 const MAX_MEMORY_USERS: usize = 5;
@@ -45,8 +44,7 @@ static NODE_MEMORY: LazyLock<Regex> = LazyLock::new(|| {
 
 /// Reads why something failed that ran in this runtime environment, and masks that environment's values too.
 pub fn read_in(runtime_env: &Value, message: &str, mask: &impl Fn(&str) -> String) -> LastError {
-    let config = json!({ "runtime_env": runtime_env });
-    read(message, &|text| mask(&masked_message(text, &config, EnvValues::Masked)))
+    read(message, &|text| mask(&redact::without_values(text, runtime_env.get("env_vars"))))
 }
 
 /// Reads why something failed. `mask` takes secrets out of the line that is kept.
@@ -136,6 +134,13 @@ mod tests {
             read("failed, logs:\n/bin/sh: 1: pyton: not found\n").message.unwrap(),
             "/bin/sh: 1: pyton: not found"
         );
+    }
+
+    #[test]
+    fn a_short_plain_value_of_the_environment_is_masked_too() {
+        let runtime_env = serde_json::json!({"env_vars": {"DB_LOGIN": "s3cr3t-pw9", "RANK": "1"}});
+        let error = read_in(&runtime_env, "ValueError: 1 cannot connect as s3cr3t-pw9", &str::to_owned);
+        assert_eq!(error.message.unwrap(), "ValueError: 1 cannot connect as ***");
     }
 
     #[test]
