@@ -15,8 +15,8 @@ pub async fn identify(State(queue): State<Arc<Queue>>, mut request: Request, nex
     queue.first_round().await;
     let tokens = offered_tokens(request.headers());
     let Some(mut caller) = queue.identify(&tokens) else {
-        let text = "rayfit's queue needs your token. Set RAY_AUTH_TOKEN to it or, with a Ray before 2.52, set \
-                    RAY_JOB_HEADERS to '{\"Authorization\": \"Bearer TOKEN\"}'.";
+        let text = "rayfit's queue needs your token. Set RAY_AUTH_TOKEN to it and RAY_AUTH_MODE to token or, with \
+                    a Ray before 2.52, set RAY_JOB_HEADERS to '{\"Authorization\": \"Bearer TOKEN\"}'.";
         return (StatusCode::UNAUTHORIZED, text).into_response();
     };
     // Any site that a user visits can make their browser call this address.
