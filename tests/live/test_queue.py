@@ -244,6 +244,21 @@ def test_a_job_that_was_stopped_in_the_queue_keeps_its_own_cause(three_gpus, que
     assert queue.finish("blocker", "foremost") == [1, 1]
 
 
+@pytest.mark.any_ray
+def test_an_id_that_ray_has_is_refused_until_its_job_is_deleted(three_gpus, queue):
+    queue.submit("nightly", command="echo of the first", client=Jobs(three_gpus).client)
+    queue.server.until("The queue is admitting jobs")
+    queue.until_status("nightly", "SUCCEEDED")
+    with pytest.raises(RuntimeError, match="already exists"):
+        queue.submit("nightly")
+
+    queue.client.delete_job("nightly")
+    queue.submit("nightly", command="echo of the second")
+    assert queue.finish("nightly") == [2]
+    log = queue.client.get_job_logs("nightly")
+    assert "of the second" in log and "of the first" not in log
+
+
 def test_a_job_that_ray_refuses_or_could_mistake_harms_no_other(queue, tmp_path):
     queue.server.until("The queue is admitting jobs")
     said_at_start = len(queue.server.err)

@@ -92,6 +92,8 @@ impl Queue {
                 if matches!(details["status"].as_str(), Some("PENDING" | "RUNNING")) {
                     return Err(Refusal::NotEnded(id.to_owned()));
                 }
+                // Ray keeps the log, and for a while the supervisor's name, so a later run must have another id.
+                self.state().file.retire_run_id(id, now())?;
                 return Ok(ray.delete(id).await?);
             }
         };

@@ -144,7 +144,7 @@ impl Controller {
         self.observer.disconnect();
         self.term = None;
         let mut state = self.queue.state();
-        (state.snapshot, state.ray) = (None, None);
+        (state.gcs, state.snapshot, state.ray) = (None, None, None);
         state.verdicts.clear();
         Condition::Unreachable(failure.to_string())
     }
@@ -154,6 +154,7 @@ impl Controller {
         let writer =
             async |connection: &mut Connection| connection.writer().map(|(gcs, id)| (gcs.clone(), id.to_owned()));
         let (gcs, session) = self.observer.read(writer).await?;
+        self.queue.state().gcs = Some(gcs.clone());
         if self.queue.state().snapshot.is_none() {
             self.read(true).await?;
         }

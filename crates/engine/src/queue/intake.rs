@@ -1,15 +1,16 @@
-//! Takes packages and submissions. These calls wait for the disk, so they are for a thread that may block.
+//! Takes packages and submissions. The calls that are not async wait for the disk, and are for a thread that may block.
 
 use rayfit_cluster::clock::now;
 use rayfit_core::model::Need;
 use rayfit_core::queue::{Submission, Teams};
 use rayfit_formats::queue::{Folder, JobRequest, TEAM_KEY, Terms, USER_KEY, is_package_name};
 use rayfit_formats::{limits, redact};
+use tokio::time::timeout;
 
 use super::access::Caller;
 use super::need;
 use super::refusal::Refusal;
-use super::state::{Condition, Queue};
+use super::state::{Condition, PATIENCE, Queue};
 use crate::lease::random_id;
 use crate::preflight::Assessment;
 
@@ -37,15 +38,29 @@ impl Queue {
         Ok(packages.put(name, bytes, now())?)
     }
 
+    /// Reads a submission, and refuses an id that Ray already has, since scripts rely on that not to run a job twice.
+    /// While the cluster does not answer, the id is taken on trust.
+    pub async fn receive(&self, caller: &Caller, body: &[u8]) -> Result<JobRequest, Refusal> {
+        caller.may_write()?;
+        let request = JobRequest::read(body).map_err(Refusal::BadRequest)?;
+        let gcs = self.state().gcs.clone();
+        if let (Some(id), Some(gcs)) = (&request.submission_id, gcs)
+            && let Ok(Ok(known)) = timeout(PATIENCE, gcs.statuses(&[id])).await
+            && known.contains_key(id)
+        {
+            return Err(Refusal::Exists(id.clone()));
+        }
+        Ok(request)
+    }
+
     /// Queues a job, and returns its id once it is on the disk. `explain` words why a job can never fit.
     pub fn submit(
         &self,
         caller: &Caller,
-        body: &[u8],
+        mut request: JobRequest,
         explain: impl Fn(&Assessment) -> String,
     ) -> Result<String, Refusal> {
         caller.may_write()?;
-        let mut request = JobRequest::read(body).map_err(Refusal::BadRequest)?;
         let terms = Terms::read(&request.metadata).map_err(Refusal::BadRequest)?;
         let (teams, snapshot) = {
             let state = self.state();

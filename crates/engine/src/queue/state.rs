@@ -5,7 +5,7 @@ use std::path::Path;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use rayfit_cluster::JobsApi;
+use rayfit_cluster::{Gcs, JobsApi};
 use rayfit_core::model::{Amount, Millis, Snapshot};
 use rayfit_core::queue::{Ending, Limits, Submission, Usage, Verdict};
 use rayfit_formats::queue::Roster;
@@ -20,7 +20,7 @@ use crate::connection::Endpoint;
 pub(super) const USAGE: &str = "usage";
 pub(super) const DASHBOARD: &str = "dashboard";
 /// A cluster that is slow is no reason to keep a client waiting for longer than this.
-const PATIENCE: Duration = Duration::from_secs(5);
+pub(super) const PATIENCE: Duration = Duration::from_secs(5);
 
 /// How a queue behaves.
 pub struct Settings {
@@ -89,7 +89,8 @@ pub(super) struct State {
     pub dashboard: DashboardFacts,
     /// The token that the cluster last took. It is never written to the disk.
     pub clusters_token: Option<String>,
-    /// These two are set while the cluster answers.
+    /// These three are set while the cluster answers.
+    pub gcs: Option<Gcs>,
     pub snapshot: Option<Arc<Snapshot>>,
     pub ray: Option<JobsApi>,
     pub rounds_begun: u64,
@@ -113,6 +114,7 @@ impl Queue {
             clusters_token: None,
             team_gpus: BTreeMap::new(),
             condition: Condition::Connecting,
+            gcs: None,
             snapshot: None,
             ray: None,
             rounds_begun: 0,

@@ -107,9 +107,10 @@ async fn put_package(State(queue): Shared, Extension(caller): Asker, Path(name):
 async fn submit(State(queue): Shared, Extension(caller): Asker, body: Body) -> Reply {
     let body = read(body, limits::SUBMISSION, "the request").await?;
     queue.lease_known().await;
+    let request = queue.receive(&caller, &body).await?;
     let attempt = async || {
-        let (caller, body) = (caller.clone(), body.clone());
-        blocking(&queue, move |queue| queue.submit(&caller, &body, words::never_fits)).await
+        let (caller, request) = (caller.clone(), request.clone());
+        blocking(&queue, move |queue| queue.submit(&caller, request, words::never_fits)).await
     };
     let id = match attempt().await {
         // The node that the job needs may have joined since the last snapshot.
