@@ -125,7 +125,7 @@ def test_a_need_is_read_from_the_job_and_what_can_never_fit_is_refused(three_gpu
         queue.client.submit_job(entrypoint="bash run.sh", runtime_env={"working_dir": str(work)})
 
     command = entrypoint("hold", "gpus=2", "used=0", f"until='{tmp_path / 'done'}'")
-    queue.client.submit_job(entrypoint=command, submission_id="novel")
+    queue.client.submit_job(entrypoint=command, submission_id="novel", entrypoint_num_cpus=0.5)
     wait_for((tmp_path / "done.placed").exists, queue.describe)
     queue.submit("own", options={"entrypoint_num_gpus": 2})
     queue.until_waits("own", "resources")
@@ -133,9 +133,10 @@ def test_a_need_is_read_from_the_job_and_what_can_never_fit_is_refused(three_gpu
     (tmp_path / "done").touch()
     queue.until_runs("own")
 
-    queue.client.submit_job(entrypoint=command, submission_id="known")
+    queue.client.submit_job(entrypoint=command, submission_id="known", entrypoint_num_cpus=0.25)
     queue.until_waits("known", "resources")
     assert [queue.listed()[job]["need_source"] for job in ("own", "known")] == ["entrypoint", "last-run"]
+    assert queue.listed()["known"]["needs"] == {"CPU": 0.25, "GPU": 2}
     queue.client.stop_job("known")
     assert queue.finish("own") == [1] and queue.status("known") == "STOPPED"
 

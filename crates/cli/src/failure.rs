@@ -108,7 +108,8 @@ mod tests {
 
     #[test]
     fn app_does_not_advise_the_timeout_of_its_rollout_for_a_silent_cluster() {
-        let silent = rayfit_cluster::Error::Silent { address: "head:6379".to_owned(), deadline: Duration::from_secs(30) };
+        let silent =
+            rayfit_cluster::Error::Silent { address: "head:6379".to_owned(), deadline: Duration::from_secs(30) };
         let failure = Failure::from(apps::Error::Cluster(silent));
         assert_eq!(failure.to_string(), "head:6379 did not answer within 30 s; check the address, or try again");
         assert_eq!(failure.exit_status(), 3);

@@ -70,15 +70,22 @@ impl<'a> Occupant<'a> {
     }
 
     /// Describes what it holds, as an estimate for its next run. Returns `None` unless that is more than before.
+    ///
+    /// The entrypoint's own resources are left out, since each submission states them anew.
     pub fn new_peak(&self, snapshot: &Snapshot) -> Option<Need> {
         let peak = &self.submission?.peak;
         let size = |amount: &dyn Fn(&str) -> Amount| [GPU, resource::CPU].map(amount);
-        if size(&|name| self.passing.get(name)) <= size(&|name| peak.amount(name)) {
+        let entrypoint = self.holders.iter().find_map(|&holder| match holder {
+            Holder::Work(index) if snapshot.work[index].is_entrypoint() => Some((holder, &snapshot.work[index])),
+            _ => None,
+        });
+        let of_entrypoint = |name: &str| entrypoint.map_or(Amount::ZERO, |(_, work)| work.resources.get(name));
+        if size(&|name| self.passing.get(name) - of_entrypoint(name)) <= size(&|name| peak.amount(name)) {
             return None;
         }
         let anywhere = |resources: &Resources| Bundle::from(resources.only(|name| !resource::is_node_pin(name)));
         let mut counts: BTreeMap<Request, u64> = BTreeMap::new();
-        for &holder in &self.holders {
+        for &holder in self.holders.iter().filter(|&&holder| entrypoint.is_none_or(|(own, _)| own != holder)) {
             let request = match holder {
                 Holder::Work(index) => Request::single(anywhere(&snapshot.work[index].resources)),
                 Holder::Group(index) => {

@@ -49,7 +49,10 @@ impl Placement {
 /// Why deployed applications wait.
 pub enum Causes {
     /// The cluster shows it. The findings refer to this snapshot.
-    Diagnosed { snapshot: Box<Snapshot>, findings: Vec<Finding> },
+    Diagnosed {
+        snapshot: Box<Snapshot>,
+        findings: Vec<Finding>,
+    },
     /// Only the RayService could be read.
     Checked(Box<Placement>),
     Unknown,

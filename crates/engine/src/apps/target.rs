@@ -96,7 +96,8 @@ impl Target {
 
     /// Fails for an address that leads to another cluster, whose options would be written into this one's config.
     async fn check_address(&self, resource: &RayService, state: &State) -> Result<(), Error> {
-        let State { service: Some(service), snapshot: Some(snapshot), ray_cluster: Some(Ok(cluster)), .. } = state else {
+        let State { service: Some(service), snapshot: Some(snapshot), ray_cluster: Some(Ok(cluster)), .. } = state
+        else {
             return Ok(());
         };
         // During an upgrade the address may rightly lead to either cluster.

@@ -1,7 +1,7 @@
 //! Takes packages and submissions. The calls that are not async wait for the disk, and are for a thread that may block.
 
 use rayfit_cluster::clock::now;
-use rayfit_core::model::Need;
+use rayfit_core::model::{Bundle, Need, Part, Request};
 use rayfit_core::queue::{Submission, Teams};
 use rayfit_formats::queue::{Folder, JobRequest, TEAM_KEY, Terms, USER_KEY, is_package_name};
 use rayfit_formats::{limits, redact};
@@ -78,7 +78,7 @@ impl Queue {
         let zip = working_dir.map(|name| self.packages().get(name)).transpose()?.flatten();
         let own = request.entrypoint_bundle().map_err(Refusal::BadRequest)?;
         let folder = zip.map(|zip| Folder::of_package(&zip));
-        let reading = need::read(&request, terms.bundles.as_ref(), own, folder, snapshot.as_deref());
+        let reading = need::read(&request, terms.bundles.as_ref(), own.clone(), folder, snapshot.as_deref());
         if let Some(failures) = &reading.failures {
             return Err(Refusal::NeverFits(explain(failures)));
         }
@@ -100,12 +100,12 @@ impl Queue {
             packages,
             ..Submission::default()
         };
-        self.add(submission, &request)?;
+        self.add(submission, &request, own)?;
         self.wake.notify_one();
         Ok(id)
     }
 
-    fn add(&self, mut submission: Submission, request: &JobRequest) -> Result<(), Refusal> {
+    fn add(&self, mut submission: Submission, request: &JobRequest, entrypoint: Bundle) -> Result<(), Refusal> {
         let details = request.details();
         let mut state = self.state();
         let mut in_ray = state.snapshot.iter().flat_map(|snapshot| &snapshot.jobs);
@@ -121,7 +121,12 @@ impl Queue {
         if submission.need.may_hide_gpus() {
             let peak = state.file.peak(submission.team.as_deref(), &submission.entrypoint)?;
             let says_more = |peak: &Need| submission.need.parts.is_empty() || !peak.gpus().is_zero();
-            submission.need = peak.filter(says_more).unwrap_or(submission.need);
+            if let Some(mut estimate) = peak.filter(says_more) {
+                estimate
+                    .parts
+                    .extend((entrypoint != Bundle::default()).then(|| Part::new(&Request::single(entrypoint), 1)));
+                submission.need = estimate;
+            }
         }
         (submission.number, submission.submitted_at) = (state.last_number + 1, now());
         submission.waiting_since = submission.submitted_at;

@@ -121,11 +121,7 @@ impl Finding {
         self.fixes.push(Fix::advice(fix, None));
     }
 
-    fn of_diagnosis(
-        snapshot: &Snapshot,
-        finding: &finding::Finding,
-        flags: &ClusterFlags,
-    ) -> Self {
+    fn of_diagnosis(snapshot: &Snapshot, finding: &finding::Finding, flags: &ClusterFlags) -> Self {
         let worded = why::Finding::new(snapshot, finding, flags);
         let replicas = || worded.waiting.iter().filter(|waiting| !waiting.applications.is_empty());
         let applications: BTreeSet<String> = replicas().flat_map(|waiting| waiting.applications.clone()).collect();
