@@ -3,10 +3,11 @@
 import json
 import os
 import signal
+import subprocess
 
 import pytest
 import serving
-from rig import Cluster, rayfit, wait_for
+from rig import Cluster, Report, free_port, rayfit, wait_for
 from submitting import Jobs, entrypoint_options
 
 
@@ -45,7 +46,10 @@ def test_two_jobs_that_each_hold_a_part(jobs, tmp_path):
     print(jobs.cluster.text(), jobs.cluster.text("jobs"))
     assert {job["submission_id"] for job in report["deadlock"]["jobs"]} == {large, small}
     assert report.fix("deadlock", "stop-jobs")["jobs"] == [small]
-    jobs.cluster.shell(report.fix("deadlock", "stop-jobs")["command"])
+    # Ray would obey these leftovers from another cluster before the command's own address.
+    leftovers = dict.fromkeys(("RAY_ADDRESS", "RAY_API_SERVER_ADDRESS"), f"http://127.0.0.1:{free_port()}")
+    stop = Report("--address", jobs.cluster.address, env=leftovers).fix("deadlock", "stop-jobs")["command"]
+    subprocess.run(stop, shell=True, check=True, env=os.environ | leftovers)
     jobs.finishes(large)
 
 

@@ -4,6 +4,7 @@ import re
 
 import manual
 import pytest
+from agent import talk
 from pods import cluster_spec, group, resource, workers
 from rig import ROOT, wait_for
 
@@ -74,6 +75,17 @@ def test_every_live_command_tunnels_and_finds_the_token(kube, tmp_path):
     # A cluster that was only listed is not sent this machine's token.
     survey = laptop.run("env", f"RAY_AUTH_TOKEN={token}", "rayfit", "why", "--context", "nobody", status=3)
     assert "1 could not be asked" in survey.said and token not in survey.said
+
+    # Nor is one that only an agent has named.
+    said = []
+
+    async def ask(session):
+        arguments = {"resource": {"kind": "RayCluster", "namespace": "default", "name": "demo"}}
+        said.append(" ".join((await session.call_tool("why", arguments)).content[0].text.split()))
+
+    for flags in (("--context", "nobody"), limited):
+        talk(ask, *flags, enter=(*laptop.enter, f"RAY_AUTH_TOKEN={token}"))
+    assert "needs a token" in said[0] and "Nothing is waiting" in said[1], said
 
 
 def assert_tunnel_is_closed_to_others(laptop, command):

@@ -2,38 +2,12 @@
 
 import asyncio
 import json
-import os
 
 import ray
+from agent import answer, refusal, talk
 from pages import serving
 from rig import ROOT, free_port, rayfit, wait_for
 from work import actor, placed
-
-
-def talk(conversation, *flags, **variables):
-    from mcp import ClientSession, StdioServerParameters, stdio_client
-
-    async def run():
-        env = {**os.environ, **variables}
-        server = StdioServerParameters(command="rayfit", args=["mcp", *map(str, flags)], env=env, cwd=ROOT)
-        with open(os.devnull, "w") as log:
-            async with stdio_client(server, log) as streams, ClientSession(*streams) as session:
-                await session.initialize()
-                await conversation(session)
-
-    asyncio.run(run())
-
-
-async def answer(session, tool, **arguments):
-    result = await session.call_tool(tool, arguments)
-    assert not result.is_error, result.content[0].text
-    return result.structured_content, result.content[0].text
-
-
-async def refusal(session, tool, **arguments):
-    result = await session.call_tool(tool, arguments)
-    assert result.is_error, result
-    return result.content[0].text
 
 
 def test_the_tools_answer_as_the_commands_do_and_take_no_flags(tmp_path):

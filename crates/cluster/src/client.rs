@@ -172,13 +172,17 @@ impl Cluster {
         if !fleet.may_be_foreign_to(snapshot) {
             return Ok(false);
         }
-        let head = snapshot.nodes.iter().find(|node| node.is_head).and_then(|node| node.id.as_deref());
-        let instance = match (&self.route, head) {
-            (Route::Dashboard(dashboard), Some(head)) if !dashboard.is_queue => dashboard.instance_of(head).await?,
-            // Any other snapshot has its nodes' instances, and none of them is the fleet's.
-            _ => None,
-        };
+        let instance = self.head_instance(snapshot).await?;
         Ok(!fleet.head.iter().any(|head| Some(&head.id) == instance.as_ref()))
+    }
+
+    /// Returns the pod or machine on which the snapshot's head runs. The dashboard's tables leave that out.
+    pub async fn head_instance(&self, snapshot: &Snapshot) -> Result<Option<String>, Error> {
+        let Some(head) = snapshot.nodes.iter().find(|node| node.is_head) else { return Ok(None) };
+        match (&self.route, &head.id) {
+            (Route::Dashboard(dashboard), Some(id)) if !dashboard.is_queue => dashboard.instance_of(id).await,
+            _ => Ok(head.instance.clone()),
+        }
     }
 
     /// Returns the GCS, or fails if only the dashboard is reached.

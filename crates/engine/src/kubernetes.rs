@@ -17,6 +17,8 @@ pub struct Resource {
     pub login: Login,
     /// During a RayService's upgrade, stay with the cluster that serves. Otherwise the pending one is meant.
     pub follows_active: bool,
+    /// The user has named it, so it may be sent this machine's token.
+    pub is_named: bool,
 }
 
 /// Connects to an API server. This runs the kubeconfig's login command, if it has one.
@@ -35,6 +37,7 @@ impl Resource {
     pub(crate) fn cluster_in(&self, api: Kubernetes) -> RayCluster {
         let mut cluster = RayCluster::new(api, self.kind, &self.name);
         cluster.follows_active = self.follows_active;
+        cluster.is_named = self.is_named;
         cluster
     }
 

@@ -66,8 +66,7 @@ fn cluster_key(seen: &Seen) -> (Option<&str>, &str, bool) {
 }
 
 async fn read_ray(api: &Kubernetes, seen: &Seen, endpoint: &Endpoint) -> Result<Snapshot, Error> {
-    let mut head = Head::new(api, &seen.cluster, seen.pods.as_deref().unwrap_or_default())?;
-    head.is_named = false;
+    let head = Head::new(api, &seen.cluster, seen.pods.as_deref().unwrap_or_default())?;
     let read = async {
         let mut connection = Connection::open_at(endpoint, Some(&head)).await?;
         let mut snapshot = connection.snapshot(Depth::Causes).await?;
@@ -94,6 +93,7 @@ impl Diagnosis {
             name: seen.owner.as_ref().map_or(seen.cluster.name(), Owner::name).to_owned(),
             login: Login { namespace: seen.cluster.namespace().map(str::to_owned), ..login.clone() },
             follows_active: false,
+            is_named: false,
         };
         Self { resource, cluster: seen.exists.then(|| seen.cluster.name().to_owned()), snapshot, findings }
     }

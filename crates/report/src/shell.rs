@@ -4,6 +4,7 @@ use std::fmt;
 use std::path::Path;
 
 use rayfit_core::model::ResourceKind;
+use rayfit_engine::connection::job_address_variables;
 use rayfit_engine::kubernetes::Resource;
 
 /// How the user named a cluster. It is displayed as rayfit's flags for it, each after a space.
@@ -14,10 +15,8 @@ pub struct ClusterFlags {
 }
 
 impl ClusterFlags {
-    /// An address with a password is left out.
     pub fn new(address: Option<&str>, resource: Option<&Resource>) -> Self {
-        let address = address.filter(|address| !address.contains('@'));
-        Self { address: address.map(str::to_owned), resource: resource.cloned() }
+        Self { address: address.map(without_password), resource: resource.cloned() }
     }
 
     /// Returns true if the cluster was named by a resource in Kubernetes.
@@ -29,12 +28,19 @@ impl ClusterFlags {
     pub fn job_command(&self, verb: &str, submission_id: &str) -> String {
         let (wrapper, flags) = match self.names_resource() {
             true => (format!("rayfit run{self} -- "), String::new()),
-            false => (String::new(), self.to_string()),
+            false => (self.unset_other_addresses(), self.to_string()),
         };
         match submission_id.starts_with('-') {
             true => format!("{wrapper}ray job {verb}{flags} -- {}", shell_word(submission_id)),
             false => format!("{wrapper}ray job {verb} {}{flags}", shell_word(submission_id)),
         }
+    }
+
+    /// Writes what must stand before `ray job` so that this shell's variables do not send it to another cluster.
+    fn unset_other_addresses(&self) -> String {
+        let others = job_address_variables().filter(|(_, value)| self.address.as_ref().is_some_and(|own| own != value));
+        let options: String = others.map(|(name, _)| format!("-u {name} ")).collect();
+        if options.is_empty() { options } else { format!("env {options}") }
     }
 
     /// Writes the command that asks a queue's history about a job. `--at` makes `why` ask the queue in RAY_ADDRESS.
@@ -69,6 +75,13 @@ impl fmt::Display for ClusterFlags {
         }
         self.address.iter().try_for_each(|address| write!(out, " --address {}", shell_word(address)))
     }
+}
+
+/// Puts placeholders for a URL's user and password. Without the address, a command would reach another cluster.
+fn without_password(address: &str) -> String {
+    let Some((login, host)) = address.rsplit_once('@') else { return address.to_owned() };
+    let scheme = ["http://", "https://"].into_iter().find(|scheme| login.starts_with(scheme));
+    format!("{}USER:PASSWORD@{host}", scheme.unwrap_or_default())
 }
 
 /// Returns the flag that names a resource of this kind.

@@ -31,6 +31,9 @@ pub struct Kube {
     /// The kubeconfig [default: KUBECONFIG, else ~/.kube/config, else this pod's account]
     #[arg(long, value_name = "FILE", global = true, help_heading = HEADING)]
     pub kubeconfig: Option<PathBuf>,
+    /// For `rayfit mcp`: an agent has named the resource, so it is not sent this machine's token
+    #[arg(long, hide = true, global = true)]
+    pub named_by_agent: bool,
 }
 
 /// The ids of the flags that name a resource, for `conflicts_with_all`.
@@ -82,7 +85,8 @@ impl Kube {
             Some((own, name)) => (Some(own.to_owned()), name),
             None => (self.namespace.clone(), resource),
         };
-        Ok(Resource { kind, name: name.to_owned(), login: Login { namespace, ..self.login() }, follows_active: false })
+        let login = Login { namespace, ..self.login() };
+        Ok(Resource { kind, name: name.to_owned(), login, follows_active: false, is_named: !self.named_by_agent })
     }
 }
 

@@ -1,13 +1,12 @@
 //! `rayfit run`.
 
-use std::env;
 use std::ffi::OsString;
 use std::hash::{BuildHasher, RandomState};
 use std::process::{self, Command, ExitCode};
 use std::time::{Duration, SystemTime};
 
 use rayfit_cluster::{Address, system};
-use rayfit_engine::connection::Endpoint;
+use rayfit_engine::connection::{Endpoint, job_address_variables};
 use rayfit_engine::preflight::{Assessment, CheckOptions, Preflight};
 use rayfit_engine::supervisor::{self, Event, Exit, Options, Submission};
 use rayfit_formats::config::Files;
@@ -81,8 +80,7 @@ fn submission(command: &mut Vec<OsString>) -> Option<Submission> {
         command.insert(submit.options_at, format!("--submission-id={id}").into());
         id
     });
-    // Ray's own command puts both variables before its flag.
-    let variables = ["RAY_API_SERVER_ADDRESS", "RAY_ADDRESS"].into_iter().filter_map(|name| env::var(name).ok());
+    let variables = job_address_variables().map(|(_, value)| value);
     let address =
         variables.chain(submit.address).find(|address| !address.is_empty()).filter(|address| address != "auto");
     Some(Submission { id, address, has_unique_id, made_at: SystemTime::now() })

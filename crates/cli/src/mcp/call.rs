@@ -1,12 +1,12 @@
 //! Runs one of rayfit's own commands for a tool. In a process of its own, a call can be cancelled at any point.
 
-use rayfit_report::shell::resource_flag;
 use std::ffi::OsString;
 use std::process::Stdio;
 use std::time::Duration;
 use std::{env, io};
 
 use rayfit_engine::kubernetes::Resource;
+use rayfit_report::shell::resource_flag;
 use serde_json::Value;
 use tokio::io::AsyncWriteExt;
 use tokio::process::Command;
@@ -21,6 +21,7 @@ pub struct Defaults {
     /// These name the cluster, unless it is the local one or that of RAY_ADDRESS.
     pub cluster: Call,
     pub names_cluster: bool,
+    pub resource: Option<Resource>,
     /// These say how to reach Kubernetes.
     pub login: Call,
     pub history: Call,
@@ -40,7 +41,8 @@ impl Defaults {
         let base = Call::default().flag("--timeout", timeout);
         let login =
             base.clone().flag("--context", kube.context.as_ref()).flag("--kubeconfig", kube.kubeconfig.as_ref());
-        let cluster = match kube.named_resource()? {
+        let resource = kube.named_resource()?;
+        let cluster = match resource.clone() {
             Some(Resource { kind, name, login: own, .. }) => {
                 login.clone().flag(resource_flag(kind), Some(name)).flag("--namespace", own.namespace)
             }
@@ -50,6 +52,7 @@ impl Defaults {
         Ok(Self {
             cluster: cluster.flag("--address", args.live.address.as_ref()),
             names_cluster: args.live.is_named(),
+            resource,
             login,
             history: history.flag("--server", args.history.server.as_ref()),
         })

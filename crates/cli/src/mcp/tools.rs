@@ -78,12 +78,17 @@ enum Kind {
 
 fn cluster(resource: Option<Resource>, defaults: &Defaults) -> Call {
     let Some(Resource { kind, namespace, name }) = resource else { return defaults.cluster.clone() };
-    let flag = resource_flag(match kind {
+    let kind = match kind {
         Kind::RayCluster => ResourceKind::RayCluster,
         Kind::RayService => ResourceKind::RayService,
         Kind::RayJob => ResourceKind::RayJob,
-    });
-    defaults.login.clone().flag(flag, Some(name)).flag("--namespace", namespace)
+    };
+    let own = defaults.resource.as_ref();
+    if own.is_some_and(|own| (own.kind, &own.name, &own.login.namespace) == (kind, &name, &namespace)) {
+        return defaults.cluster.clone();
+    }
+    let call = defaults.login.clone().flag(resource_flag(kind), Some(name)).flag("--namespace", namespace);
+    call.switch("--named-by-agent", true)
 }
 
 #[derive(Deserialize, JsonSchema)]

@@ -48,6 +48,9 @@ fn the_running_clusters_limits_hold_and_a_difference_is_reported() {
         .ends(1, "refused")
         .finds(&["error scale-limit"])
         .says(difference);
+    change(&raised_in_service, "set chat --replicas 3 --context test")
+        .says("kubectl --context test patch")
+        .says("$(kubectl --context test get");
     raised_in_service.run("list --service llms", b"").says(difference);
     let raised_in_cluster = world(&[chat()], 1, Some(4)).start();
     change(&raised_in_cluster, "set chat --replicas 3").ends(0, "written").says("maxReplicas 1 in the RayService");

@@ -48,7 +48,17 @@ fn a_write_that_the_operator_would_undo_is_refused() {
         let mut world = chat();
         world.serve["controller_info"] = json!({"node_instance_id": pod});
         world.start().change("restart chat").ends(status, outcome);
+        // Serve on Ray 2.9 does not name its pod.
+        World { pod: Some(pod), ..chat() }.start().change("restart chat").ends(status, outcome);
     }
+}
+
+#[test]
+fn the_command_that_undoes_a_change_keeps_the_address_and_not_its_password() {
+    let server = chat().start();
+    let with_login = |login: &str| server.url.replace("://", &format!("://{login}@"));
+    let stop = format!("stop chat --yes --no-wait --local-history --address {}", with_login("me:hunter2"));
+    server.run(&stop, b"").exits(0).says(&with_login("USER:PASSWORD")).never_says("hunter2");
 }
 
 #[test]

@@ -21,6 +21,8 @@ pub struct RayCluster {
     name: String,
     /// During a RayService's upgrade, stay with the cluster that serves. Otherwise the pending one is meant.
     pub follows_active: bool,
+    /// The user has named it, so it may be sent this machine's token.
+    pub is_named: bool,
 }
 
 impl Kubernetes {
@@ -51,7 +53,7 @@ impl Kubernetes {
 impl RayCluster {
     /// Names a resource in the API's namespace.
     pub fn new(api: Kubernetes, kind: ResourceKind, name: &str) -> Self {
-        Self { api, kind, name: name.to_owned(), follows_active: false }
+        Self { api, kind, name: name.to_owned(), follows_active: false, is_named: false }
     }
 
     /// Reads the named RayService or RayJob, and the cluster if that exists.
@@ -97,7 +99,9 @@ impl RayCluster {
 
     /// Finds the head among those pods.
     pub fn head_among(&self, cluster: &objects::RayCluster, pods: &[Pod]) -> Result<Head, Error> {
-        Head::new(&self.api, cluster, pods)
+        let mut head = Head::new(&self.api, cluster, pods)?;
+        head.is_named = self.is_named;
+        Ok(head)
     }
 
     /// Reads the cluster, and finds its head pod.

@@ -20,8 +20,8 @@ pub struct Head {
     address: String,
     port: u16,
     secret: Option<SecretKey>,
-    /// The user has named this cluster. One that was only found in a list is never sent this machine's token.
-    pub is_named: bool,
+    /// The user has named this cluster. One from a list, or an agent's choice, is never sent this machine's token.
+    pub(crate) is_named: bool,
 }
 
 impl PartialEq for Head {
@@ -42,7 +42,7 @@ impl Head {
             address: cluster.gcs_at(host),
             port: cluster.gcs_port(),
             secret: pod.token_secret().cloned(),
-            is_named: true,
+            is_named: false,
         })
     }
 

@@ -49,8 +49,10 @@ pub(super) fn unapplied_options(state: &State, document: &Value) -> Result<Vec<&
 
 /// Finds the RayService that would undo a change. Returns `None` also if the change goes to the RayService itself.
 pub fn manager(state: &State) -> Option<Manager> {
-    let head_pod = state.instance.as_ref().filter(|_| state.service.is_none())?.head_pod();
-    let head_pod = head_pod.filter(|name| !name.is_empty());
+    if state.service.is_some() {
+        return None;
+    }
+    let head_pod = state.head_pod.as_deref().filter(|name| !name.is_empty());
     // KubeRay tells its pods what they belong to, but rayfit may run in a pod of another cluster.
     let variable = |name: &str| std::env::var(name).ok();
     let own_cluster = variable("RAY_CLUSTER_NAME").unwrap_or_default();

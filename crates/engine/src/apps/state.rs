@@ -23,6 +23,8 @@ pub struct State {
     /// Why there is no snapshot, where only the RayService could be read.
     pub ray_failure: Option<rayfit_cluster::Error>,
     pub instance: Option<Instance>,
+    /// The head's instance id, which on KubeRay is its pod's name. It is not read for a change to a RayService.
+    pub head_pod: Option<String>,
     pub service: Option<Service>,
     /// The RayService's cluster if it has one, or why that could not be read.
     pub ray_cluster: Option<Result<RayCluster, String>>,

@@ -116,10 +116,16 @@ impl Target {
         let Some(ray) = &mut self.ray else { return Ok(state) };
         let snapshot = state.snapshot.insert(ray.snapshot(Depth::Placement).await?);
         let serve = ray.cluster.serve(snapshot).await?;
-        state.applications = state.instance.insert(serve.instance().await?).applications(Some(snapshot));
+        let instance = state.instance.insert(serve.instance().await?);
+        state.applications = instance.applications(Some(snapshot));
         if self.service.is_none() {
             state.history = history_of(&serve).await?;
             state.history_file = serve.history_file().map(|path| path.display().to_string());
+            state.head_pod = match instance.head_pod() {
+                Some(pod) => Some(pod.to_owned()),
+                // An old Serve does not say. The dashboard has no page for a node until that node has reported.
+                None => ray.cluster.head_instance(snapshot).await.unwrap_or_default(),
+            };
         }
         Ok(state)
     }

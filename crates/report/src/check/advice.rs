@@ -9,7 +9,7 @@ use rayfit_formats::config::{Cluster, Work, edits};
 use super::fix::Fix;
 use crate::kubectl;
 use crate::phrases::{self};
-use crate::shell::shell_word;
+use crate::shell::{ClusterFlags, shell_word};
 
 /// `work` is the first that the finding is about.
 pub fn of(work: &Work, finding: &Finding) -> Option<Fix> {
@@ -52,7 +52,7 @@ pub fn of_entrypoint(check: &ClusterCheck, finding: &Finding) -> Option<Fix> {
 /// Gives the command that sets groups to these sizes in the RayCluster that a RayService or RayJob has already made.
 ///
 /// KubeRay copies `replicas` and `maxReplicas` only when it makes the RayCluster, so an edit of its owner is not enough.
-pub fn patch_running_cluster(cluster: &Cluster, sizes: &[(usize, u64)]) -> Option<Fix> {
+pub fn patch_running_cluster(cluster: &Cluster, sizes: &[(usize, u64)], flags: &ClusterFlags) -> Option<Fix> {
     let (kind, name) = (cluster.kind, &cluster.name);
     if !matches!(kind, "RayService" | "RayJob") {
         return None;
@@ -69,7 +69,7 @@ pub fn patch_running_cluster(cluster: &Cluster, sizes: &[(usize, u64)]) -> Optio
     let selector = shell_word(&format!("ray.io/originated-from-crd={kind},ray.io/originated-from-cr-name={name}"));
     let namespace = cluster.namespace.as_deref().map(|name| format!(" -n {}", shell_word(name))).unwrap_or_default();
     let clusters = format!("{namespace} $(kubectl get raycluster{namespace} -l {selector} -o name)");
-    let command = kubectl::patch(clusters.trim_start(), &steps);
+    let command = flags.in_context(&kubectl::patch(clusters.trim_start(), &steps));
     let summary =
         format!("if {} already runs, KubeRay ignores that edit; make it in its RayCluster too", cluster.title);
     Some(Fix::advice(summary, Some(command)))

@@ -35,7 +35,7 @@ pub fn of(context: &Context, check: &ClusterCheck, finding: &Finding) -> Vec<Fix
             if let ConfigChange::RaiseLimits { sizes } = change
                 && !edits.is_empty()
             {
-                fixes.extend(advice::patch_running_cluster(&check.cluster, sizes));
+                fixes.extend(advice::patch_running_cluster(&check.cluster, sizes, context.flags));
             }
         }
     }
