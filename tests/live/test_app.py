@@ -199,7 +199,9 @@ def test_story_1_from_check_to_set(host):
     wait_for(lambda: 'application "llm"' in " ".join(host.text().split()), host.text)
     assert "--model-file" in app(host.address, "set", "llm", "--accelerator-type", "T4", status=2)
     fixes = [fix for finding in app(host.address, "show", "llm", status=1)["findings"] for fix in finding["fixes"]]
-    switch = next(fix["command"] for fix in fixes if "--accelerator-type T4" in fix.get("command", ""))
+    # The node has two names for its T4, and the one fix is spelt as the model's file is.
+    (switch,) = (fix["command"] for fix in fixes if "--accelerator-type" in fix.get("command", ""))
+    assert "--accelerator-type t4" in switch
     assert switch in [fix.get("command") for finding in host.why().json["findings"] for fix in finding["fixes"]]
     planned = subprocess.run(switch, shell=True, cwd=STORY, stdin=subprocess.DEVNULL, capture_output=True, text=True)
     assert planned.returncode == 0 and "accelerator_type_t4" in planned.stdout, planned.stdout + planned.stderr
