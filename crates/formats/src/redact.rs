@@ -8,7 +8,7 @@ use serde_json::{Map, Value};
 
 pub const MASK: &str = "***";
 /// A shorter value, such as `1`, is no secret, and masking it would ruin a message.
-pub(crate) const SHORTEST_SECRET: usize = 4;
+const SHORTEST_SECRET: usize = 4;
 
 /// Each pattern's first group is kept, and the rest of its match is masked.
 static SECRETS: LazyLock<Vec<Regex>> = LazyLock::new(|| {
@@ -55,9 +55,25 @@ pub fn command_line(text: &str) -> String {
 /// Does the same, and also masks the values of a runtime environment's `env_vars`.
 pub(crate) fn without_values(text: &str, env_vars: Option<&Value>) -> String {
     let values = env_vars.and_then(Value::as_object).into_iter().flat_map(Map::values).filter_map(Value::as_str);
+    without(text, values)
+}
+
+/// Masks these values, and what looks like a secret.
+pub(crate) fn without<'a>(text: &str, values: impl Iterator<Item = &'a str>) -> String {
     let mut secrets: Vec<&str> = values.filter(|value| value.len() >= SHORTEST_SECRET).collect();
     secrets.sort_by_key(|secret| Reverse(secret.len()));
-    command_line(&secrets.into_iter().fold(text.to_owned(), |text, secret| text.replace(secret, MASK)))
+    // A pattern could match a part of a long value, and a plain word such as `wandb` could be what a pattern looks for.
+    let (words, others): (Vec<&str>, Vec<&str>) = secrets.into_iter().partition(|value| is_short_plain_word(value));
+    let mask = |text: String, secret: &str| text.replace(secret, MASK);
+    let by_patterns = command_line(&others.into_iter().fold(text.to_owned(), mask));
+    words.into_iter().fold(by_patterns, mask)
+}
+
+/// Returns true for a value such as `debug`, `INFO` or `llama-3`. It is too short to be a token.
+pub(crate) fn is_short_plain_word(value: &str) -> bool {
+    const LONGEST: usize = 15;
+    let is_mixed_case = value.chars().skip(1).any(|c| c.is_uppercase()) && value.chars().any(|c| c.is_lowercase());
+    value.len() <= LONGEST && !is_mixed_case && value.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c))
 }
 
 /// Prepares a message to be shown: on one line, with secrets masked, and cut to 400 characters.

@@ -1,6 +1,5 @@
 //! Masks secrets in configs, and in Serve's messages about them.
 
-use std::cmp::Reverse;
 use std::sync::LazyLock;
 
 use regex_lite::{Captures, Regex};
@@ -8,7 +7,7 @@ use serde_json::Value;
 use url::Url;
 
 use super::{RESTART_VARIABLE, retired, variables};
-use crate::redact::{self, MASK, SHORTEST_SECRET};
+use crate::redact::{self, MASK, is_short_plain_word};
 
 /// Whether environment values are shown. Anything else that looks like a secret is masked either way.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
@@ -71,16 +70,11 @@ pub fn masked_message(message: &str, config: &Value, env: EnvValues) -> String {
         return message.to_owned();
     }
     let variables = variables::all(config);
-    let mut secrets: Vec<&str> = Vec::new();
-    for variable in &variables {
-        let Some(value) = variable.value.as_str().filter(|value| value.len() >= SHORTEST_SECRET) else { continue };
-        if is_named_like_a_secret(&variable.name) || !is_short_plain_word(value) {
-            secrets.push(value);
-        }
-    }
-    secrets.sort_by_key(|secret| Reverse(secret.len()));
-    let message = secrets.into_iter().fold(message.to_owned(), |text, secret| text.replace(secret, MASK));
-    redact::command_line(&message)
+    // Serve's messages are hard to read without plain words, which are often a model's name.
+    let secrets = variables.iter().filter_map(|variable| {
+        variable.value.as_str().filter(|value| is_named_like_a_secret(&variable.name) || !is_short_plain_word(value))
+    });
+    redact::without(message, secrets)
 }
 
 fn is_named_like_a_secret(name: &str) -> bool {
@@ -88,12 +82,4 @@ fn is_named_like_a_secret(name: &str) -> bool {
     ["token", "secret", "pass", "pw", "key", "cred", "auth", "private", "cookie", "salt"]
         .iter()
         .any(|word| name.contains(word))
-}
-
-/// Returns true for a value such as `debug`, `INFO` or `llama-3`. These stay unmasked, because a message is hard to
-/// read without them and they are too short to be a token.
-fn is_short_plain_word(value: &str) -> bool {
-    const LONGEST: usize = 15;
-    let is_mixed_case = value.chars().skip(1).any(|c| c.is_uppercase()) && value.chars().any(|c| c.is_lowercase());
-    value.len() <= LONGEST && !is_mixed_case && value.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c))
 }

@@ -144,6 +144,13 @@ mod tests {
     }
 
     #[test]
+    fn a_masked_value_does_not_hide_the_secret_beside_it() {
+        let runtime_env = serde_json::json!({"env_vars": {"REPORT_TO": "wandb"}});
+        let error = read_in(&runtime_env, "OSError: wandb login 0123abcd failed", &str::to_owned);
+        assert_eq!(error.message.unwrap(), "OSError: *** login *** failed");
+    }
+
+    #[test]
     fn a_job_that_printed_nothing_is_not_quoted_by_rays_own_lines() {
         let log = "Job entrypoint command failed with exit code 3, last available logs (truncated to 20,000 chars):\n\
             Running entrypoint for job f1: exit 3\n";
