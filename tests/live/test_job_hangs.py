@@ -48,6 +48,8 @@ def test_two_jobs_that_each_hold_a_part(jobs, tmp_path):
     assert report.fix("deadlock", "stop-jobs")["jobs"] == [small]
     # Ray would obey these leftovers from another cluster before the command's own address.
     leftovers = dict.fromkeys(("RAY_ADDRESS", "RAY_API_SERVER_ADDRESS"), f"http://127.0.0.1:{free_port()}")
+    by_variable = Report("--address", "auto", env={"RAY_ADDRESS": jobs.cluster.address})
+    assert by_variable.fix("deadlock", "stop-jobs")["command"].startswith("ray job stop")
     stop = Report("--address", jobs.cluster.address, env=leftovers).fix("deadlock", "stop-jobs")["command"]
     subprocess.run(stop, shell=True, check=True, env=os.environ | leftovers)
     jobs.finishes(large)

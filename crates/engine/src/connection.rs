@@ -48,12 +48,6 @@ impl Endpoint {
     }
 }
 
-/// Returns the variables that are set and that `ray job` obeys before its own `--address`, the strongest first.
-pub fn job_address_variables() -> impl Iterator<Item = (&'static str, String)> {
-    let value = |name: &str| std::env::var(name).ok().filter(|value| !value.is_empty());
-    ["RAY_API_SERVER_ADDRESS", "RAY_ADDRESS"].into_iter().filter_map(move |name| Some((name, value(name)?)))
-}
-
 /// A connection that is bound to the cluster's session. After a failure, drop it and open another.
 pub struct Connection {
     /// The client, for the reads that are not snapshots.

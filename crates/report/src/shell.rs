@@ -4,7 +4,6 @@ use std::fmt;
 use std::path::Path;
 
 use rayfit_core::model::ResourceKind;
-use rayfit_engine::connection::job_address_variables;
 use rayfit_engine::kubernetes::Resource;
 
 /// How the user named a cluster. It is displayed as rayfit's flags for it, each after a space.
@@ -12,11 +11,17 @@ use rayfit_engine::kubernetes::Resource;
 pub struct ClusterFlags {
     address: Option<String>,
     resource: Option<Resource>,
+    unset: Vec<&'static str>,
 }
 
 impl ClusterFlags {
     pub fn new(address: Option<&str>, resource: Option<&Resource>) -> Self {
-        Self { address: address.map(without_password), resource: resource.cloned() }
+        Self { address: address.map(without_password), resource: resource.cloned(), unset: Vec::new() }
+    }
+
+    /// Names the variables of the user's shell that would send `ray job` to another cluster.
+    pub fn unsetting(self, variables: impl Iterator<Item = &'static str>) -> Self {
+        Self { unset: variables.collect(), ..self }
     }
 
     /// Returns true if the cluster was named by a resource in Kubernetes.
@@ -28,19 +33,13 @@ impl ClusterFlags {
     pub fn job_command(&self, verb: &str, submission_id: &str) -> String {
         let (wrapper, flags) = match self.names_resource() {
             true => (format!("rayfit run{self} -- "), String::new()),
-            false => (self.unset_other_addresses(), self.to_string()),
+            false if self.unset.is_empty() => (String::new(), self.to_string()),
+            false => (format!("env -u {} ", self.unset.join(" -u ")), self.to_string()),
         };
         match submission_id.starts_with('-') {
             true => format!("{wrapper}ray job {verb}{flags} -- {}", shell_word(submission_id)),
             false => format!("{wrapper}ray job {verb} {}{flags}", shell_word(submission_id)),
         }
-    }
-
-    /// Writes what must stand before `ray job` so that this shell's variables do not send it to another cluster.
-    fn unset_other_addresses(&self) -> String {
-        let others = job_address_variables().filter(|(_, value)| self.address.as_ref().is_some_and(|own| own != value));
-        let options: String = others.map(|(name, _)| format!("-u {name} ")).collect();
-        if options.is_empty() { options } else { format!("env {options}") }
     }
 
     /// Writes the command that asks a queue's history about a job. `--at` makes `why` ask the queue in RAY_ADDRESS.

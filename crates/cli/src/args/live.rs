@@ -36,6 +36,14 @@ impl Live {
     /// Returns what a suggested command needs to reach the same cluster.
     pub fn flags(&self) -> ClusterFlags {
         let endpoint = self.endpoint().unwrap_or_default();
-        ClusterFlags::new(self.address.as_deref(), endpoint.resource.as_ref())
+        let given = self.address.as_deref().filter(|address| !matches!(address.trim(), "" | "auto"));
+        let others = job_address_variables().filter(|(_, value)| given.is_some_and(|given| given != value));
+        ClusterFlags::new(self.address.as_deref(), endpoint.resource.as_ref()).unsetting(others.map(|(name, _)| name))
     }
+}
+
+/// Returns the variables that are set and that `ray job` obeys before its own `--address`, the strongest first.
+pub fn job_address_variables() -> impl Iterator<Item = (&'static str, String)> {
+    let value = |name: &str| std::env::var(name).ok().filter(|value| !value.is_empty());
+    ["RAY_API_SERVER_ADDRESS", "RAY_ADDRESS"].into_iter().filter_map(move |name| Some((name, value(name)?)))
 }

@@ -16,7 +16,7 @@ mod workloads;
 
 use clap::{ArgAction, Parser, Subcommand};
 
-pub use live::Live;
+pub use live::{Live, job_address_variables};
 pub use look::{Jobs, Mcp, Snapshot, Status, Top, Why};
 pub use reclaim::Reclaim;
 pub use reference::{Completions, Explain, Schema};

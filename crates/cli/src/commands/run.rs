@@ -6,7 +6,7 @@ use std::process::{self, Command, ExitCode};
 use std::time::{Duration, SystemTime};
 
 use rayfit_cluster::{Address, system};
-use rayfit_engine::connection::{Endpoint, job_address_variables};
+use rayfit_engine::connection::Endpoint;
 use rayfit_engine::preflight::{Assessment, CheckOptions, Preflight};
 use rayfit_engine::supervisor::{self, Event, Exit, Options, Submission};
 use rayfit_formats::config::Files;
@@ -16,7 +16,7 @@ use rayfit_report::supervisor::{self as words, Message};
 use rayfit_report::text;
 
 use super::{Outcome, check, live};
-use crate::args::{Live, Run};
+use crate::args::{Live, Run, job_address_variables};
 use crate::failure::Failure;
 use crate::terminal;
 
