@@ -26,12 +26,16 @@ def test_an_address_must_lead_to_the_named_rayclusters_head_pod(two_nodes, tmp_p
     ):
 
         def verdicts(cluster):
-            ask = "why", "--cluster", kuberay.NAME, "--address"
-            results = [rayfit(*ask, at, env={"KUBECONFIG": kubeconfig}) for at in (cluster.address, cluster.dashboard)]
-            return [(result.returncode, "is not demo" in result.stderr) for result in results]
+            commands = ["why"], ["reclaim"], ["app", "list"]
+            results = [
+                rayfit(*command, "--cluster", kuberay.NAME, "--address", at, env={"KUBECONFIG": kubeconfig})
+                for command in commands
+                for at in (cluster.address, cluster.dashboard)
+            ]
+            return {(result.returncode, "is not demo" in result.stderr) for result in results}
 
-        assert verdicts(own) == [(0, False)] * 2
+        assert verdicts(own) == {(0, False)}
         # This one does not run on Kubernetes, like a laptop's own Ray that holds the port.
-        assert verdicts(two_nodes) == [(2, True)] * 2
+        assert verdicts(two_nodes) == {(2, True)}
         pod["metadata"]["name"] = "another-head"
-        assert verdicts(own) == [(2, True)] * 2
+        assert verdicts(own) == {(2, True)}

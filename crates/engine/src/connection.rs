@@ -75,8 +75,22 @@ impl Connection {
     }
 
     /// Does the same for a caller that may have logged in to Kubernetes.
-    pub(crate) async fn open_with(endpoint: &Endpoint, inspector: Option<&mut Inspector>) -> Result<Self, Error> {
-        Self::open_at(endpoint, endpoint.head(inspector).await?.as_ref()).await
+    pub(crate) async fn open_with(endpoint: &Endpoint, mut inspector: Option<&mut Inspector>) -> Result<Self, Error> {
+        let head = endpoint.head(inspector.as_deref_mut()).await?;
+        Self::open_at(endpoint, head.as_ref()).await?.checked(endpoint, inspector).await
+    }
+
+    /// Fails if the user has given both a resource and an address, and the address leads to another cluster.
+    pub(crate) async fn checked(mut self, endpoint: &Endpoint, inspector: Option<&mut Inspector>) -> Result<Self, Error> {
+        if let Some(inspector) = inspector.filter(|_| endpoint.address.is_some())
+            && let Some((name, fleet)) = inspector.only_fleet().await
+        {
+            let snapshot = self.cluster.snapshot(Depth::Nodes).await?;
+            if self.cluster.is_foreign_to(&fleet, &snapshot).await? {
+                return Err(Error::WrongCluster { name });
+            }
+        }
+        Ok(self)
     }
 
     /// Does the same for a caller that has found the head pod.

@@ -5,6 +5,7 @@ use std::time::Duration;
 use rayfit_cluster::Error;
 use rayfit_cluster::kube::{Head, Kubernetes, Login, RayCluster};
 use rayfit_core::model::ResourceKind;
+use rayfit_core::scale::Fleet;
 use rayfit_formats::kube::Seen;
 
 use crate::connection::CALL_TIMEOUT;
@@ -89,6 +90,11 @@ impl Inspector {
             Ok((seen, head))
         })
         .await
+    }
+
+    /// Reads the name and the pods of the one cluster that an address should lead to, if those can be known.
+    pub async fn only_fleet(&mut self) -> Option<(String, Fleet)> {
+        self.read(async |client| client.only_fleet().await).await.ok().flatten()
     }
 
     /// Finds the cluster's head pod.

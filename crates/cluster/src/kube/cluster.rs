@@ -4,6 +4,7 @@ use std::slice;
 
 use http::{Method, Request, header};
 use rayfit_core::model::ResourceKind;
+use rayfit_core::scale::Fleet;
 use rayfit_formats::kube::{self as objects, Owner, Pod, Seen};
 use rayfit_formats::redact::quote;
 use serde_json::Value;
@@ -95,6 +96,16 @@ impl RayCluster {
     pub async fn pods(&self, cluster: &objects::RayCluster) -> Result<Vec<Pod>, Error> {
         let pods = self.api.pods(Scope::Namespace, &format!("ray.io/cluster={}", cluster.name())).await?;
         Ok(pods.into_iter().filter(Pod::is_node).collect())
+    }
+
+    /// Reads the cluster's name and pods. Returns `None` if there is no cluster, or a RayService is upgraded and has two.
+    pub async fn only_fleet(&self) -> Result<Option<(String, Fleet)>, Error> {
+        let Found::Cluster(cluster, owner) = self.find().await? else { return Ok(None) };
+        if owner.is_some_and(|owner| owner.cluster_name() != owner.active_cluster_name()) {
+            return Ok(None);
+        }
+        let fleet = self.pods(&cluster).await.map_or_else(|_| cluster.fleet_by_status(), |pods| cluster.fleet(&pods));
+        Ok(Some((cluster.name().to_owned(), fleet)))
     }
 
     /// Finds the head among those pods.

@@ -89,26 +89,8 @@ impl Target {
                 stored => state.history = History::read(stored?.bytes())?,
             }
             state.ray_cluster = ray_cluster(resource, &state).await;
-            self.check_address(resource, &state).await?;
         }
         Ok(state)
-    }
-
-    /// Fails for an address that leads to another cluster, whose options would be written into this one's config.
-    async fn check_address(&self, resource: &RayService, state: &State) -> Result<(), Error> {
-        let State { service: Some(service), snapshot: Some(snapshot), ray_cluster: Some(Ok(cluster)), .. } = state
-        else {
-            return Ok(());
-        };
-        // During an upgrade the address may rightly lead to either cluster.
-        let is_doubtful = self.location.endpoint.address.is_some() && !service.is_upgrading();
-        let Some(ray) = self.ray.as_ref().filter(|_| is_doubtful) else { return Ok(()) };
-        let pods = resource.cluster_named(cluster.name()).pods(cluster).await;
-        let fleet = pods.map_or_else(|_| cluster.fleet_by_status(), |pods| cluster.fleet(&pods));
-        if ray.cluster.is_foreign_to(&fleet, snapshot).await? {
-            return Err(ClusterError::WrongCluster { name: cluster.name().to_owned() }.into());
-        }
-        Ok(())
     }
 
     async fn read_ray(&mut self) -> Result<State, Error> {

@@ -39,7 +39,8 @@ impl Target {
             self.head = self.endpoint.head(self.inspector.as_mut()).await?;
             self.checked_at = Instant::now();
         }
-        Connection::open_at(&self.endpoint, self.head.as_ref()).await
+        let connection = Connection::open_at(&self.endpoint, self.head.as_ref()).await?;
+        connection.checked(&self.endpoint, self.inspector.as_mut()).await
     }
 
     /// Fails if the RayService has moved on to another cluster.
