@@ -57,7 +57,7 @@ fn read<P: Parameters>(arguments: JsonObject, defaults: &Defaults) -> Result<Cal
     serde_json::from_value::<P>(Value::Object(arguments)).map_err(|error| error.to_string())?.call(defaults)
 }
 
-/// A cluster in Kubernetes. Leave it out for the cluster that the server was started with.
+/// A cluster in Kubernetes. Leave it out for the cluster that the server was started with: only that gets the user's token.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 #[schemars(inline)]

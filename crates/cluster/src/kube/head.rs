@@ -64,7 +64,9 @@ impl Head {
     /// Reads the cluster's token from its Secret, or else takes this machine's.
     pub(crate) async fn token(&self, address: &str) -> Result<Token, Error> {
         // A container of the cluster itself has the token already, and no right to read Secrets.
-        let is_own = self.api.is_in_pod && env::var("RAY_CLUSTER_NAME").is_ok_and(|name| name == self.cluster);
+        let is_own = self.api.is_in_pod
+            && env::var("RAY_CLUSTER_NAME").is_ok_and(|name| name == self.cluster)
+            && env::var("RAY_CLUSTER_NAMESPACE").map_or(self.is_named, |namespace| namespace == self.api.namespace);
         let reason = match &self.secret {
             _ if is_own => return Token::find(address),
             Some(secret) => match self.read(secret).await {

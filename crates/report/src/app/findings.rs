@@ -103,7 +103,7 @@ impl Finding {
             ),
             UpdateRisk::UnknownRoom { reason } => (
                 format!("what is free on the nodes is not known, so {who} may not fit beside other work: {reason}"),
-                "try again in a moment",
+                "try again in a moment, or pass --force if the head can never be reached from here",
             ),
             UpdateRisk::UnknownNeeds { could_ask_serve } => (
                 format!("the code of {who} sets what its new replicas ask for, so they may not fit"),
