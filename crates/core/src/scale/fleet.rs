@@ -31,6 +31,8 @@ pub struct Machine {
     /// Shared by the hosts of one replica, which come and go together.
     pub replica: Option<String>,
     pub created_at: Option<Millis>,
+    /// When it left the provider's queue.
+    pub scheduled_at: Option<Millis>,
     pub state: State,
 }
 
@@ -69,6 +71,12 @@ impl Machine {
     pub(super) fn unmade(node_type: &str, count: u64) -> impl Iterator<Item = Self> {
         const MAX_LISTED: u64 = 10_000;
         std::iter::repeat_n(Self { node_type: node_type.to_owned(), ..Self::default() }, count.min(MAX_LISTED) as usize)
+    }
+
+    /// Returns how long it has spent in the provider's queue.
+    pub fn queue_time(&self, now: Millis) -> Millis {
+        let until = if matches!(self.state, State::Queued(_)) { Some(now) } else { self.scheduled_at };
+        until.zip(self.created_at).map_or(0, |(until, from)| until.saturating_sub(from))
     }
 
     /// Returns true if the node runs on this machine.

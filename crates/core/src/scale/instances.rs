@@ -95,6 +95,11 @@ impl<'a> InstanceState<'a> {
             let since = state.waiting_since.get(&kind.name).copied();
             let keeps_ending = state.keeps_ending(&kind.name);
             let is_overdue = keeps_ending || self.has_lasted(since, timeouts.join);
+            // Time in the provider's queue says nothing against a machine that has left it.
+            let queue_times = self.of_type(index).flat_map(Replica::unjoined).map(|it| it.queue_time(self.now));
+            let queue_time = queue_times.max().unwrap_or_default();
+            let could_join_since = since.map(|since| since.saturating_add(queue_time));
+            let none_joins = keeps_ending || self.has_lasted(could_join_since, timeouts.join);
             let count: u64 = self.of_type(index).map(Replica::size).sum();
             // Below the minimum the provider would only make another at once.
             let mut spare = (count + self.fleet.awaited_of(kind)).saturating_sub(kind.min);
@@ -109,7 +114,7 @@ impl<'a> InstanceState<'a> {
                 if replica.kind != index {
                     continue;
                 }
-                let own_error = replica.unjoined().find_map(|machine| self.launch_error(machine, is_overdue, timeouts));
+                let own_error = replica.unjoined().find_map(|machine| self.launch_error(machine, none_joins, timeouts));
                 let launch_error = match own_error {
                     Some(LaunchError::NeverJoined) if keeps_ending => Some(LaunchError::KeepsEnding),
                     other => other,
@@ -125,14 +130,19 @@ impl<'a> InstanceState<'a> {
         since.is_some_and(|since| self.now.saturating_sub(since.max(self.joinable_from)) >= limit)
     }
 
-    fn launch_error(&self, machine: &Machine, is_overdue: bool, timeouts: Timeouts) -> Option<LaunchError> {
-        let is_late = |limit| is_overdue || self.has_lasted(machine.created_at, limit);
+    /// Returns true if the machine has had its time to join since it left the provider's queue.
+    fn is_old(&self, machine: &Machine, timeouts: Timeouts) -> bool {
+        self.has_lasted(machine.scheduled_at.or(machine.created_at), timeouts.join)
+    }
+
+    fn launch_error(&self, machine: &Machine, none_joins: bool, timeouts: Timeouts) -> Option<LaunchError> {
         match &machine.state {
             State::Failing(reason) | State::Ended(reason) => Some(LaunchError::Failed(reason.clone())),
             State::Queued(reason) => {
-                is_late(timeouts.queue.min(timeouts.join)).then(|| LaunchError::Queued(reason.clone()))
+                let is_late = none_joins || self.has_lasted(machine.created_at, timeouts.queue.min(timeouts.join));
+                is_late.then(|| LaunchError::Queued(reason.clone()))
             }
-            _ => is_late(timeouts.join).then_some(LaunchError::NeverJoined),
+            _ => (none_joins || self.is_old(machine, timeouts)).then_some(LaunchError::NeverJoined),
         }
     }
 
@@ -146,7 +156,7 @@ impl<'a> InstanceState<'a> {
     ) -> bool {
         let has_ended = replica.members.iter().any(|(machine, _)| matches!(machine.state, State::Ended(_)));
         let may_work = self.may_hide_work && replica.unjoined().any(|machine| machine.state == State::Running);
-        let is_old = replica.unjoined().any(|machine| self.has_lasted(machine.created_at, timeouts.join));
+        let is_old = replica.unjoined().any(|machine| self.is_old(machine, timeouts));
         match launch_error {
             _ if replica.nodes().next().is_some() || may_work => false,
             _ if has_ended => !self.fleet.removes_at_random,

@@ -172,6 +172,18 @@ fn a_worker_that_never_comes_is_given_up() {
 }
 
 #[test]
+fn a_machine_that_leaves_the_queue_at_last_has_its_whole_time_to_join() {
+    let only = world(&[("only", "GPU 1", 1.0)], &[]).wants("GPU 1");
+    let queued = only.unjoined("only", State::Queued(String::new()), 0).later(2 * TIMEOUTS.join);
+    assert_eq!(queued.acts(), "");
+    let scheduled = queued.later(1_000).but(|it| {
+        (it.fleet.machines[0].state, it.fleet.machines[0].scheduled_at) = (State::Starting, it.cluster.0.taken_at);
+    });
+    assert_eq!(scheduled.clone().later(TIMEOUTS.join - 1).acts(), "");
+    assert!(scheduled.later(TIMEOUTS.join).acts().contains("remove new"));
+}
+
+#[test]
 fn a_machine_that_may_be_working_is_never_taken_for_unjoined() {
     let old = gpus(&["cheap"]).unjoined("cheap", State::Running, TIMEOUTS.join);
     assert_eq!(old.acts(), "remove new");

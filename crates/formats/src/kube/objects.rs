@@ -116,6 +116,8 @@ pub(super) struct Condition {
     pub status: String,
     pub reason: String,
     pub message: String,
+    #[serde(rename = "lastTransitionTime")]
+    pub changed_at: Option<String>,
 }
 
 /// A container's status.
