@@ -36,10 +36,10 @@ pub struct Replica<'a> {
 }
 
 /// What Ray knows of a machine.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(PartialEq, Eq)]
 pub enum Presence {
-    /// Indexes the snapshot's nodes.
-    Live(usize),
+    /// Indexes the snapshot's nodes. A machine has several if Ray was started twice on it, or has just restarted.
+    Live(Vec<usize>),
     Dead,
     Unjoined,
 }
@@ -52,12 +52,15 @@ impl<'a> InstanceState<'a> {
             return Err(Doubt::OtherCluster);
         }
         let key = |node: &'a Node| node.instance.as_ref().or(node.address.as_ref());
-        let live: HashMap<_, _> = snapshot.nodes.iter().enumerate().map(|(index, node)| (key(node), index)).collect();
+        let mut live = HashMap::<_, Vec<usize>>::new();
+        for (index, node) in snapshot.nodes.iter().enumerate().filter(|(_, node)| !node.is_head) {
+            live.entry(key(node)).or_default().push(index);
+        }
         let dead: HashSet<_> = snapshot.dead_nodes.iter().filter_map(|node| node.instance.as_ref()).collect();
         let presence = |machine: &'a Machine| {
             let found = live.get(&Some(&machine.id)).or_else(|| live.get(&Some(machine.address.as_ref()?)));
-            match found.filter(|&&index| !snapshot.nodes[index].is_head) {
-                Some(&index) => Presence::Live(index),
+            match found {
+                Some(nodes) => Presence::Live(nodes.clone()),
                 None if dead.contains(&machine.id) => Presence::Dead,
                 None => Presence::Unjoined,
             }
@@ -222,7 +225,11 @@ impl<'a> Replica<'a> {
 
     /// Returns its live nodes, as indexes into the snapshot's.
     pub fn nodes(&self) -> impl Iterator<Item = usize> {
-        self.members.iter().filter_map(|member| if let Presence::Live(node) = member.1 { Some(node) } else { None })
+        let live = self.members.iter().filter_map(|member| match &member.1 {
+            Presence::Live(nodes) => Some(nodes),
+            _ => None,
+        });
+        live.flatten().copied()
     }
 
     /// Returns the machines that Ray has never seen.

@@ -215,6 +215,16 @@ fn idle_nodes_go_unless_something_needs_them() {
 }
 
 #[test]
+fn a_machine_with_two_nodes_goes_only_when_both_are_idle() {
+    let twice = gpus(&["cheap", "cheap"]).but(|it| {
+        it.fleet.machines.pop();
+        it.cluster.0.nodes[2].instance = Some("m1".to_owned());
+    });
+    assert_eq!([1, 2].map(|node| twice.clone().idle(&[node]).acts()), ["", ""]);
+    assert_eq!(twice.idle(&[1, 2]).decision().drains[0].nodes.len(), 2);
+}
+
+#[test]
 fn a_node_with_a_driver_stays_and_counts_towards_the_minimum() {
     let attached = gpus(&["cheap", "cheap"]).idle(&[1, 2]);
     let attached = attached.but(|it| it.with_drivers.extend(it.cluster.0.nodes[2].id.clone()));
