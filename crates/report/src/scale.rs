@@ -189,7 +189,7 @@ fn condition(condition: &Condition) -> Vec<Entry> {
 
 fn waiting(wait: Wait) -> String {
     let why = match wait {
-        Wait::NoHeadAddress => "The head pod has no address yet".to_owned(),
+        Wait::NoHeadPod => "The head pod is not running yet".to_owned(),
         Wait::HeadPodNotListed => "The GCS does not list the head pod as its head yet".to_owned(),
         Wait::Undecidable(Doubt::NoHead) => "The GCS lists no head node".to_owned(),
         Wait::Undecidable(Doubt::OtherCluster) => return WRONG_CLUSTER.to_owned(),

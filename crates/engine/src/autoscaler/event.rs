@@ -61,7 +61,7 @@ pub enum Condition<'a> {
 /// Why a round scales nothing.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Wait {
-    NoHeadAddress,
+    NoHeadPod,
     HeadPodNotListed,
     Undecidable(Doubt),
     /// The round took so long that what it read no longer describes one moment.

@@ -215,6 +215,12 @@ impl<P: Provider, L: Listener> Autoscaler<P, L> {
         let started = Instant::now();
         // The fleet is read before the snapshot, so a worker that joins in between is counted twice rather than never.
         let mut fleet = self.observer.monitor.time(self.provider.fleet()).await?;
+        // The GCS that still answers may then be another cluster's, as when a RayService's upgrade begins.
+        if fleet.head.as_ref().is_none_or(|head| head.state != scale::State::Running) {
+            self.observer.disconnect();
+            self.follows_outage |= self.has_started;
+            return Err(Halt::Waiting(Wait::NoHeadPod));
+        }
         let bad_prices = prices::set(&mut fleet, &self.settings.prices, self.provider.prices());
         let (snapshot, records) = self.read().await?;
         let decision = self.decide(&snapshot, &fleet, &records).await?;
@@ -255,7 +261,7 @@ impl<P: Provider, L: Listener> Autoscaler<P, L> {
             match self.provider.head() {
                 Some(Whereabouts::Address(address)) => self.observer.move_to(address),
                 Some(Whereabouts::Pod(head)) => self.observer.move_to_pod(*head),
-                None if self.observer.connection().is_none() => return Err(Halt::Waiting(Wait::NoHeadAddress)),
+                None if self.observer.connection().is_none() => return Err(Halt::Waiting(Wait::NoHeadPod)),
                 None => {}
             }
         }

@@ -281,6 +281,17 @@ async fn a_round_that_took_twenty_seconds_is_not_acted_on() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn nothing_is_scaled_by_a_gcs_that_answers_while_the_providers_head_does_not_run() {
+    let gcs = world::start("idle");
+    let (mut process, leader) = start_leader(&gcs).await;
+    leader.books.borrow_mut().fleet.head.as_mut().unwrap().state = State::Starting;
+    run_until(&mut [&mut process], || leader.wait() == Some(Wait::NoHeadPod)).await;
+    leader.make_workers_removable();
+    run_for(&mut [&mut process], seconds(10)).await;
+    assert_eq!((leader.orders(), gcs.changes()), (Vec::new(), Vec::new()));
+}
+
+#[tokio::test(start_paused = true)]
 async fn the_lead_is_taken_again_after_an_outage_and_in_another_cluster() {
     let gcs = world::start("idle");
     let (mut process, leader) = start_leader(&gcs).await;

@@ -52,7 +52,7 @@ fn answering(statuses: &'static [u16]) -> Api {
 
 #[test]
 fn a_sidecar_outlives_refusals_before_its_first_round() {
-    const WAITING: &str = "The head pod has no address yet";
+    const WAITING: &str = "The head pod is not running yet";
     for statuses in [&[403, 401][..], &[200, 403]] {
         assert!(said_until(&answering(statuses), &[], &[], WAITING).contains("forbidden"));
     }
