@@ -81,7 +81,11 @@ impl Connection {
     }
 
     /// Fails if the user has given both a resource and an address, and the address leads to another cluster.
-    pub(crate) async fn checked(mut self, endpoint: &Endpoint, inspector: Option<&mut Inspector>) -> Result<Self, Error> {
+    pub(crate) async fn checked(
+        mut self,
+        endpoint: &Endpoint,
+        inspector: Option<&mut Inspector>,
+    ) -> Result<Self, Error> {
         if let Some(inspector) = inspector.filter(|_| endpoint.address.is_some())
             && let Some((name, fleet)) = inspector.only_fleet().await
         {

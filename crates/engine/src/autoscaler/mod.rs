@@ -216,7 +216,7 @@ impl<P: Provider, L: Listener> Autoscaler<P, L> {
         // The fleet is read before the snapshot, so a worker that joins in between is counted twice rather than never.
         let mut fleet = self.observer.monitor.time(self.provider.fleet()).await?;
         // The GCS that still answers may then be another cluster's, as when a RayService's upgrade begins.
-        if fleet.head.as_ref().is_none_or(|head| head.state != scale::State::Running) {
+        if fleet.head.as_ref().map_or(self.follows_head, |head| head.state != scale::State::Running) {
             self.observer.disconnect();
             self.follows_outage |= self.has_started;
             return Err(Halt::Waiting(Wait::NoHeadPod));
