@@ -213,14 +213,14 @@ def test_quotas_borrowing_and_preemption(three_gpus, tmp_path):
 def test_a_job_with_no_quota_does_not_shield_a_borrower(three_gpus, tmp_path):
     teams = {"vision": {"gpus": 0}, "speech": {"gpus": 2}, "ops": {}}
     with Queue(three_gpus.address, tmp_path, teams=teams) as queue:
-        queue.submit("borrower", "{GPU:3}", team="vision", preemptible=True)
-        queue.until_runs("borrower")
+        queue.submit("guest", "{GPU:3}", team="vision", preemptible=True)
+        queue.until_runs("guest")
         queue.submit("ahead", "{GPU:1}", team="ops", priority=5)
         queue.until_waits("ahead", "resources")
-        queue.submit("owner", "{GPU:2}", team="speech")
-        assert queue.finish("ahead", "owner") == [1, 1]
-        queue.until_runs("borrower", 2)
-        assert queue.finish("borrower") == [2]
+        queue.submit("lender", "{GPU:2}", team="speech")
+        assert queue.finish("ahead", "lender") == [1, 1]
+        queue.until_runs("guest", 2)
+        assert queue.finish("guest") == [2]
         stop(queue)
 
 
