@@ -77,24 +77,9 @@ impl Connection {
     /// Does the same for a caller that may have logged in to Kubernetes.
     pub(crate) async fn open_with(endpoint: &Endpoint, mut inspector: Option<&mut Inspector>) -> Result<Self, Error> {
         let head = endpoint.head(inspector.as_deref_mut()).await?;
-        Self::open_at(endpoint, head.as_ref()).await?.checked(endpoint, inspector).await
-    }
-
-    /// Fails if the user has given both a resource and an address, and the address leads to another cluster.
-    pub(crate) async fn checked(
-        mut self,
-        endpoint: &Endpoint,
-        inspector: Option<&mut Inspector>,
-    ) -> Result<Self, Error> {
-        if let Some(inspector) = inspector.filter(|_| endpoint.address.is_some())
-            && let Some((name, fleet)) = inspector.only_fleet().await
-        {
-            let snapshot = self.cluster.snapshot(Depth::Nodes).await?;
-            if self.cluster.is_foreign_to(&fleet, &snapshot).await? {
-                return Err(Error::WrongCluster { name });
-            }
-        }
-        Ok(self)
+        let mut connection = Self::open_at(endpoint, head.as_ref()).await?;
+        Box::pin(connection.check_address(endpoint, inspector)).await?;
+        Ok(connection)
     }
 
     /// Does the same for a caller that has found the head pod.
@@ -111,6 +96,18 @@ impl Connection {
         // The address is not logged, because a dashboard's URL can hold a password.
         tracing::info!(session, is_gcs = cluster.gcs().is_ok(), "connected to Ray");
         Ok(Self { cluster, session, idle_times: Watch::default(), last_full_read: None, pause: Duration::ZERO })
+    }
+
+    /// Fails if the user has given both a resource and an address, and the address leads to another cluster.
+    pub(crate) async fn check_address(
+        &mut self,
+        endpoint: &Endpoint,
+        inspector: Option<&mut Inspector>,
+    ) -> Result<(), Error> {
+        let Some(inspector) = inspector.filter(|_| endpoint.address.is_some()) else { return Ok(()) };
+        let Some((name, fleet)) = inspector.only_fleet().await else { return Ok(()) };
+        let snapshot = self.cluster.snapshot(Depth::Nodes).await?;
+        if self.cluster.is_foreign_to(&fleet, &snapshot).await? { Err(Error::WrongCluster { name }) } else { Ok(()) }
     }
 
     /// Connects again, and fails if another cluster answers. Call it after a prompt, during which a connection can lapse.

@@ -39,8 +39,9 @@ impl Target {
             self.head = self.endpoint.head(self.inspector.as_mut()).await?;
             self.checked_at = Instant::now();
         }
-        let connection = Connection::open_at(&self.endpoint, self.head.as_ref()).await?;
-        connection.checked(&self.endpoint, self.inspector.as_mut()).await
+        let mut connection = Connection::open_at(&self.endpoint, self.head.as_ref()).await?;
+        Box::pin(connection.check_address(&self.endpoint, self.inspector.as_mut())).await?;
+        Ok(connection)
     }
 
     /// Fails if the RayService has moved on to another cluster.
