@@ -42,6 +42,8 @@ os.environ.update(
     RAY_memory_monitor_refresh_ms="0",
     # Otherwise workers starve whenever anything else keeps the cores busy.
     RAY_worker_niceness="0",
+    # A task that dies in `ray.shutdown()` has its retry reported over the closed socket, and Ray then ends the driver.
+    RAY_enable_output_error_log_if_still_retry="0",
     # Serve kills a proxy that is not up in 5 s, and fails the request that started it.
     RAY_SERVE_PROXY_READY_CHECK_TIMEOUT_S=str(PATIENCE),
     RAY_SERVE_PROXY_HEALTH_CHECK_TIMEOUT_S=str(PATIENCE),
