@@ -247,9 +247,14 @@ def test_a_job_that_was_stopped_in_the_queue_keeps_its_own_cause(three_gpus, que
 
 @pytest.mark.any_ray
 def test_an_id_that_ray_has_is_refused_until_its_job_is_deleted(three_gpus, queue):
-    queue.submit("nightly", command="echo of the first", client=Jobs(three_gpus).client)
+    first = f"echo of the first; until [ -e {queue.folder}/nightly.end ]; do sleep 0.1; done"
+    queue.submit("nightly", command=first, client=Jobs(three_gpus).client)
     queue.server.until("The queue is admitting jobs")
-    queue.until_status("nightly", "SUCCEEDED")
+    queue.until_status("nightly", "RUNNING")
+    # The queue reads the cluster for this job, and that reading still has the first when it has been deleted.
+    queue.submit("in-between")
+    assert queue.finish("in-between") == [1]
+    assert queue.finish("nightly") == [1]
     with pytest.raises(RuntimeError, match="already exists"):
         queue.submit("nightly")
 

@@ -1,7 +1,7 @@
 //! Takes packages and submissions. The calls that are not async wait for the disk, and are for a thread that may block.
 
 use rayfit_cluster::clock::now;
-use rayfit_core::model::{Bundle, Need, Part, Request};
+use rayfit_core::model::{Need, Part};
 use rayfit_core::queue::{Submission, Teams};
 use rayfit_formats::queue::{Folder, JobRequest, TEAM_KEY, Terms, USER_KEY, is_package_name};
 use rayfit_formats::{limits, redact};
@@ -78,7 +78,7 @@ impl Queue {
         let zip = working_dir.map(|name| self.packages().get(name)).transpose()?.flatten();
         let own = request.entrypoint_bundle().map_err(Refusal::BadRequest)?;
         let folder = zip.map(|zip| Folder::of_package(&zip));
-        let reading = need::read(&request, terms.bundles.as_ref(), own.clone(), folder, snapshot.as_deref());
+        let reading = need::read(&request, terms.bundles.as_ref(), own, folder, snapshot.as_deref());
         if let Some(failures) = &reading.failures {
             return Err(Refusal::NeverFits(explain(failures)));
         }
@@ -100,18 +100,15 @@ impl Queue {
             packages,
             ..Submission::default()
         };
-        self.add(submission, &request, own)?;
+        self.add(submission, &request, reading.entrypoint)?;
         self.wake.notify_one();
         Ok(id)
     }
 
-    fn add(&self, mut submission: Submission, request: &JobRequest, entrypoint: Bundle) -> Result<(), Refusal> {
+    fn add(&self, mut submission: Submission, request: &JobRequest, entrypoint: Option<Part>) -> Result<(), Refusal> {
         let details = request.details();
         let mut state = self.state();
-        let mut in_ray = state.snapshot.iter().flat_map(|snapshot| &snapshot.jobs);
-        if state.submissions.contains_key(&submission.id)
-            || in_ray.any(|job| job.id == submission.id && job.queued.is_none())
-        {
+        if state.submissions.contains_key(&submission.id) {
             return Err(Refusal::Exists(submission.id));
         }
         if state.condition == Condition::StandingBy {
@@ -122,9 +119,7 @@ impl Queue {
             let peak = state.file.peak(submission.team.as_deref(), &submission.entrypoint)?;
             let says_more = |peak: &Need| submission.need.parts.is_empty() || !peak.gpus().is_zero();
             if let Some(mut estimate) = peak.filter(says_more) {
-                estimate
-                    .parts
-                    .extend((entrypoint != Bundle::default()).then(|| Part::new(&Request::single(entrypoint), 1)));
+                estimate.parts.extend(entrypoint);
                 submission.need = estimate;
             }
         }

@@ -10,6 +10,8 @@ use crate::preflight::{Assessment, CheckOptions, Preflight};
 /// What a job says or shows of its need.
 pub struct Reading {
     pub need: Need,
+    /// The entrypoint's own part of that need.
+    pub entrypoint: Option<Part>,
     /// The findings by which it can never fit the cluster.
     pub failures: Option<Assessment>,
 }
@@ -40,7 +42,8 @@ pub fn read(
         preflight = preflight
             .and_then(|it| if it.configs.works.is_empty() { Some(it) } else { it.against(snapshot.clone()).ok() });
     }
-    let Some(preflight) = preflight else { return Reading { need: Need::default(), failures: None } };
+    let entrypoint = entrypoint.map(|workload| Part::new(&workload.request, workload.min));
+    let Some(preflight) = preflight else { return Reading { need: Need::default(), entrypoint, failures: None } };
 
     let works = preflight.clusters.first().map_or(&preflight.configs.works, |check| &check.works);
     let parts = parts(works);
@@ -49,7 +52,7 @@ pub fn read(
         None if parts.is_empty() => NeedSource::Unknown,
         None => NeedSource::Entrypoint,
     };
-    Reading { need: Need { source, parts }, failures: Assessment::new(preflight).into_certain_failures() }
+    Reading { need: Need { source, parts }, entrypoint, failures: Assessment::new(preflight).into_certain_failures() }
 }
 
 /// A script's commands run one after another, so only the largest counts. A job that it submits is not its own need.
