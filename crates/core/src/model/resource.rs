@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use compact_str::CompactString;
 use serde::{Deserialize, Serialize};
 
 use super::Amount;
@@ -79,9 +80,11 @@ pub fn rank(name: &str) -> (bool, bool, bool) {
 const SHORT_LIST: usize = 8;
 
 /// Amounts by resource name. A zero is never stored.
+///
+/// Short names are kept inline, since a large cluster has many thousands of these lists and each is searched often.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(from = "BTreeMap<String, Amount>", into = "BTreeMap<String, Amount>")]
-pub struct Resources(Vec<(String, Amount)>);
+pub struct Resources(Vec<(CompactString, Amount)>);
 
 impl Resources {
     fn position(&self, name: &str) -> Result<usize, usize> {
@@ -108,7 +111,7 @@ impl Resources {
             (Ok(at), true) => drop(self.0.remove(at)),
             (Ok(at), false) => self.0[at].1 = amount,
             (Err(_), true) => {}
-            (Err(at), false) => self.0.insert(at, (name.to_owned(), amount)),
+            (Err(at), false) => self.0.insert(at, (name.into(), amount)),
         }
     }
 
@@ -193,6 +196,6 @@ impl From<BTreeMap<String, Amount>> for Resources {
 
 impl From<Resources> for BTreeMap<String, Amount> {
     fn from(resources: Resources) -> Self {
-        resources.0.into_iter().collect()
+        resources.iter().map(|(name, amount)| (name.to_owned(), amount)).collect()
     }
 }

@@ -9,6 +9,8 @@ pub struct Column {
     pub at_least: Vec<Amount>,
     pub at_most: Vec<Amount>,
     pub total: Vec<Amount>,
+    /// What is sure to be free, without the devices that are partly in use.
+    pub unshared: Vec<Amount>,
     /// The most that one request could get, by [`Case`].
     largest: [Vec<Amount>; 2],
     /// The hosts that hand the resource out device by device.
@@ -23,10 +25,12 @@ impl Column {
     /// Records the pool of the host at a position, which may be the one after the last.
     pub fn set(&mut self, host: usize, pool: &Pool) {
         let [worst, best] = &mut self.largest;
+        let on_whole_devices = pool.devices_in(Case::Worst).map_or(Amount::UNBOUNDED, |it| Amount::whole(it.whole));
         let entries = [
             (&mut self.at_least, pool.free.at_least),
             (&mut self.at_most, pool.free.at_most),
             (&mut self.total, pool.total),
+            (&mut self.unshared, pool.free.at_least.min(on_whole_devices)),
             (worst, pool.largest(Case::Worst)),
             (best, pool.largest(Case::Best)),
         ];
@@ -47,6 +51,11 @@ impl Column {
         if is_across_devices(need) {
             *hosts -= &self.with_devices;
         }
+    }
+
+    /// Returns how many requests for `each` a host is sure to serve, or `None` if only its pool can tell.
+    pub fn fits(&self, host: usize, each: Amount) -> Option<u64> {
+        (!self.with_devices.contains(host) || each.is_whole()).then(|| self.unshared[host].fits(each))
     }
 
     /// Returns how much of `need` one request could get on a host at best.

@@ -7,6 +7,7 @@ use std::cell::RefCell;
 use std::collections::HashMap;
 use std::rc::Rc;
 
+use super::column::Column;
 use super::{Capacity, Case, Devices, HostSet};
 use crate::model::{Amount, Bundle, resource};
 
@@ -37,8 +38,7 @@ struct Places {
     hosts: HostSet,
     total: u64,
     most_on_a_host: u64,
-    /// What each of the hosts has.
-    stocks: Vec<Vec<Amount>>,
+    columns: Vec<Rc<Column>>,
     /// What every host can lose without losing a place.
     slack: Vec<Amount>,
 }
@@ -74,7 +74,10 @@ impl Contention {
             rivals.iter().map(by_rival).fold(0, u64::saturating_add)
         };
         // The second count lets all the rivals land on every host, which is the better bound where hosts are few.
-        let mut left_on_hosts = places.stocks.iter().map(|stock| fits_after(&claim.bundle, stock, &taken));
+        let mut left_on_hosts = places.hosts.iter().map(|host| {
+            let stock = places.columns.iter().map(|column| column.unshared[host]);
+            fits_after(&claim.bundle, stock, &taken)
+        });
         match claim.spread_over {
             Some(nodes) => {
                 let needed = nodes.max(claim.count);
@@ -105,28 +108,30 @@ impl Contention {
         if let Some(known) = self.places.borrow().get(bundle) {
             return known.clone();
         }
-        let hosts = self.capacity.hosts.holding(bundle, Case::Worst);
-        let (mut total, mut most_on_a_host, mut stocks) = (0, 0, Vec::new());
-        let mut slack = vec![Amount::UNBOUNDED; bundle.resources.names().count()];
-        for host in hosts.iter().map(|host| &self.capacity.hosts[host]) {
-            let fits = host.fits(bundle, Case::Worst);
-            (total, most_on_a_host) = (fits.saturating_add(total), fits.max(most_on_a_host));
-            let stock_of = |name: &str| {
-                let pool = host.pool(name);
-                let whole = pool.devices_in(Case::Worst).map_or(Amount::UNBOUNDED, |it| Amount::whole(it.whole));
-                pool.amount(Case::Worst).min(whole)
+        let all = &self.capacity.hosts;
+        let hosts = all.holding(bundle, Case::Worst);
+        let columns: Vec<_> = bundle.resources.iter().map(|(name, each)| (name, each, all.column(name))).collect();
+        let fits_on = |host: usize| {
+            let by_resource = columns.iter().map(|(name, each, column)| {
+                column.fits(host, *each).unwrap_or_else(|| all[host].pool(name).fits(*each, Case::Worst))
+            });
+            by_resource.min().unwrap_or(u64::MAX)
+        };
+        let fits: Vec<u64> = hosts.iter().map(fits_on).collect();
+        let slack_of = |(name, each, column): &(&str, Amount, Rc<Column>)| {
+            let is_fraction = resource::is_per_device(name) && *each < Amount::ONE;
+            let needed = |count: u64| match is_fraction {
+                true => Amount::whole(count.div_ceil(Amount::ONE.fits(*each))),
+                false => each.times(count),
             };
-            let stock: Vec<Amount> = bundle.resources.names().map(stock_of).collect();
-            for (((name, each), &stock), slack) in bundle.resources.iter().zip(&stock).zip(&mut slack) {
-                let needed = match resource::is_per_device(name) && each < Amount::ONE {
-                    true => Amount::whole(fits.div_ceil(Amount::ONE.fits(each))),
-                    false => each.times(fits),
-                };
-                *slack = (stock - needed).min(*slack);
-            }
-            stocks.push(stock);
-        }
-        let places = Rc::new(Places { hosts, total, most_on_a_host, stocks, slack });
+            let spare = hosts.iter().zip(&fits).map(|(host, &count)| column.unshared[host] - needed(count));
+            spare.min().unwrap_or(Amount::UNBOUNDED)
+        };
+        let slack = columns.iter().map(slack_of).collect();
+        let total = fits.iter().copied().fold(0, u64::saturating_add);
+        let most_on_a_host = fits.into_iter().max().unwrap_or(0);
+        let columns = columns.into_iter().map(|(.., column)| column).collect();
+        let places = Rc::new(Places { hosts, total, most_on_a_host, columns, slack });
         self.places.borrow_mut().insert(bundle.clone(), places.clone());
         places
     }
@@ -161,11 +166,11 @@ fn spoilt_by_one(bundle: &Bundle, rival: &Bundle, taken: &[Amount], slack: &[Amo
     contested.map(spoilt).max().unwrap_or(0)
 }
 
-fn fits_after(bundle: &Bundle, stock: &[Amount], taken: &[Amount]) -> u64 {
+fn fits_after(bundle: &Bundle, stock: impl Iterator<Item = Amount>, taken: &[Amount]) -> u64 {
     let fits =
-        |((name, each), (&stock, &taken)): ((&str, Amount), (&Amount, &Amount))| match resource::is_per_device(name) {
+        |((name, each), (stock, &taken)): ((&str, Amount), (Amount, &Amount))| match resource::is_per_device(name) {
             true => Devices::all_free((stock - taken).floor()).fits(each),
             false => (stock - taken).fits(each),
         };
-    bundle.resources.iter().zip(stock.iter().zip(taken)).map(fits).min().unwrap_or(u64::MAX)
+    bundle.resources.iter().zip(stock.zip(taken)).map(fits).min().unwrap_or(u64::MAX)
 }

@@ -106,7 +106,8 @@ fn misleads(request: &Request, bundle: &Bundle, count: usize, capacity: &Capacit
         let mut suspects = column.with_devices.clone();
         suspects &= &promising;
         suspects.iter().any(|host| {
-            let on_devices = hosts[host].pool(name).fits(*each, Case::Worst);
+            let on_devices =
+                column.fits(host, *each).unwrap_or_else(|| hosts[host].pool(name).fits(*each, Case::Worst));
             on_devices < max && columns.iter().all(|(_, each, column)| column.at_least[host].fits(*each) > on_devices)
         })
     })

@@ -2,7 +2,7 @@
 
 mod summary;
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 
 use super::admission::{Chance, Cluster};
@@ -103,6 +103,8 @@ struct Round<'a, 's> {
     owners: Vec<(&'a Submission, &'a str)>,
     /// Room only shrinks within a round, so a need that was refused stays so.
     refused: HashMap<&'a Need, Reason>,
+    /// The needs that have been found to have room since a job was last let in.
+    with_room: HashSet<&'a Need>,
     held_back: HashMap<(&'a Need, &'a str, [bool; 3]), Reason>,
     decision: Decision<'a>,
 }
@@ -141,6 +143,7 @@ pub fn decide<'a>(
         owners: Vec::new(),
         of_teams: BTreeMap::new(),
         refused: HashMap::new(),
+        with_room: HashSet::new(),
         held_back: HashMap::new(),
         teams,
         limits,
@@ -218,6 +221,7 @@ impl<'a: 's, 's> Round<'a, 's> {
         let occupant = Occupant::admitted(job, need, self.teams, self.now);
         self.charged.entry(team).or_default().add(&occupant);
         self.cluster.admit(occupant);
+        self.with_room.clear();
         self.unknown += u64::from(need.parts.is_empty());
         self.starting += 1;
         self.decision.starts.push((job, is_estimate_dropped));
@@ -358,10 +362,8 @@ impl<'a: 's, 's> Round<'a, 's> {
         if let Some(reservation) = reservation.filter(|_| self.refused.len() + self.held_back.len() >= MAX_TRIED) {
             return Some(Reason::Behind { job: reservation.job.id.clone() });
         }
-        if self.held_back.keys().any(|(known, ..)| *known == need) && self.decision.starts.is_empty() {
-            return None;
-        }
-        if self.cluster.admits(need, room) {
+        if self.with_room.contains(need) || self.cluster.admits(need, room) {
+            self.with_room.insert(need);
             return None;
         }
         let reason = if self.cluster.suits(need, room) { Reason::Contested } else { Reason::Fragmented };
