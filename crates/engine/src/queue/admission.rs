@@ -30,6 +30,8 @@ pub struct Wants {
 /// What the decisions pass on in memory.
 #[derive(Default)]
 pub struct Admission {
+    /// The number of the last submission that the round is about.
+    last_number: u64,
     /// Since when each run has been chosen as a victim in every round.
     doomed_since: HashMap<String, Instant>,
     shares: BTreeMap<String, f64>,
@@ -38,12 +40,15 @@ pub struct Admission {
 }
 
 impl Admission {
-    /// Returns true if a preemption waits to be confirmed on a fresh snapshot.
-    pub fn is_confirming(&self) -> bool {
-        !self.doomed_since.is_empty()
+    /// Notes which jobs the next decision is about, and returns true if that needs a fresh snapshot.
+    ///
+    /// A job must not be let in on a snapshot that is older than its submission. A preemption is confirmed on a new one.
+    pub fn prepare(&mut self, queue: &Queue) -> bool {
+        let known = std::mem::replace(&mut self.last_number, queue.state().last_number);
+        known != self.last_number || !self.doomed_since.is_empty()
     }
 
-    /// Decides one round.
+    /// Decides one round, on a snapshot that was read after [`Self::prepare`].
     pub fn decide(
         &mut self,
         queue: &Queue,
@@ -55,7 +60,7 @@ impl Admission {
         let elapsed =
             self.decided_at.replace(Instant::now()).map_or(Duration::ZERO, |at| at.elapsed().min(LONGEST_STEP));
         state.usage.advance(&self.shares, elapsed.as_millis() as Millis);
-        let live: Vec<&Submission> = state.live().collect();
+        let live: Vec<&Submission> = state.live().filter(|job| job.number <= self.last_number).collect();
         let decision = queue::decide(snapshot, &live, &state.roster.teams, &state.usage, queue.settings.limits, now);
 
         let (mut changed, mut events): (BTreeMap<String, Submission>, _) = (BTreeMap::new(), Vec::new());
@@ -141,5 +146,40 @@ impl State {
             number += 1;
             id = format!("{}-run{number}", job.id);
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use rayfit_formats::queue::{JobRequest, Roster};
+
+    use super::*;
+    use crate::connection::Endpoint;
+    use crate::queue::{Access, Caller, Settings};
+
+    #[test]
+    fn a_job_is_not_let_in_on_a_snapshot_that_is_older_than_its_submission() {
+        let settings = Settings {
+            endpoint: Endpoint::default(),
+            limits: queue::Limits::default(),
+            grace: Duration::ZERO,
+            keep: 0,
+            access: Access { page_token: None, is_loopback: true },
+            word_failure: |_| None,
+        };
+        let folder = tempfile::tempdir().unwrap();
+        let queue = Queue::open(folder.path(), Roster::default(), settings).unwrap();
+        let stage_after_round = |admission: &mut Admission, id: &str| {
+            admission.decide(&queue, &Snapshot::default(), "session", &mut drop).unwrap();
+            queue.state().submissions[id].stage.clone()
+        };
+
+        let mut admission = Admission::default();
+        assert!(!admission.prepare(&queue));
+        let request = JobRequest::read(br#"{"entrypoint": "true"}"#).unwrap();
+        let id = queue.submit(&Caller::Anyone, request, |_| String::new()).unwrap();
+        assert!(stage_after_round(&mut admission, &id) == Stage::Waiting);
+        assert!(admission.prepare(&queue));
+        assert!(matches!(stage_after_round(&mut admission, &id), Stage::Admitted(_)));
     }
 }

@@ -225,7 +225,8 @@ impl Controller {
         let (queue, on_event) = (self.queue.clone(), self.report);
         let mut report = |event| on_event(&event);
         let has_changed = self.runs.follow(&queue, ray, &mut report).await?;
-        let snapshot = self.read(was_woken || has_changed || self.admission.is_confirming()).await?;
+        let needs_fresh = self.admission.prepare(&queue);
+        let snapshot = self.read(was_woken || has_changed || needs_fresh).await?;
         if lease.confirm().await? != Confirmation::Held {
             self.term = None;
             return Ok(Condition::AwaitingLease);
