@@ -111,6 +111,7 @@ def test_rays_command_line_works_unchanged_and_every_view_shows_the_wait(three_g
 
 
 def test_a_need_is_read_from_the_job_and_what_can_never_fit_is_refused(three_gpus, queue, tmp_path):
+    queue.server.until("The queue is admitting jobs")
     refused = ray_job(queue, "submit", "--metadata-json", '{"rayfit/bundles": "{gpu: 1}"}', "--", "true")
     assert refused.returncode == 1 and "error[misspelled-resource]" in refused.stdout
     with pytest.raises(RuntimeError, match="2x{GPU:1}"):
@@ -132,6 +133,7 @@ def test_a_need_is_read_from_the_job_and_what_can_never_fit_is_refused(three_gpu
     wait_for(lambda: "novel (2 GPU)" in queue.message("own"))
     (tmp_path / "done").touch()
     queue.until_runs("own")
+    queue.until_status("novel", "SUCCEEDED")
 
     queue.client.submit_job(entrypoint=command, submission_id="known", entrypoint_num_cpus=0.25)
     queue.until_waits("known", "resources")
@@ -239,7 +241,7 @@ def test_a_job_that_was_stopped_in_the_queue_keeps_its_own_cause(three_gpus, que
     wait_for(lambda: "Job cancelled was stopped" in why(), why)
     assert Jobs(three_gpus).listed("--all")["cancelled"]["state"] == "STOPPED"
     assert why().endswith("rayfit why --job cancelled --at now")
-    assert why("--address", queue.url).endswith(f"rayfit why --job cancelled --server {queue.url}")
+    wait_for(lambda: why("--address", queue.url).endswith(f"rayfit why --job cancelled --server {queue.url}"))
     wait_for(lambda: "Job cancelled was stopped" in why("--at", "now"), lambda: why("--at", "now"))
     assert "job cancelled: it needs 2 GPU" in why("--server", queue.url)
     assert queue.finish("blocker", "foremost") == [1, 1]
@@ -263,6 +265,27 @@ def test_an_id_that_ray_has_is_refused_until_its_job_is_deleted(three_gpus, queu
     assert queue.finish("nightly") == [2]
     log = queue.client.get_job_logs("nightly")
     assert "of the second" in log and "of the first" not in log
+
+
+def test_a_deleted_job_that_ray_records_again_stays_deleted(three_gpus, queue):
+    direct = Jobs(three_gpus).client
+
+    def delete_as_it_ends():
+        """Returns one of the jobs deleted so far that Ray has again, since it noticed the supervisor's exit late."""
+        job = direct.submit_job(entrypoint="true")
+        wait_for(lambda: direct.get_job_status(job).is_terminal(), pause=0.02)
+        direct.delete_job(job)
+        deleted.append(job)
+        return next((it.submission_id for it in direct.list_jobs() if it.submission_id in deleted), None)
+
+    deleted = []
+    job = wait_for(delete_as_it_ends)
+    queue.server.until("The queue is admitting jobs")
+    assert job not in [it.submission_id for it in queue.client.list_jobs()]
+    with pytest.raises(RuntimeError, match="404"):
+        queue.status(job)
+    queue.submit(job)
+    assert queue.finish(job) == [1]
 
 
 def test_a_job_that_ray_refuses_or_could_mistake_harms_no_other(queue, tmp_path):

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use futures_util::{Stream, StreamExt};
+use rayfit_formats::state::jobs::DELETED_ENTRYPOINT;
 use reqwest::header::HeaderValue;
 use reqwest::{Method, StatusCode};
 use serde_json::Value;
@@ -19,6 +20,10 @@ fn is_refusal(status: StatusCode, text: &str) -> bool {
     let is_quoted = ["status code 400", "HTTPRequestEntityTooLarge"].iter().any(|words| text.contains(words));
     let is_given = matches!(status, StatusCode::BAD_REQUEST | StatusCode::PAYLOAD_TOO_LARGE);
     (is_given || is_quoted) && !text.contains("already exists")
+}
+
+fn is_deleted(details: &Value) -> bool {
+    details["entrypoint"] == DELETED_ENTRYPOINT
 }
 
 /// A client of one dashboard's Jobs API. Clones share it.
@@ -67,12 +72,13 @@ impl JobsApi {
 
     /// Reads one job's details, by its submission id or its driver's.
     pub async fn details(&self, id: &str) -> Result<Option<Value>, Error> {
-        self.0.client.find(&job_path(id)).await
+        Ok(self.0.client.find(&job_path(id)).await?.filter(|details| !is_deleted(details)))
     }
 
     /// Reads the details of every submission and driver.
     pub async fn list(&self) -> Result<Vec<Value>, Error> {
-        self.0.client.get(JOBS, &[]).await
+        let listed: Vec<Value> = self.0.client.get(JOBS, &[]).await?;
+        Ok(listed.into_iter().filter(|details| !is_deleted(details)).collect())
     }
 
     /// Stops a submission that is running.

@@ -104,6 +104,11 @@ impl Gcs {
         Ok(jobs.pop())
     }
 
+    /// Returns true if Ray has a submission with this id that has not been deleted.
+    pub async fn has_submission(&self, id: &str) -> Result<bool, Error> {
+        Ok(self.submissions(vec![key(id)]).await?.iter().any(|row| !row.is_deleted()))
+    }
+
     /// Reads the status of those of these submissions that Ray has, each with the queue's mark if it has one.
     pub async fn statuses(&self, ids: &[&str]) -> Result<HashMap<String, (JobStatus, Option<Queued>)>, Error> {
         let rows = self.submissions(ids.iter().map(|id| key(id)).collect()).await?;

@@ -45,8 +45,7 @@ impl Queue {
         let request = JobRequest::read(body).map_err(Refusal::BadRequest)?;
         let gcs = self.state().gcs.clone();
         if let (Some(id), Some(gcs)) = (&request.submission_id, gcs)
-            && let Ok(Ok(known)) = timeout(PATIENCE, gcs.statuses(&[id])).await
-            && known.contains_key(id)
+            && let Ok(Ok(true)) = timeout(PATIENCE, gcs.has_submission(id)).await
         {
             return Err(Refusal::Exists(id.clone()));
         }

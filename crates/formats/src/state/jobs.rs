@@ -18,6 +18,10 @@ const SUBMISSION_ID: &str = "job_submission_id";
 /// The dashboard's processes connect as drivers in a namespace that starts with this.
 const INTERNAL_NAMESPACE: &str = "_ray_internal_";
 
+/// If a job is deleted before Ray has noticed its supervisor's exit, Ray records it again, as failed and with this
+/// entrypoint.
+pub const DELETED_ENTRYPOINT: &str = "Entrypoint not found.";
+
 /// A job's metadata, which its user chooses.
 pub type Metadata = BTreeMap<String, String>;
 
@@ -78,6 +82,11 @@ impl JobRow {
     /// Returns true unless the job is pending or running.
     pub fn has_ended(&self) -> bool {
         matches!(self.status.as_str(), "SUCCEEDED" | "FAILED" | "STOPPED")
+    }
+
+    /// Returns true if the job was deleted, and Ray has recorded it again.
+    pub fn is_deleted(&self) -> bool {
+        self.entrypoint == DELETED_ENTRYPOINT
     }
 
     /// Returns the mark of a run that the queue has started.
