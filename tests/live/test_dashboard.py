@@ -3,7 +3,7 @@
 import kuberay
 import pytest
 from ray.experimental import internal_kv
-from rig import Cluster, rayfit
+from rig import PATIENCE, Cluster, rayfit, wait_for
 
 pytestmark = pytest.mark.any_ray
 
@@ -26,15 +26,17 @@ def test_an_address_must_lead_to_the_named_rayclusters_head_pod(two_nodes, tmp_p
     ):
 
         def verdicts(cluster):
-            commands = ["why"], ["reclaim"], ["app", "list"]
+            commands = ["why", f"--timeout={PATIENCE}"], ["reclaim", f"--timeout={PATIENCE}"], ["app", "list"]
             results = [
                 rayfit(*command, "--cluster", kuberay.NAME, "--address", at, env={"KUBECONFIG": kubeconfig})
                 for command in commands
                 for at in (cluster.address, cluster.dashboard)
             ]
+            print(*(result.stderr for result in results))
             return {(result.returncode, "is not demo" in result.stderr) for result in results}
 
-        assert verdicts(own) == {(0, False)}
+        # A new dashboard takes a moment to hear of its head.
+        wait_for(lambda: verdicts(own) == {(0, False)})
         # This one does not run on Kubernetes, like a laptop's own Ray that holds the port.
         assert verdicts(two_nodes) == {(2, True)}
         pod["metadata"]["name"] = "another-head"

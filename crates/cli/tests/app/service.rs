@@ -131,6 +131,9 @@ fn a_dashboard_of_another_cluster_is_refused_even_where_pods_may_not_be_listed()
         restart().exits(2).says("is not llms-x7k2p");
         server.command("why --service llms").exits(2).says("is not llms-x7k2p");
     }
+    server.world().is_node_new = true;
+    restart().exits(3).says("does not know the node yet");
+    server.world().is_node_new = false;
     server.world().failing_path = Some("aaaa");
     restart().exits(3);
     assert_eq!(server.world().writes, 0);

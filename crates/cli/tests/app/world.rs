@@ -19,6 +19,8 @@ pub struct World {
     pub node: Value,
     /// The pod on which that node runs, at 10.0.0.1.
     pub pod: Option<&'static str>,
+    /// The dashboard has not heard of that node yet, though the GCS lists it.
+    pub is_node_new: bool,
     pub actors: Vec<Value>,
     pub tasks: Vec<Value>,
     /// What `ray status` prints.
@@ -129,7 +131,10 @@ impl World {
                 "is_head_node": true,
                 "resources_total": self.node,
             })]),
-            _ if path.starts_with("/nodes/") => Ok(json!({"data": {"detail": {"raylet": {"instanceId": self.pod}}}})),
+            _ if path.starts_with("/nodes/") && self.is_node_new => Ok(json!({"data": {"detail": {"raylet": {}}}})),
+            _ if path.starts_with("/nodes/") => {
+                Ok(json!({"data": {"detail": {"raylet": {"nodeId": NODE, "instanceId": self.pod}}}}))
+            }
             (_, "/api/v0/actors") => table(&self.actors),
             (_, "/api/v0/tasks") => table(&self.tasks),
             (_, "/api/v0/placement_groups") => table(&[]),

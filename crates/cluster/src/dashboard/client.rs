@@ -101,7 +101,7 @@ impl Client {
             .map_err(|error| self.failed(&Method::GET, path, format!("unexpected reply at column {}", error.column())))
     }
 
-    fn failed(&self, method: &Method, path: &str, reason: String) -> Error {
+    pub fn failed(&self, method: &Method, path: &str, reason: String) -> Error {
         Error::Failed { address: self.address.clone(), call: format!("{method} /{path}"), reason }
     }
 

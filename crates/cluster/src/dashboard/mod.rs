@@ -78,8 +78,14 @@ impl Dashboard {
 
     /// Asks on which pod or machine a node runs, which the tables leave out.
     pub async fn instance_of(&self, node: &str) -> Result<Option<String>, Error> {
-        let reply: serde_json::Value = self.client.get(&format!("nodes/{node}"), &[]).await?;
-        Ok(reply["data"]["detail"]["raylet"]["instanceId"].as_str().map(str::to_owned))
+        let path = format!("nodes/{node}");
+        let reply: serde_json::Value = self.client.get(&path, &[]).await?;
+        let raylet = &reply["data"]["detail"]["raylet"];
+        // The dashboard also answers for a node that it has not heard of, and that says nothing of the node's pod.
+        if raylet["nodeId"].is_null() {
+            return Err(self.client.failed(&Method::GET, &path, "it does not know the node yet; try again".to_owned()));
+        }
+        Ok(raylet["instanceId"].as_str().map(str::to_owned))
     }
 
     /// Reads the snapshot that a rayfit server has taken.
