@@ -23,6 +23,11 @@ impl Address {
         }
     }
 
+    /// Returns true if the text names a cluster. An empty one and `auto` leave the choice to the environment.
+    pub fn is_stated(text: &str) -> bool {
+        !matches!(text.trim(), "" | "auto")
+    }
+
     /// Parses an address. With none, or `auto`, it finds the cluster at RAY_ADDRESS or else on this machine.
     pub fn resolve(given: Option<&str>) -> Result<Self, Error> {
         let [ray, api_server] = ["RAY_ADDRESS", "RAY_API_SERVER_ADDRESS"].map(|name| std::env::var(name).ok());
@@ -32,8 +37,7 @@ impl Address {
     /// Picks among the stated addresses. That of Ray's job and state commands is the last resort, as the GCS shows more
     /// than the dashboard.
     fn choose(stated: [Option<&str>; 3], local: fn() -> Result<String, Error>) -> Result<Self, Error> {
-        let [given, ray, api_server] =
-            stated.map(|text| text.map(str::trim).filter(|text| !matches!(*text, "" | "auto")));
+        let [given, ray, api_server] = stated.map(|text| text.map(str::trim).filter(|text| Self::is_stated(text)));
         let found = match given.or(ray) {
             // It tells a driver to start a cluster of its own.
             Some("local") => return Self::parse(&local()?),

@@ -48,6 +48,13 @@ impl Endpoint {
     }
 }
 
+/// Fails if the cluster that an address has led to is not the resource's.
+async fn check_address(cluster: &mut Cluster, inspector: &mut Inspector) -> Result<(), Error> {
+    let Some((name, fleet)) = inspector.only_fleet().await else { return Ok(()) };
+    let snapshot = cluster.snapshot(Depth::Nodes).await?;
+    if cluster.is_foreign_to(&fleet, &snapshot).await? { Err(Error::WrongCluster { name }) } else { Ok(()) }
+}
+
 /// A connection that is bound to the cluster's session. After a failure, drop it and open another.
 pub struct Connection {
     /// The client, for the reads that are not snapshots.
@@ -77,37 +84,30 @@ impl Connection {
     /// Does the same for a caller that may have logged in to Kubernetes.
     pub(crate) async fn open_with(endpoint: &Endpoint, mut inspector: Option<&mut Inspector>) -> Result<Self, Error> {
         let head = endpoint.head(inspector.as_deref_mut()).await?;
-        let mut connection = Self::open_at(endpoint, head.as_ref()).await?;
-        Box::pin(connection.check_address(endpoint, inspector)).await?;
-        Ok(connection)
+        Self::open_at(endpoint, head.as_ref(), inspector).await
     }
 
     /// Does the same for a caller that has found the head pod.
-    pub(crate) async fn open_at(endpoint: &Endpoint, head: Option<&Head>) -> Result<Self, Error> {
+    pub(crate) async fn open_at(
+        endpoint: &Endpoint,
+        head: Option<&Head>,
+        inspector: Option<&mut Inspector>,
+    ) -> Result<Self, Error> {
         let deadlines = Deadlines {
             connect: endpoint.timeout.unwrap_or(CONNECT_TIMEOUT),
             call: endpoint.timeout.unwrap_or(CALL_TIMEOUT),
         };
-        let cluster = match (endpoint.address.as_deref(), head) {
+        let mut cluster = match (endpoint.address.as_deref(), head) {
             (None, Some(head)) => Cluster::connect_to_pod(head, deadlines).await?,
             (address, head) => Cluster::connect(&Address::resolve(address)?, head, deadlines).await?,
         };
         let session = cluster.session().await?;
         // The address is not logged, because a dashboard's URL can hold a password.
         tracing::info!(session, is_gcs = cluster.gcs().is_ok(), "connected to Ray");
+        if let Some(inspector) = inspector.filter(|_| endpoint.address.is_some()) {
+            Box::pin(check_address(&mut cluster, inspector)).await?;
+        }
         Ok(Self { cluster, session, idle_times: Watch::default(), last_full_read: None, pause: Duration::ZERO })
-    }
-
-    /// Fails if the user has given both a resource and an address, and the address leads to another cluster.
-    pub(crate) async fn check_address(
-        &mut self,
-        endpoint: &Endpoint,
-        inspector: Option<&mut Inspector>,
-    ) -> Result<(), Error> {
-        let Some(inspector) = inspector.filter(|_| endpoint.address.is_some()) else { return Ok(()) };
-        let Some((name, fleet)) = inspector.only_fleet().await else { return Ok(()) };
-        let snapshot = self.cluster.snapshot(Depth::Nodes).await?;
-        if self.cluster.is_foreign_to(&fleet, &snapshot).await? { Err(Error::WrongCluster { name }) } else { Ok(()) }
     }
 
     /// Connects again, and fails if another cluster answers. Call it after a prompt, during which a connection can lapse.

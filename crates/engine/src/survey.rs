@@ -68,7 +68,7 @@ fn cluster_key(seen: &Seen) -> (Option<&str>, &str, bool) {
 async fn read_ray(api: &Kubernetes, seen: &Seen, endpoint: &Endpoint) -> Result<Snapshot, Error> {
     let head = Head::new(api, &seen.cluster, seen.pods.as_deref().unwrap_or_default())?;
     let read = async {
-        let mut connection = Connection::open_at(endpoint, Some(&head)).await?;
+        let mut connection = Connection::open_at(endpoint, Some(&head), None).await?;
         let mut snapshot = connection.snapshot(Depth::Causes).await?;
         // A failure leaves a gap in the snapshot.
         let _ = connection.cluster.read_applications(&mut snapshot, APPLICATIONS_TIMEOUT).await;

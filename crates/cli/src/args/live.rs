@@ -1,5 +1,6 @@
 use std::time::Duration;
 
+use rayfit_cluster::Address;
 use rayfit_engine::connection::Endpoint;
 use rayfit_report::shell::ClusterFlags;
 
@@ -36,7 +37,7 @@ impl Live {
     /// Returns what a suggested command needs to reach the same cluster.
     pub fn flags(&self) -> ClusterFlags {
         let endpoint = self.endpoint().unwrap_or_default();
-        let given = self.address.as_deref().filter(|address| !matches!(address.trim(), "" | "auto"));
+        let given = self.address.as_deref().filter(|address| Address::is_stated(address));
         let others = job_address_variables().filter(|(_, value)| given.is_some_and(|given| given != value));
         ClusterFlags::new(self.address.as_deref(), endpoint.resource.as_ref()).unsetting(others.map(|(name, _)| name))
     }

@@ -21,7 +21,7 @@ use crate::failure::Failure;
 use crate::terminal;
 
 pub fn run(args: &Run) -> Outcome {
-    if let Some(address) = args.live.address.as_deref().filter(|address| *address != "auto") {
+    if let Some(address) = args.live.address.as_deref().filter(|address| Address::is_stated(address)) {
         Address::resolve(Some(address))?;
     }
     let endpoint = args.live.endpoint()?;
@@ -81,8 +81,10 @@ fn submission(command: &mut Vec<OsString>) -> Option<Submission> {
         id
     });
     let variables = job_address_variables().map(|(_, value)| value);
-    let address =
-        variables.chain(submit.address).find(|address| !address.is_empty()).filter(|address| address != "auto");
+    let address = variables
+        .chain(submit.address)
+        .find(|address| !address.is_empty())
+        .filter(|address| Address::is_stated(address));
     Some(Submission { id, address, has_unique_id, made_at: SystemTime::now() })
 }
 

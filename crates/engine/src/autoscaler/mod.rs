@@ -261,8 +261,7 @@ impl<P: Provider, L: Listener> Autoscaler<P, L> {
             match self.provider.head() {
                 Some(Whereabouts::Address(address)) => self.observer.move_to(address),
                 Some(Whereabouts::Pod(head)) => self.observer.move_to_pod(*head),
-                None if self.observer.connection().is_none() => return Err(Halt::Waiting(Wait::NoHeadPod)),
-                None => {}
+                None => return Err(Halt::Waiting(Wait::NoHeadPod)),
             }
         }
         if self.observer.connection().is_none() {

@@ -39,9 +39,7 @@ impl Target {
             self.head = self.endpoint.head(self.inspector.as_mut()).await?;
             self.checked_at = Instant::now();
         }
-        let mut connection = Connection::open_at(&self.endpoint, self.head.as_ref()).await?;
-        Box::pin(connection.check_address(&self.endpoint, self.inspector.as_mut())).await?;
-        Ok(connection)
+        Connection::open_at(&self.endpoint, self.head.as_ref(), self.inspector.as_mut()).await
     }
 
     /// Fails if the RayService has moved on to another cluster.
