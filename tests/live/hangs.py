@@ -46,7 +46,7 @@ def stream():
 def group(gpus, gate=None):
     while gate and not os.path.exists(gate):
         time.sleep(0.1)
-    placed([{"GPU": gpus}])
+    assert placement_group([{"GPU": gpus}]).wait(FOREVER)
 
 
 def hold(gpus, used, until):

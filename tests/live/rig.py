@@ -92,7 +92,7 @@ def rayfit(*arguments, env=None, stdin=None):
     """`env` adds variables, or with None removes them."""
     env = {name: value for name, value in {**os.environ, **(env or {})}.items() if value is not None}
     command = [os.environ["RAYFIT"], *map(str, arguments)]
-    result = subprocess.run(command, env=env, input=stdin, capture_output=True, text=True, timeout=120)
+    result = subprocess.run(command, env=env, input=stdin, capture_output=True, text=True, timeout=PATIENCE)
     schemas.validate_output(arguments, result.stdout)
     return result
 

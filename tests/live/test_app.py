@@ -202,7 +202,7 @@ def test_story_1_from_check_to_set(host):
     # The node has two names for its T4, and the one fix is spelt as the model's file is.
     (switch,) = (fix["command"] for fix in fixes if "--accelerator-type" in fix.get("command", ""))
     assert "--accelerator-type t4" in switch
-    assert switch in [fix.get("command") for finding in host.why().json["findings"] for fix in finding["fixes"]]
+    host.until(lambda report: switch in [fix.get("command") for it in report.findings for fix in it["fixes"]])
     planned = subprocess.run(switch, shell=True, cwd=STORY, stdin=subprocess.DEVNULL, capture_output=True, text=True)
     assert planned.returncode == 0 and "accelerator_type_t4" in planned.stdout, planned.stdout + planned.stderr
     wrong = app(host.address, "set", "llm", "--accelerator-type", "H100", "--model-file", model, "--yes", status=1)

@@ -48,10 +48,14 @@ def test_two_jobs_that_each_hold_a_part(jobs, tmp_path):
     assert report.fix("deadlock", "stop-jobs")["jobs"] == [small]
     # Ray would obey these leftovers from another cluster before the command's own address.
     leftovers = dict.fromkeys(("RAY_ADDRESS", "RAY_API_SERVER_ADDRESS"), f"http://127.0.0.1:{free_port()}")
-    by_variable = Report("--address", "auto", env={"RAY_ADDRESS": jobs.cluster.address})
-    assert by_variable.fix("deadlock", "stop-jobs")["command"].startswith("ray job stop")
-    stop = Report("--address", jobs.cluster.address, env=leftovers).fix("deadlock", "stop-jobs")["command"]
-    subprocess.run(stop, shell=True, check=True, env=os.environ | leftovers)
+
+    def stop_command(address, env):
+        # Old Ray lists no jobs while one driver is slow to answer.
+        report = wait_for(lambda: "deadlock" in (found := Report("--address", address, env=env)).codes and found)
+        return report.fix("deadlock", "stop-jobs")["command"]
+
+    assert stop_command("auto", {"RAY_ADDRESS": jobs.cluster.address}).startswith("ray job stop")
+    subprocess.run(stop_command(jobs.cluster.address, leftovers), shell=True, check=True, env=os.environ | leftovers)
     jobs.finishes(large)
 
 
