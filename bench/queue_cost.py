@@ -80,8 +80,9 @@ def starts(folder: Path) -> bool:
 def burst() -> bool:
     headers = {"Authorization": f"Bearer {os.environ['RAY_AUTH_TOKEN']}"}
 
-    def submit(_: int) -> str:
-        job = {"entrypoint": "sleep 600", "metadata": {"rayfit/bundles": "{GPU:1}"}}
+    def submit(number: int) -> str:
+        # An id of the client's own is the slower case, since the queue asks Ray whether it is taken.
+        job = {"submission_id": f"burst-{number}", "entrypoint": "sleep 600", "metadata": {"rayfit/bundles": "{GPU:1}"}}
         with urlopen(Request(f"{QUEUE}/api/jobs/", json.dumps(job).encode(), headers), timeout=60) as reply:
             return str(json.load(reply)["submission_id"])
 
