@@ -38,7 +38,8 @@ struct Places {
     hosts: HostSet,
     total: u64,
     most_on_a_host: u64,
-    columns: Vec<Rc<Column>>,
+    /// For each resource, what each of the hosts has.
+    stocks: Vec<Vec<Amount>>,
     /// What every host can lose without losing a place.
     slack: Vec<Amount>,
 }
@@ -74,8 +75,8 @@ impl Contention {
             rivals.iter().map(by_rival).fold(0, u64::saturating_add)
         };
         // The second count lets all the rivals land on every host, which is the better bound where hosts are few.
-        let mut left_on_hosts = places.hosts.iter().map(|host| {
-            let stock = places.columns.iter().map(|column| column.unshared[host]);
+        let mut left_on_hosts = (0..places.hosts.len()).map(|host| {
+            let stock = places.stocks.iter().map(|stock| stock[host]);
             fits_after(&claim.bundle, stock, &taken)
         });
         match claim.spread_over {
@@ -118,20 +119,21 @@ impl Contention {
             by_resource.min().unwrap_or(u64::MAX)
         };
         let fits: Vec<u64> = hosts.iter().map(fits_on).collect();
-        let slack_of = |(name, each, column): &(&str, Amount, Rc<Column>)| {
-            let is_fraction = resource::is_per_device(name) && *each < Amount::ONE;
+        let stock_of = |column: &Column| Vec::from_iter(hosts.iter().map(|host| column.unshared[host]));
+        let stocks: Vec<Vec<Amount>> = columns.iter().map(|(.., column)| stock_of(column)).collect();
+        let slack_of = |((name, each), stock): ((&str, Amount), &Vec<Amount>)| {
+            let is_fraction = resource::is_per_device(name) && each < Amount::ONE;
             let needed = |count: u64| match is_fraction {
-                true => Amount::whole(count.div_ceil(Amount::ONE.fits(*each))),
+                true => Amount::whole(count.div_ceil(Amount::ONE.fits(each))),
                 false => each.times(count),
             };
-            let spare = hosts.iter().zip(&fits).map(|(host, &count)| column.unshared[host] - needed(count));
+            let spare = stock.iter().zip(&fits).map(|(&amount, &count)| amount - needed(count));
             spare.min().unwrap_or(Amount::UNBOUNDED)
         };
-        let slack = columns.iter().map(slack_of).collect();
+        let slack = bundle.resources.iter().zip(&stocks).map(slack_of).collect();
         let total = fits.iter().copied().fold(0, u64::saturating_add);
         let most_on_a_host = fits.into_iter().max().unwrap_or(0);
-        let columns = columns.into_iter().map(|(.., column)| column).collect();
-        let places = Rc::new(Places { hosts, total, most_on_a_host, columns, slack });
+        let places = Rc::new(Places { hosts, total, most_on_a_host, stocks, slack });
         self.places.borrow_mut().insert(bundle.clone(), places.clone());
         places
     }
