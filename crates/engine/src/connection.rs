@@ -87,7 +87,8 @@ impl Connection {
         Self::open_at(endpoint, head.as_ref(), inspector).await
     }
 
-    /// Does the same for a caller that has found the head pod.
+    /// Does the same for a caller that has found the head pod. With an inspector, a given address must lead to the
+    /// resource's cluster.
     pub(crate) async fn open_at(
         endpoint: &Endpoint,
         head: Option<&Head>,

@@ -30,7 +30,7 @@ pub struct Wants {
 /// What the decisions pass on in memory.
 #[derive(Default)]
 pub struct Admission {
-    /// The number of the last submission that the round is about.
+    /// Submissions with a higher number wait for the next round.
     last_number: u64,
     /// Since when each run has been chosen as a victim in every round.
     doomed_since: HashMap<String, Instant>,
@@ -146,40 +146,5 @@ impl State {
             number += 1;
             id = format!("{}-run{number}", job.id);
         }
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use rayfit_formats::queue::{JobRequest, Roster};
-
-    use super::*;
-    use crate::connection::Endpoint;
-    use crate::queue::{Access, Caller, Settings};
-
-    #[test]
-    fn a_job_is_not_let_in_on_a_snapshot_that_is_older_than_its_submission() {
-        let settings = Settings {
-            endpoint: Endpoint::default(),
-            limits: queue::Limits::default(),
-            grace: Duration::ZERO,
-            keep: 0,
-            access: Access { page_token: None, is_loopback: true },
-            word_failure: |_| None,
-        };
-        let folder = tempfile::tempdir().unwrap();
-        let queue = Queue::open(folder.path(), Roster::default(), settings).unwrap();
-        let stage_after_round = |admission: &mut Admission, id: &str| {
-            admission.decide(&queue, &Snapshot::default(), "session", &mut drop).unwrap();
-            queue.state().submissions[id].stage.clone()
-        };
-
-        let mut admission = Admission::default();
-        assert!(!admission.prepare(&queue));
-        let request = JobRequest::read(br#"{"entrypoint": "true"}"#).unwrap();
-        let id = queue.submit(&Caller::Anyone, request, |_| String::new()).unwrap();
-        assert!(stage_after_round(&mut admission, &id) == Stage::Waiting);
-        assert!(admission.prepare(&queue));
-        assert!(matches!(stage_after_round(&mut admission, &id), Stage::Admitted(_)));
     }
 }

@@ -39,17 +39,27 @@ impl Queue {
     }
 
     /// Reads a submission, and refuses an id that Ray already has, since scripts rely on that not to run a job twice.
-    /// While the cluster does not answer, the id is taken on trust.
     pub async fn receive(&self, caller: &Caller, body: &[u8]) -> Result<JobRequest, Refusal> {
         caller.may_write()?;
         let request = JobRequest::read(body).map_err(Refusal::BadRequest)?;
-        let gcs = self.state().gcs.clone();
-        if let (Some(id), Some(gcs)) = (&request.submission_id, gcs)
-            && let Ok(Ok(true)) = timeout(PATIENCE, gcs.has_submission(id)).await
-        {
-            return Err(Refusal::Exists(id.clone()));
+        match &request.submission_id {
+            Some(id) if self.is_known_to_ray(id).await => Err(Refusal::Exists(id.clone())),
+            _ => Ok(request),
         }
-        Ok(request)
+    }
+
+    /// Asks the GCS. The last snapshot decides only if that gives no answer, since it may list a job that was deleted.
+    async fn is_known_to_ray(&self, id: &str) -> bool {
+        let (gcs, snapshot) = {
+            let state = self.state();
+            (state.gcs.clone(), state.snapshot.clone())
+        };
+        if let Some(gcs) = gcs
+            && let Ok(Ok(is_known)) = timeout(PATIENCE, gcs.has_submission(id)).await
+        {
+            return is_known;
+        }
+        snapshot.is_some_and(|snapshot| snapshot.jobs.iter().any(|job| job.id == id && job.queued.is_none()))
     }
 
     /// Queues a job, and returns its id once it is on the disk. `explain` words why a job can never fit.

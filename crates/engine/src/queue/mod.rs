@@ -19,6 +19,8 @@ mod refusal;
 mod runs;
 mod state;
 mod teams_file;
+#[cfg(test)]
+mod tests;
 
 pub use access::{Access, Caller};
 pub use changes::Change;
