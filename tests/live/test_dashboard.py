@@ -3,7 +3,7 @@
 import kuberay
 import pytest
 from ray.experimental import internal_kv
-from rig import PATIENCE, Cluster, rayfit, wait_for
+from rig import Cluster, rayfit, wait_for
 
 pytestmark = pytest.mark.any_ray
 
@@ -26,7 +26,7 @@ def test_an_address_must_lead_to_the_named_rayclusters_head_pod(two_nodes, tmp_p
     ):
 
         def verdicts(cluster):
-            commands = ["why", f"--timeout={PATIENCE}"], ["reclaim", f"--timeout={PATIENCE}"], ["app", "list"]
+            commands = ["why", "--timeout=100s"], ["reclaim", "--timeout=100s"], ["app", "list"]
             results = [
                 rayfit(*command, "--cluster", kuberay.NAME, "--address", at, env={"KUBECONFIG": kubeconfig})
                 for command in commands

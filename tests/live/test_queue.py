@@ -253,7 +253,7 @@ def test_an_id_that_ray_has_is_refused_until_its_job_is_deleted(three_gpus, queu
     queue.submit("nightly", command=first, client=Jobs(three_gpus).client)
     queue.server.until("The queue is admitting jobs")
     queue.until_status("nightly", "RUNNING")
-    # The queue reads the cluster for this job, and that reading still has the first when it has been deleted.
+    # This makes the queue take a snapshot that lists `nightly`, and that outlives its deletion.
     queue.submit("in-between")
     assert queue.finish("in-between") == [1]
     assert queue.finish("nightly") == [1]
@@ -284,6 +284,10 @@ def test_a_deleted_job_that_ray_records_again_stays_deleted(three_gpus, queue):
     assert job not in [it.submission_id for it in queue.client.list_jobs()]
     with pytest.raises(RuntimeError, match="404"):
         queue.status(job)
+    for address in (three_gpus.address, three_gpus.dashboard):
+        listing = rayfit("jobs", "--all", "--address", address)
+        assert listing.returncode == 0 and job not in listing.stdout
+        assert "supervisor" not in rayfit("why", "--job", job, "--address", address).stdout
     queue.submit(job)
     assert queue.finish(job) == [1]
 

@@ -79,7 +79,8 @@ impl Dashboard {
     /// Asks on which pod or machine a node runs, which the tables leave out.
     pub async fn instance_of(&self, node: &str) -> Result<Option<String>, Error> {
         let path = format!("nodes/{node}");
-        let reply: serde_json::Value = self.client.get(&path, &[]).await?;
+        // The dashboard would otherwise repeat its last answer once, however old that is.
+        let reply: serde_json::Value = self.client.get(&path, &[("nocache", "1")]).await?;
         let raylet = &reply["data"]["detail"]["raylet"];
         // The dashboard also answers for a node that it has not heard of, and that says nothing of the node's pod.
         if raylet["nodeId"].is_null() {
@@ -126,7 +127,8 @@ impl Dashboard {
         self.add_deaths(&mut tables);
         if depth != Depth::Causes || tables.has_trouble() || tables.supervised_jobs().next().is_some() {
             let rows: Vec<JobRow> = tables.or_gap(Table::Jobs, client.get(JOBS, &[]).await);
-            tables.set_jobs(rows.into_iter().map(|row| row.into_job(&|text| self.mask(text))).collect());
+            let present = rows.into_iter().filter(|row| !row.is_deleted());
+            tables.set_jobs(present.map(|row| row.into_job(&|text| self.mask(text))).collect());
         }
         tables.keeps_ended_jobs = depth == Depth::AllJobs;
         if let Err(error) = &status {
@@ -167,7 +169,7 @@ impl Dashboard {
     /// Reads one submission.
     pub async fn submission(&self, id: &str) -> Result<Option<Job>, Error> {
         let row: Option<JobRow> = self.client.find(&job_path(id)).await?;
-        let row = row.filter(|row| row.submission_id == id);
+        let row = row.filter(|row| row.submission_id == id && !row.is_deleted());
         Ok(row.map(|row| row.into_job(&|text| self.mask(text))))
     }
 

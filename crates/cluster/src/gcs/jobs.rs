@@ -106,16 +106,21 @@ impl Gcs {
 
     /// Returns true if Ray has a submission with this id that has not been deleted.
     pub async fn has_submission(&self, id: &str) -> Result<bool, Error> {
-        Ok(self.submissions(vec![key(id)]).await?.iter().any(|row| !row.is_deleted()))
+        Ok(!self.submissions(vec![key(id)]).await?.is_empty())
     }
 
     /// Reads the status of those of these submissions that Ray has, each with the queue's mark if it has one.
+    /// A deleted job that Ray has recorded again is among them, since Ray gives its id to no other.
     pub async fn statuses(&self, ids: &[&str]) -> Result<HashMap<String, (JobStatus, Option<Queued>)>, Error> {
-        let rows = self.submissions(ids.iter().map(|id| key(id)).collect()).await?;
+        let rows = self.stored_rows(ids.iter().map(|id| key(id)).collect()).await?;
         Ok(rows.iter().map(|row| (row.id().to_owned(), (row.status(), row.queued()))).collect())
     }
 
     async fn submissions(&self, keys: Vec<Bytes>) -> Result<Vec<JobRow>, Error> {
+        Ok(self.stored_rows(keys).await?.into_iter().filter(|row| !row.is_deleted()).collect())
+    }
+
+    async fn stored_rows(&self, keys: Vec<Bytes>) -> Result<Vec<JobRow>, Error> {
         if keys.is_empty() {
             return Ok(Vec::new());
         }
