@@ -6,7 +6,9 @@ use std::os::unix::process::CommandExt;
 use std::process::{Command, Stdio};
 use std::sync::Arc;
 
+use rayfit_cluster::processes::Processes;
 use rustix::process::{Pid, Signal, kill_process, kill_process_group};
+use scripted_gcs::wait_until;
 
 fn wrapped(command: &[&str]) -> Command {
     let mut rayfit = Command::new(env!("CARGO_BIN_EXE_rayfit"));
@@ -44,6 +46,8 @@ fn each_signal_arrives_once() {
     let (pid, mut output) = (Pid::from_child(&child), BufReader::new(child.stdout.take().unwrap()));
     let mut heard = String::new();
     output.read_line(&mut heard).unwrap();
+    // rayfit catches signals only after it has started the shell. It then starts a `cat`, beside the shell's `sleep`.
+    wait_until("rayfit to catch signals", || Processes::read().family(child.id()).len() == 4);
     kill_process_group(pid, Signal::INT).unwrap();
     output.read_line(&mut heard).unwrap();
     kill_process(pid, Signal::TERM).unwrap();
