@@ -1,7 +1,7 @@
 //! `rayfit run` around commands that use no Ray.
 #![cfg(unix)]
 
-use std::io::{BufRead, BufReader, Read, Write};
+use std::io::{BufRead, BufReader, Write};
 use std::os::unix::process::CommandExt;
 use std::process::{Command, Stdio};
 use std::sync::Arc;
@@ -36,21 +36,38 @@ fn a_missing_command_is_bad_usage() {
     assert!(String::from_utf8_lossy(&output.stderr).contains("cannot run no-such-program"));
 }
 
-#[test]
-fn each_signal_arrives_once() {
+/// Sends signals to a wrapped shell, waits for `count` of them to arrive, and ends it. Returns all that arrived, sorted.
+fn signals_heard(count: usize, send: impl FnOnce(Pid)) -> Vec<String> {
     // A shell cannot trap a signal that it inherits as ignored, as SIGINT is when the tests run in the background.
     signal_hook::flag::register_conditional_default(signal_hook::consts::SIGINT, Arc::new(true.into())).unwrap();
-    // The background process says that it is ready, because only once it has started does it ignore SIGINT.
-    let script = "trap 'echo interrupt' INT; trap 'kill $!; exit 5' TERM; (echo ready; exec sleep 60 >/dev/null) & wait; wait; wait";
+    // The background process says that it is ready, because only once it has started does it ignore those signals.
+    let script = "trap 'echo INT' INT; trap 'echo USR1' USR1; trap 'kill $!; exit 5' TERM
+        (trap '' USR1; echo ready; exec sleep 60 >/dev/null) &
+        until wait; do :; done";
     let mut child = wrapped(&["sh", "-c", script]).spawn().unwrap();
-    let (pid, mut output) = (Pid::from_child(&child), BufReader::new(child.stdout.take().unwrap()));
-    let mut heard = String::new();
-    output.read_line(&mut heard).unwrap();
+    let mut lines = BufReader::new(child.stdout.take().unwrap()).lines().map(Result::unwrap);
+    assert_eq!(lines.next().unwrap(), "ready");
     // rayfit catches signals only after it has started the shell. It then starts a `cat`, beside the shell's `sleep`.
     wait_until("rayfit to catch signals", || Processes::read().family(child.id()).len() == 4);
-    kill_process_group(pid, Signal::INT).unwrap();
-    output.read_line(&mut heard).unwrap();
-    kill_process(pid, Signal::TERM).unwrap();
-    output.read_to_string(&mut heard).unwrap();
-    assert_eq!((heard.as_str(), child.wait().unwrap().code()), ("ready\ninterrupt\n", Some(5)));
+    send(Pid::from_child(&child));
+    let mut heard: Vec<String> = lines.by_ref().take(count).collect();
+    kill_process(Pid::from_child(&child), Signal::TERM).unwrap();
+    heard.extend(lines);
+    assert_eq!(child.wait().unwrap().code(), Some(5), "{heard:?}");
+    heard.sort();
+    heard
+}
+
+#[test]
+fn each_signal_arrives_once() {
+    assert_eq!(signals_heard(1, |rayfit| kill_process_group(rayfit, Signal::INT).unwrap()), ["INT"]);
+}
+
+#[test]
+fn a_signal_to_rayfit_alone_is_not_taken_for_one_that_its_group_gets_just_after() {
+    let send = |rayfit| {
+        kill_process(rayfit, Signal::INT).unwrap();
+        kill_process_group(rayfit, Signal::USR1).unwrap();
+    };
+    assert_eq!(signals_heard(2, send), ["INT", "USR1"]);
 }

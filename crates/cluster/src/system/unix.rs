@@ -1,4 +1,6 @@
+use std::collections::HashSet;
 use std::fs::{File, Metadata};
+use std::io::{Read, Write};
 use std::os::unix::fs::{MetadataExt, fchown};
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::PathBuf;
@@ -45,8 +47,14 @@ pub fn termination(on_hang_up: bool) -> io::Result<impl Future<Output = ()> + Se
 /// If a signal kills this process too, the child has already received it, as with Ctrl-C.
 /// We must not forward it then: a second SIGINT makes Tune skip its checkpoint.
 fn spawn_group_signal_detector() -> Option<Child> {
-    // Nothing is written to its input, so `cat` blocks.
-    Command::new("cat").stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).spawn().ok()
+    Command::new("cat").stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn().ok()
+}
+
+/// Returns the signal that has killed the detector. On a busy machine it may not have exited yet, but it cannot echo.
+fn fatal_signal(detector: &mut Child) -> Option<i32> {
+    let (input, output) = (detector.stdin.as_mut()?, detector.stdout.as_mut()?);
+    let echo = input.write_all(b"\n").and_then(|()| output.read_exact(&mut [0]));
+    if echo.is_ok() { None } else { detector.wait().ok()?.signal() }
 }
 
 /// Forwards this process's signals to the child.
@@ -55,14 +63,18 @@ fn spawn_group_signal_detector() -> Option<Child> {
 pub fn relay_signals(child: u32) -> io::Result<()> {
     let mut signals = Signals::new(RELAYED.map(|(number, _)| number))?;
     let mut detector = spawn_group_signal_detector();
+    // Two signals that come close together can be seen in either order.
+    let mut sent_to_group = HashSet::new();
     thread::Builder::new().spawn(move || {
         for (number, signal) in signals.forever().filter_map(|got| RELAYED.into_iter().find(|each| each.0 == got)) {
             WAS_INTERRUPTED_WITH_GROUP.store(number == SIGINT, Ordering::Relaxed);
             thread::sleep(Duration::from_millis(100));
-            let was_to_group = detector.as_mut().is_some_and(|detector| matches!(detector.try_wait(), Ok(Some(_))));
-            if was_to_group {
+            if let Some(fatal) = detector.as_mut().and_then(fatal_signal) {
+                sent_to_group.insert(fatal);
                 detector = spawn_group_signal_detector();
-            } else {
+            }
+            let was_to_group = sent_to_group.remove(&number);
+            if !was_to_group {
                 WAS_INTERRUPTED_WITH_GROUP.store(false, Ordering::Relaxed);
             }
             let shares_group = getpgid(Pid::from_raw(child as i32)).is_ok_and(|group| group == getpgrp());
