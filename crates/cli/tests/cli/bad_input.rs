@@ -19,7 +19,7 @@ fn server(reply: &'static [u8], stays_open: bool) -> String {
 }
 
 fn why_at(address: &str) -> Outcome {
-    rayfit(&["why", "--timeout", "1", "--address", address], b"")
+    rayfit(&["why", "--timeout", "30", "--address", address], b"")
 }
 
 #[test]
@@ -41,8 +41,9 @@ fn something_else_listens() {
 #[test]
 fn a_server_that_never_answers() {
     let address = server(b"", true);
-    why_at(&address).assert_fails(3, "did not answer within 1 s");
-    why_at(&format!("http://{address}")).assert_fails(3, "did not answer within 1 s");
+    for address in [format!("http://{address}"), address] {
+        rayfit(&["why", "--timeout", "1", "--address", &address], b"").assert_fails(3, "did not answer within 1 s");
+    }
 }
 
 #[test]

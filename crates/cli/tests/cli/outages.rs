@@ -45,10 +45,19 @@ fn with_each_fault(commands: &[&str], try_it: impl Fn(&str, Fault) + Sync) {
     });
 }
 
+fn stalls(fault: Fault) -> bool {
+    matches!(fault, Fault::StallsBefore | Fault::StallsWithin)
+}
+
+/// Only a stall may run into the timeout, even on a busy machine.
+fn timeout(fault: Fault) -> &'static str {
+    if stalls(fault) { "--timeout 3" } else { "--timeout 30" }
+}
+
 fn assert_gives_up(outcome: &Outcome, address: &str, fault: Fault) {
     outcome.assert_fails(3, address);
-    let has_stalled = matches!(fault, Fault::StallsBefore | Fault::StallsWithin);
-    assert_eq!(outcome.stderr.contains("did not answer within 3 s"), has_stalled, "{}", outcome.stderr);
+    let timed_out = if stalls(fault) { "did not answer within 3 s" } else { "did not answer within" };
+    assert_eq!(outcome.stderr.contains(timed_out), stalls(fault), "{}", outcome.stderr);
 }
 
 const READERS: [&str; 5] = ["why", "status", "snapshot -o -", "reclaim --yes", "plan"];
@@ -63,7 +72,7 @@ fn a_gcs_that_goes_wrong_is_never_taken_for_an_empty_one() {
                 with_each_fault(&READERS, |command, fault| {
                     let gcs = faulty_gcs(call, fault);
                     let address = gcs.address();
-                    let running = Running::new(&format!("{command} --timeout 3 --address {address}"), None);
+                    let running = Running::new(&format!("{command} {} --address {address}", timeout(fault)), None);
                     assert_gives_up(&running.outcome(), &address, fault);
                 });
             });
@@ -75,7 +84,7 @@ fn a_gcs_that_goes_wrong_is_never_taken_for_an_empty_one() {
 fn nor_is_a_dashboard() {
     with_each_fault(&READERS, |command, fault| {
         let address = faulty::http(fault).address;
-        let running = Running::new(&format!("{command} --timeout 3 --address {address}"), None);
+        let running = Running::new(&format!("{command} {} --address {address}", timeout(fault)), None);
         assert_gives_up(&running.outcome(), &address, fault);
     });
 }
@@ -86,7 +95,7 @@ fn nor_is_kubernetes() {
         let address = faulty::http(fault).address;
         let config = kubeconfig(&address);
         assert_gives_up(
-            &Running::new(&format!("{command} demo --timeout 3"), Some(&config)).outcome(),
+            &Running::new(&format!("{command} demo {}", timeout(fault)), Some(&config)).outcome(),
             &address,
             fault,
         );

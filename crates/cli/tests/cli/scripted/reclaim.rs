@@ -108,6 +108,8 @@ mod at_the_question {
         let screen = Capture::new(keyboard.try_clone().unwrap());
         wait_until("the question", || screen.has("[y/N]"));
         gcs.go_away();
+        // A process that another test is starting has a copy of the listener until it has called `exec`.
+        wait_until("the port to close", || std::net::TcpStream::connect(gcs.address()).is_err());
         meanwhile();
         gcs.come_back();
         keyboard.write_all(b"y\n").unwrap();

@@ -100,7 +100,7 @@ fn a_command_that_can_never_fit_is_explained_first_and_still_started() {
     let gcs = serve("idle");
     let run = |command: &str| {
         // `true` stands for a wrapper that starts the rest.
-        let arguments = format!("run --address {} -- true {command}", gcs.address());
+        let arguments = format!("run --timeout 1m --address {} -- true {command}", gcs.address());
         crate::run::rayfit(&arguments.split(' ').collect::<Vec<_>>(), b"")
     };
     let too_large = run("vllm serve m -tp 512 --distributed-executor-backend ray");
