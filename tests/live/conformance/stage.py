@@ -35,6 +35,7 @@ def shapes(holder):
 class Stage:
     def __init__(self, nodes):
         self.nodes, self.holders, self.held, self.leaks = nodes, [], {}, 0
+        self.former_ids = {}
 
     def hold(self, indexes):
         for index in sorted(indexes):
@@ -90,6 +91,7 @@ class Stage:
         """Ray can keep a removed group's fraction of a GPU for good."""
         assert self.leaks < MOST_LEAKS, (free_by_address(), self.expected())
         self.leaks += 1
+        self.former_ids = self.holder_ids()
         indexes, self.held = list(self.held), {}
         self.nodes.stop()
         self.nodes.start()
@@ -135,7 +137,7 @@ class Stage:
         return is_placed or (self.leaks > leaks and self.places(case, change, patience))
 
     def holder_ids(self):
-        """Each holder's index, by the id under which rayfit reports it."""
+        """Each holder's index, by the id under which rayfit reports it, or did before the cluster started over."""
         indexes = {each.id: index for index, held in self.held.items() for each in held}
         tasks = (each for each in self.nodes.snapshot()["work"] if each["name"] in indexes)
-        return indexes | {each["id"]: indexes[each["name"]] for each in tasks}
+        return self.former_ids | indexes | {each["id"]: indexes[each["name"]] for each in tasks}
